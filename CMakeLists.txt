@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(gradlet LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(FLATC flatc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+set(generated_dir ${PROJECT_BINARY_DIR}/generated)
+file(GLOB schemas CONFIGURE_DEPENDS src/format/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  add_custom_command(
+    OUTPUT ${generated_dir}/${name}_generated.h
+    COMMAND ${FLATC} --cpp --cpp-std c++17 -o ${generated_dir} ${schema}
+    DEPENDS ${schema})
+  list(APPEND generated_headers ${generated_dir}/${name}_generated.h)
+endforeach()
+add_custom_target(generated_headers DEPENDS ${generated_headers})
+
+add_library(gradlet_settings INTERFACE)
+add_dependencies(gradlet_settings generated_headers)
+target_include_directories(gradlet_settings INTERFACE include src)
+target_include_directories(gradlet_settings SYSTEM INTERFACE ${generated_dir})
+# With contraction off, the kernels alone decide where a multiplication and an addition are fused.
+target_compile_options(gradlet_settings INTERFACE
+  -ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+
+# Only these files differ between the builds.
+set(simd_source ${PROJECT_SOURCE_DIR}/src/cpu/simd/routines.cpp)
+set(threaded_pool_source ${PROJECT_SOURCE_DIR}/src/cpu/thread_pool.cpp)
+set(serial_pool_source ${PROJECT_SOURCE_DIR}/src/cpu/thread_pool_serial.cpp)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
+file(GLOB common_sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(REMOVE_ITEM common_sources ${kernel_sources})
+list(REMOVE_ITEM kernel_sources ${threaded_pool_source} ${serial_pool_source})
+
+if(EMSCRIPTEN)
+  include(cmake/wasm.cmake)
+else()
+  include(cmake/native.cmake)
+endif()

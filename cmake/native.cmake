@@ -1,0 +1,24 @@
+# The native library, which picks its instruction set at run time, and the C++ tests.
+find_package(hwy REQUIRED)
+find_package(flatbuffers REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(gradlet STATIC ${common_sources} ${kernel_sources} ${simd_source} ${threaded_pool_source})
+target_link_libraries(gradlet PUBLIC gradlet_settings hwy::hwy Threads::Threads)
+target_include_directories(gradlet SYSTEM PRIVATE
+  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(gradlet PRIVATE -O1)
+set_source_files_properties(${kernel_sources} ${simd_source} PROPERTIES COMPILE_OPTIONS -O3)
+
+# One target per vector width is enough. The kernels need that width at compile time, which rules out SVE and RVV.
+set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV HWY_SCALAR)
+list(JOIN unused_targets "|" unused_targets)
+target_compile_definitions(gradlet PUBLIC "HWY_DISABLED_TARGETS=(${unused_targets})")
+
+option(GRADLET_TESTS "Build the C++ tests" OFF)
+if(GRADLET_TESTS)
+  find_package(doctest REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
+  add_executable(gradlet_tests ${test_sources})
+  target_link_libraries(gradlet_tests PRIVATE gradlet doctest::doctest)
+endif()

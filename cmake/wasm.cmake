@@ -1,0 +1,51 @@
+# The four WebAssembly engines: plain or relaxed SIMD, each with and without threads.
+# They share all their object files but two. Objects that are compiled for threads also link without them.
+
+# Emscripten must not see the host's whole include folder, only these header-only libraries.
+foreach(library hwy flatbuffers)
+  find_path(${library}_parent ${library}/base.h REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+  file(MAKE_DIRECTORY ${generated_dir})
+  file(CREATE_LINK ${${library}_parent}/${library} ${generated_dir}/${library} SYMBOLIC)
+endforeach()
+
+target_compile_options(gradlet_settings INTERFACE -msimd128 -pthread -fwasm-exceptions -fno-rtti)
+target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_STATIC)
+
+function(add_objects name options)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE gradlet_settings)
+  target_compile_options(${name} PRIVATE ${options})
+endfunction()
+
+# Kernels are built for speed, and everything else for size.
+add_objects(common -Oz ${common_sources})
+add_objects(kernels -O2 ${kernel_sources})
+add_objects(simd_plain -O3 ${simd_source})
+add_objects(simd_relaxed "-O3;-mrelaxed-simd" ${simd_source})
+add_objects(pool_serial -O2 ${serial_pool_source})
+add_objects(pool_threads -O2 ${threaded_pool_source})
+
+set(runtime_methods HEAPU8 HEAP32 HEAPU32 wasmMemory stackSave stackRestore stackAlloc UTF8ToString stringToUTF8
+  lengthBytesUTF8)
+list(JOIN runtime_methods "," runtime_methods)
+
+function(add_engine name simd pool)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE common kernels ${simd} ${pool})
+  set_target_properties(${name} PROPERTIES PREFIX gradlet- SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/engines)
+  # Emscripten expects a newer Binaryen than conda-forge can install beside it, and warns.
+  target_link_options(${name} PRIVATE -O3 -fwasm-exceptions -Wno-version-check --no-entry
+    -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web,worker,node -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0
+    -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=1MB
+    -sEXPORTED_FUNCTIONS=_malloc,_free -sEXPORTED_RUNTIME_METHODS=${runtime_methods}
+    -sINCOMING_MODULE_JS_API=locateFile,wasmBinary,wasm,wasmMemory,mainScriptUrlOrBlob,instantiateWasm)
+  if(pool STREQUAL pool_threads)
+    target_link_options(${name} PRIVATE -pthread -Wno-pthreads-mem-growth
+      "-sPTHREAD_POOL_SIZE=(Module.numThreads||1)-1")
+  endif()
+endfunction()
+
+add_engine(plain simd_plain pool_serial)
+add_engine(plain-threads simd_plain pool_threads)
+add_engine(relaxed simd_relaxed pool_serial)
+add_engine(relaxed-threads simd_relaxed pool_threads)

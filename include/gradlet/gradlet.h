@@ -1,0 +1,170 @@
+/* The flat C interface of the gradlet engine.
+ *
+ * The Ort calls are those of onnxruntime-web's WebAssembly module, with the same meanings. The Gradlet calls
+ * add to them.
+ *
+ * - A call that returns int gives 0 or an error code. One that returns a pointer gives NULL on failure.
+ *   OrtGetLastError then tells why. No call aborts on a null, released or wrong kind of handle.
+ * - Files and strings that are passed in are copied, so they may be freed at once.
+ * - Strings and blocks that are returned belong to the caller, who frees them with OrtFree.
+ * - In an array of output tensors, NULL asks for a new tensor, which the caller releases. Any other entry is
+ *   written into, and must have the output's type and shape.
+ * - A session serves one thread at a time. Separate sessions may run on separate threads.
+ */
+#ifndef GRADLET_GRADLET_H
+#define GRADLET_GRADLET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __EMSCRIPTEN__
+#define GRADLET_API __attribute__((used, visibility("default")))
+#else
+#define GRADLET_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct GradletBinding GradletBinding;
+typedef struct GradletCheckpoint GradletCheckpoint;
+typedef struct GradletInferenceSession GradletInferenceSession;
+typedef struct GradletModel GradletModel;
+typedef struct GradletOptions GradletOptions;
+typedef struct GradletRunOptions GradletRunOptions;
+typedef struct GradletSessionOptions GradletSessionOptions;
+typedef struct GradletTensor GradletTensor;
+typedef struct GradletTrainingSession GradletTrainingSession;
+
+/* The engine */
+
+/* Sets the size of the thread pool that all sessions share. Log levels run from 0 (verbose) to 4 (fatal). */
+GRADLET_API int OrtInit(int num_threads, int log_level);
+/* The outcome of this thread's last call that can fail. The message is borrowed, and NULL after a success. */
+GRADLET_API void OrtGetLastError(int* code, const char** message);
+GRADLET_API void OrtFree(void* block);
+GRADLET_API int GradletGetThreadCount(void);
+
+/* Tensors. Element types have their ONNX numbers. */
+
+/* Borrows `data` until the tensor is released. For strings (type 8) it holds pointers to NUL-terminated UTF-8,
+ * which are copied. `location` is 1 (CPU) or 2 (pinned CPU). */
+GRADLET_API GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const size_t* dims, size_t rank,
+                                           int location);
+/* The caller frees `dims`, and borrows `data`. For strings it frees `data` too: that is a block of pointers,
+ * followed by the strings that they point to, with no separators and one final NUL. */
+GRADLET_API int OrtGetTensorData(GradletTensor* tensor, int* type, void** data, size_t** dims, size_t* rank);
+GRADLET_API void OrtReleaseTensor(GradletTensor* tensor);
+
+/* Session and run options. Both may be NULL wherever they are asked for. */
+
+/* An `optimization_level` of 0 turns fusion off. The arena, pattern, mode and path are accepted and ignored. */
+GRADLET_API GradletSessionOptions* OrtCreateSessionOptions(size_t optimization_level, bool cpu_arena, bool memory_pattern,
+                                                           size_t execution_mode, bool profiling, const char* profile_prefix,
+                                                           const char* log_id, size_t log_severity, size_t log_verbosity,
+                                                           const char* optimized_path);
+GRADLET_API int OrtAppendExecutionProvider(GradletSessionOptions* options, const char* name);
+GRADLET_API int OrtAddFreeDimensionOverride(GradletSessionOptions* options, const char* name, int value);
+GRADLET_API int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value);
+GRADLET_API void OrtReleaseSessionOptions(GradletSessionOptions* options);
+
+GRADLET_API GradletRunOptions* OrtCreateRunOptions(size_t log_severity, size_t log_verbosity, bool terminate, const char* tag);
+GRADLET_API int OrtAddRunConfigEntry(GradletRunOptions* options, const char* key, const char* value);
+GRADLET_API void OrtReleaseRunOptions(GradletRunOptions* options);
+
+/* Inference */
+
+GRADLET_API GradletInferenceSession* OrtCreateSession(const void* model, size_t length, GradletSessionOptions* options);
+GRADLET_API int OrtGetInputOutputCount(GradletInferenceSession* session, size_t* inputs, size_t* outputs);
+GRADLET_API char* OrtGetInputName(GradletInferenceSession* session, size_t index);
+GRADLET_API char* OrtGetOutputName(GradletInferenceSession* session, size_t index);
+GRADLET_API int OrtRun(GradletInferenceSession* session, const char* const* input_names, GradletTensor* const* inputs,
+                       size_t input_count, const char* const* output_names, size_t output_count, GradletTensor** outputs,
+                       GradletRunOptions* options);
+/* Stops profiling. Native builds write the profile to a file, whose name is returned. WebAssembly has no file
+ * system, so there the name is empty and GradletEndProfiling is the way to the profile. */
+GRADLET_API char* OrtEndProfiling(GradletInferenceSession* session);
+GRADLET_API void OrtReleaseSession(GradletInferenceSession* session);
+
+/* A binding keeps its tensors even after their handles are released, but borrowed memory must outlive it. */
+GRADLET_API GradletBinding* OrtCreateBinding(GradletInferenceSession* session);
+GRADLET_API int OrtBindInput(GradletBinding* binding, const char* name, GradletTensor* tensor);
+GRADLET_API int OrtBindOutput(GradletBinding* binding, const char* name, GradletTensor* tensor_or_null, int location);
+GRADLET_API void OrtClearBoundOutputs(GradletBinding* binding);
+/* `outputs` receives a new handle for each bound output, in the order bound. */
+GRADLET_API int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding, size_t output_count,
+                                  GradletTensor** outputs, GradletRunOptions* options);
+GRADLET_API void OrtReleaseBinding(GradletBinding* binding);
+
+/* Training from ONNX Runtime's artifacts */
+
+GRADLET_API GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length);
+GRADLET_API void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint);
+/* The session trains the checkpoint in place. An absent eval or optimizer model is NULL with length 0. */
+GRADLET_API GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options, GradletCheckpoint* checkpoint,
+                                                             const void* train_model, size_t train_length,
+                                                             const void* eval_model, size_t eval_length,
+                                                             const void* optimizer_model, size_t optimizer_length);
+
+/* Training a plain model */
+
+GRADLET_API GradletModel* GradletLoadModel(const void* data, size_t length);
+GRADLET_API int GradletGetInitializerCount(GradletModel* model, size_t* count);
+GRADLET_API char* GradletGetInitializerName(GradletModel* model, size_t index);
+GRADLET_API void GradletReleaseModel(GradletModel* model);
+
+/* Nested options under dotted keys, such as "optimizer.learningRate". A list has the keys "length", "0", "1",
+ * and so on. A regular expression is an object with its "pattern" and the list of its "matches". */
+GRADLET_API GradletOptions* GradletCreateOptions(void);
+GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key, double value);
+GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
+GRADLET_API void GradletReleaseOptions(GradletOptions* options);
+
+/* Takes the weights out of `model`, which can afterwards only be released. */
+GRADLET_API GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options,
+                                                                 GradletSessionOptions* session_options);
+
+/* Any training session. Inputs and outputs are positional, and complete. */
+
+/* `graph` is 0 for training, 1 for evaluation and 2 for prediction. */
+GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs, int graph);
+GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input, int graph);
+
+GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                                        GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+GRADLET_API int OrtTrainingEvalStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                                    GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+GRADLET_API int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options);
+/* The next train step overwrites the gradients instead of adding to them. */
+GRADLET_API int OrtTrainingLazyResetGrad(GradletTrainingSession* session);
+/* A train step, an optimizer step and a reset. */
+GRADLET_API int GradletStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                            GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+GRADLET_API int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                               GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+
+/* The parameters as one float32 tensor. `count` is ignored: the tensor's own size is checked. */
+GRADLET_API int OrtTrainingGetParametersSize(GradletTrainingSession* session, size_t* count, bool trainable_only);
+GRADLET_API int OrtTrainingCopyParametersToBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count, bool trainable_only);
+GRADLET_API int OrtTrainingCopyParametersFromBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count, bool trainable_only);
+
+/* The parameters by name, in the order of the flat tensor. The getters' tensors show the session's live memory. */
+GRADLET_API int GradletGetParameterCount(GradletTrainingSession* session, size_t* count);
+GRADLET_API char* GradletGetParameterName(GradletTrainingSession* session, size_t index, bool* is_trainable);
+GRADLET_API GradletTensor* GradletGetParameter(GradletTrainingSession* session, const char* name);
+GRADLET_API GradletTensor* GradletGetGradient(GradletTrainingSession* session, const char* name);
+GRADLET_API int GradletSetParameters(GradletTrainingSession* session, const char* const* names, GradletTensor* const* values, size_t count);
+
+GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
+
+/* Profiling, for either kind of session. The profile is JSON: an array with one object per step of a plan. */
+GRADLET_API int GradletStartProfiling(void* session);
+GRADLET_API char* GradletEndProfiling(void* session);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,106 @@
+import { ErrorCode, GradletError } from '../errors.js';
+import type { CallName, EngineModule, ReleaseName } from './module.js';
+
+type Argument = number | boolean | string;
+
+const encoder = new TextEncoder();
+
+/** Calls into the engine, and frees whatever the calls needed or made, however they end. */
+export class Frame {
+  readonly #module: EngineModule;
+  readonly #owned: [ReleaseName, number][] = [];
+
+  private constructor(module: EngineModule) {
+    this.#module = module;
+  }
+
+  static use<Result>(module: EngineModule, work: (frame: Frame) => Result): Result {
+    const frame = new Frame(module);
+    try {
+      return work(frame);
+    } finally {
+      for (const [release, pointer] of frame.#owned.reverse()) module[`_${release}`](pointer);
+    }
+  }
+
+  /** For calls that return an error code. Strings are copied in. */
+  call(name: CallName, ...values: Argument[]): void {
+    if (this.#invoke(name, values) !== 0) throw this.#lastError();
+  }
+
+  /** For calls that return a handle. It outlives the frame unless it is passed to `own`. */
+  create(name: CallName, ...values: Argument[]): number {
+    const handle = this.#invoke(name, values) >>> 0;
+    if (handle === 0) throw this.#lastError();
+    return handle;
+  }
+
+  /** For calls that return a string. */
+  text(name: CallName, ...values: Argument[]): string {
+    return this.readText(this.own('OrtFree', this.create(name, ...values)));
+  }
+
+  own(release: ReleaseName, handle: number): number {
+    this.#owned.push([release, handle]);
+    return handle;
+  }
+
+  allocate(size: number): number {
+    const pointer = size < 2 ** 32 ? this.#module._malloc(Math.max(size, 1)) >>> 0 : 0;
+    if (pointer === 0) {
+      throw new GradletError(ErrorCode.runtimeException, `The engine has no room for another ${size} bytes.`);
+    }
+    return this.own('OrtFree', pointer);
+  }
+
+  /** A window on the engine's memory. The next call may move that memory, so it must be used at once. */
+  bytesAt(pointer: number, length: number): Uint8Array {
+    return new Uint8Array(this.#module.wasmMemory.buffer, pointer, length);
+  }
+
+  copyBytes(view: ArrayBufferView): number {
+    const pointer = this.allocate(view.byteLength);
+    if (view.byteLength > 0) {
+      this.bytesAt(pointer, view.byteLength).set(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
+    }
+    return pointer;
+  }
+
+  copyText(text: string): number {
+    return this.copyBytes(encoder.encode(`${text}\0`));
+  }
+
+  /** An array of pointers or sizes. */
+  copyWords(words: readonly number[]): number {
+    return this.copyBytes(new Uint32Array(words));
+  }
+
+  readWords(pointer: number, count: number): number[] {
+    return [...new Uint32Array(this.#module.wasmMemory.buffer, pointer, count)];
+  }
+
+  readText(pointer: number, maxBytes?: number): string {
+    return this.#module.UTF8ToString(pointer, maxBytes);
+  }
+
+  /** Hands `call` the addresses of `count` words, and returns what it wrote there. */
+  results(count: number, call: (...addresses: number[]) => void): number[] {
+    const first = this.copyWords(new Array<number>(count).fill(0));
+    call(...Array.from({ length: count }, (_, index) => first + 4 * index));
+    return this.readWords(first, count);
+  }
+
+  #invoke(name: CallName, values: Argument[]): number {
+    return this.#module[`_${name}`](...values.map((value) => (typeof value === 'string' ? this.copyText(value) : value)));
+  }
+
+  #lastError(): GradletError {
+    // The stack has room for these two words even when the heap is what ran out.
+    const top = this.#module.stackSave();
+    const address = this.#module.stackAlloc(8);
+    this.#module._OrtGetLastError(address, address + 4);
+    const [code = ErrorCode.fail, message = 0] = this.readWords(address, 2);
+    this.#module.stackRestore(top);
+    return new GradletError(code, this.readText(message));
+  }
+}

@@ -1,0 +1,106 @@
+// Chooses one of the engine's builds and starts it, once.
+import { env, LOG_LEVELS, warnOnce } from '../env.js';
+import { ErrorCode, GradletError, messageOf } from '../errors.js';
+import { importNodeModule, isNode } from '../host.js';
+import { readSource } from '../source.js';
+import { Frame } from './frame.js';
+import type { EngineModule, ModuleFactory } from './module.js';
+import { engineMark, VARIANTS, type Variant } from './variants.js';
+
+// Each path is spelled out, so that bundlers find the files.
+const importers: Record<Variant, () => Promise<{ default: ModuleFactory }>> = {
+  plain: () => import('./gradlet-plain.mjs'),
+  'plain-threads': () => import('./gradlet-plain-threads.mjs'),
+  relaxed: () => import('./gradlet-relaxed.mjs'),
+  'relaxed-threads': () => import('./gradlet-relaxed-threads.mjs'),
+};
+
+function hasRelaxedSimd(): boolean {
+  const header = [0, 97, 115, 109, 1, 0, 0, 0];
+  const types = [1, 6, 1, 96, 1, 123, 1, 123]; // (v128) -> v128
+  const functions = [3, 2, 1, 0];
+  const code = [10, 13, 1, 11, 0, 32, 0, 32, 0, 32, 0, 253, 133, 2, 11]; // f32x4.relaxed_madd(x, x, x)
+  return WebAssembly.validate(new Uint8Array([...header, ...types, ...functions, ...code]));
+}
+
+async function chooseThreadCount(): Promise<number> {
+  const asked = env.wasm.numThreads;
+  const isAsked = typeof asked === 'number' && Number.isInteger(asked) && asked > 0;
+  if (typeof SharedArrayBuffer === 'undefined' || !(isNode || globalThis.crossOriginIsolated)) {
+    if (isAsked && asked > 1) {
+      warnOnce(
+        `env.wasm.numThreads is ${asked}, but threads need a cross-origin isolated page, so one is used. Serve the ` +
+          "page with 'Cross-Origin-Opener-Policy: same-origin' and 'Cross-Origin-Embedder-Policy: require-corp'.",
+      );
+    }
+    return 1;
+  }
+  const mostThreads = 64;
+  if (isAsked) return Math.min(asked, mostThreads);
+  const cores = isNode
+    ? (await importNodeModule<typeof import('node:os')>('os')).availableParallelism()
+    : navigator.hardwareConcurrency;
+  return Math.min(4, Math.ceil((cores || 1) / 2));
+}
+
+/** The bytes that `env.wasm` points to, if it points anywhere. */
+async function readConfiguredBinary(variant: Variant): Promise<Uint8Array | undefined> {
+  const { wasmBinary, wasmPaths } = env.wasm;
+  if (wasmBinary !== undefined) return readSource(wasmBinary, 'engine');
+  const path = typeof wasmPaths === 'string' ? `${wasmPaths}gradlet-${variant}.wasm` : wasmPaths?.wasm;
+  if (path === undefined) return undefined;
+  // ONNX Runtime's own binary is megabytes, and of no use here.
+  const isForeign = /(^|\/)ort-[^/]*$/.test(String(path));
+  return isForeign ? new Uint8Array() : readSource(path, 'engine').catch(() => new Uint8Array());
+}
+
+function variantOf(binary: Uint8Array): Variant | undefined {
+  const ending = String.fromCharCode(...binary.subarray(-100));
+  return VARIANTS.find((variant) => ending.endsWith(engineMark(GRADLET_VERSION, variant)));
+}
+
+async function start(): Promise<EngineModule> {
+  if (env.wasm.simd === false) warnOnce('env.wasm.simd is false, but the engine always uses SIMD.');
+  let numThreads = await chooseThreadCount();
+  let variant: Variant = `${hasRelaxedSimd() ? 'relaxed' : 'plain'}${numThreads > 1 ? '-threads' : ''}`;
+  let wasmBinary = await readConfiguredBinary(variant);
+  if (wasmBinary !== undefined) {
+    const given = variantOf(wasmBinary);
+    if (given === undefined) {
+      warnOnce("env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.");
+      wasmBinary = undefined;
+    }
+    variant = given ?? variant;
+    if (!variant.endsWith('-threads')) numThreads = 1;
+  }
+
+  const { default: createModule } = await importers[variant]();
+  const module = await createModule(wasmBinary === undefined ? { numThreads } : { numThreads, wasmBinary });
+  Frame.use(module, (frame) => frame.call('OrtInit', numThreads, LOG_LEVELS.indexOf(env.logLevel)));
+  env.wasm.numThreads = module._GradletGetThreadCount();
+  env.wasm.variant = variant;
+  return module;
+}
+
+async function startInTime(): Promise<EngineModule> {
+  const limit = env.wasm.initTimeout ?? 0;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const timeout = new Promise<never>((_, reject) => {
+    if (limit > 0) timer = setTimeout(() => reject(new Error(`it took longer than ${limit} ms`)), limit);
+  });
+  try {
+    return await Promise.race([start(), timeout]);
+  } catch (cause) {
+    started = undefined; // a network failure need not be final
+    throw new GradletError(ErrorCode.engineError, `Cannot start the engine: ${messageOf(cause)}`, { cause });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+let started: Promise<EngineModule> | undefined;
+
+export function loadEngine(): Promise<EngineModule> {
+  started ??= startInTime();
+  return started;
+}

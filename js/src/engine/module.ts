@@ -1,0 +1,76 @@
+// The type of the Emscripten module. The calls are documented in include/gradlet/gradlet.h.
+
+/** Handles, pointers, sizes and flags all cross as numbers. */
+type Call = (...values: (number | boolean)[]) => number;
+
+export type CallName =
+  | 'OrtInit'
+  | 'OrtGetLastError'
+  | 'OrtFree'
+  | 'OrtCreateTensor'
+  | 'OrtGetTensorData'
+  | 'OrtCreateSessionOptions'
+  | 'OrtAddFreeDimensionOverride'
+  | 'OrtAddSessionConfigEntry'
+  | 'OrtCreateRunOptions'
+  | 'OrtAddRunConfigEntry'
+  | 'OrtCreateSession'
+  | 'OrtGetInputOutputCount'
+  | 'OrtGetInputName'
+  | 'OrtGetOutputName'
+  | 'OrtRun'
+  | 'OrtTrainingLoadCheckpoint'
+  | 'OrtTrainingCreateSession'
+  | 'OrtTrainingGetModelInputOutputCount'
+  | 'OrtTrainingGetModelInputOutputName'
+  | 'OrtTrainingRunTrainStep'
+  | 'OrtTrainingEvalStep'
+  | 'OrtTrainingOptimizerStep'
+  | 'OrtTrainingLazyResetGrad'
+  | 'OrtTrainingGetParametersSize'
+  | 'OrtTrainingCopyParametersToBuffer'
+  | 'OrtTrainingCopyParametersFromBuffer'
+  | 'GradletGetThreadCount'
+  | 'GradletLoadModel'
+  | 'GradletGetInitializerCount'
+  | 'GradletGetInitializerName'
+  | 'GradletCreateOptions'
+  | 'GradletSetNumberOption'
+  | 'GradletSetStringOption'
+  | 'GradletCreateTrainingSession'
+  | 'GradletStep'
+  | 'GradletPredict'
+  | 'GradletGetParameterCount'
+  | 'GradletGetParameterName'
+  | 'GradletGetParameter'
+  | 'GradletGetGradient'
+  | 'GradletSetParameters'
+  | 'GradletStartProfiling'
+  | 'GradletEndProfiling';
+
+export type ReleaseName =
+  | 'OrtFree'
+  | 'OrtReleaseTensor'
+  | 'OrtReleaseSessionOptions'
+  | 'OrtReleaseRunOptions'
+  | 'OrtReleaseSession'
+  | 'OrtTrainingReleaseCheckpoint'
+  | 'OrtTrainingReleaseSession'
+  | 'GradletReleaseModel'
+  | 'GradletReleaseOptions';
+
+export type EngineModule = { [Name in CallName | ReleaseName as `_${Name}`]: Call } & {
+  wasmMemory: WebAssembly.Memory;
+  _malloc(size: number): number;
+  stackSave(): number;
+  stackAlloc(size: number): number;
+  stackRestore(top: number): void;
+  UTF8ToString(pointer: number, maxBytes?: number): string;
+};
+
+export interface ModuleConfig {
+  numThreads: number;
+  wasmBinary?: Uint8Array;
+}
+
+export type ModuleFactory = (config: ModuleConfig) => Promise<EngineModule>;

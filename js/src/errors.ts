@@ -1,0 +1,36 @@
+/** ONNX Runtime's error codes. */
+export const ErrorCode = {
+  fail: 1,
+  invalidArgument: 2,
+  noSuchFile: 3,
+  engineError: 5,
+  runtimeException: 6,
+  invalidProtobuf: 7,
+  notImplemented: 9,
+  invalidGraph: 10,
+} as const;
+
+/** A failure with a known cause. The call that threw it changed nothing, and the session is still usable. */
+export class GradletError extends Error {
+  override readonly name = 'GradletError';
+  /** One of ONNX Runtime's error codes. */
+  readonly code: number;
+
+  constructor(code: number, message: string, options?: { cause?: unknown }) {
+    // Programs written for onnxruntime-web look for this form.
+    super(`ERROR_CODE: ${code}, ERROR_MESSAGE: ${message}`, options);
+    this.code = code;
+  }
+}
+
+export function invalidArgument(message: string): GradletError {
+  return new GradletError(ErrorCode.invalidArgument, message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function quotedList(names: readonly string[]): string {
+  return names.map((name) => `'${name}'`).join(', ') || 'none';
+}

@@ -1,0 +1,93 @@
+// What every call that takes feeds and returns outputs has in common.
+import type { Tensor } from 'onnxruntime-common';
+import type { Frame } from './engine/frame.js';
+import { fillTensor, isTensorLike, readTensor, writeTensor } from './engine/tensors.js';
+import { invalidArgument, quotedList } from './errors.js';
+import { type RunOptions, requireObject, writeRunOptions } from './ort-options.js';
+
+export type Feeds = Readonly<Record<string, Tensor>>;
+/** The outputs to return: their names, or a map from each name to `null` or to a tensor to fill. */
+export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
+export type Outputs = Record<string, Tensor>;
+export type RunArguments = [options?: RunOptions] | [fetches: Fetches | undefined, options?: RunOptions];
+
+export interface Signature {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+}
+
+/** The engine's side of a run. `inputs` and `outputs` are the addresses of arrays of handles. */
+export type Invoke = (call: { inputs: number; outputs: number; outputNames: readonly string[]; options: number }) => void;
+
+interface Request {
+  fetches: Map<string, Tensor | null>;
+  options: RunOptions | undefined;
+}
+
+function listedFetches(names: readonly unknown[], outputNames: readonly string[]): Request['fetches'] {
+  if (names.length === 0) throw new TypeError("'fetches' cannot be an empty array.");
+  return new Map(
+    names.map((name) => {
+      if (typeof name !== 'string') throw new TypeError("'fetches' must be a string array or an object.");
+      if (!outputNames.includes(name)) {
+        throw new RangeError(`'fetches' contains invalid output name: ${name}. The outputs are ${quotedList(outputNames)}.`);
+      }
+      return [name, null];
+    }),
+  );
+}
+
+/** Tells fetches from options, by ONNX Runtime's rules. */
+function parseRequest([second, third]: readonly unknown[], outputNames: readonly string[]): Request {
+  const everything = new Map(outputNames.map((name) => [name, null]));
+  if (second === undefined) return { fetches: everything, options: third as RunOptions | undefined };
+  requireObject(second, 'fetches or options');
+  if (isTensorLike(second)) throw new TypeError("'fetches' cannot be a Tensor.");
+
+  const isFetch = ([name, value]: [string, unknown]): boolean => outputNames.includes(name) && (value === null || isTensorLike(value));
+  const fetches = Array.isArray(second) ? listedFetches(second, outputNames) : new Map(Object.entries(second as object).filter(isFetch));
+  return fetches.size > 0 ? { fetches, options: third as RunOptions | undefined } : { fetches: everything, options: second as RunOptions };
+}
+
+function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], spareNames: readonly string[]): number[] {
+  if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || isTensorLike(feeds)) {
+    throw new TypeError("'feeds' must be an object that maps input names to Tensors.");
+  }
+  const given = Object.keys(feeds);
+  const missing = names.find((name) => feeds[name] === undefined);
+  if (missing !== undefined) {
+    throw invalidArgument(`input '${missing}' is missing in 'feeds'. Expected ${quotedList(names)}, and got ${quotedList(given)}.`);
+  }
+  const unknown = given.find((name) => !names.includes(name) && !spareNames.includes(name));
+  if (unknown !== undefined) throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
+  return names.map((name) => writeTensor(frame, feeds[name] as Tensor, `The input '${name}'`));
+}
+
+interface RunSettings {
+  /** The engine computes every output, whichever are fetched. */
+  computesAll: boolean;
+  /** Feeds that this run does not need but does not mind, such as labels for a prediction. */
+  spareNames?: readonly string[];
+}
+
+export function run(frame: Frame, signature: Signature, feeds: Feeds, rest: RunArguments, settings: RunSettings, invoke: Invoke): Outputs {
+  const { fetches, options } = parseRequest(rest, signature.outputNames);
+  const inputs = frame.copyWords(writeFeeds(frame, feeds, signature.inputNames, settings.spareNames ?? []));
+  const outputNames = settings.computesAll ? signature.outputNames : [...fetches.keys()];
+  const given = outputNames.map((name) => {
+    const target = fetches.get(name);
+    return target ? writeTensor(frame, target, `The tensor given for the output '${name}'`) : 0;
+  });
+  const outputs = frame.copyWords(given);
+  invoke({ inputs, outputs, outputNames, options: writeRunOptions(frame, options) });
+
+  const handles = frame.readWords(outputs, given.length);
+  for (const handle of handles.filter((_, index) => given[index] === 0)) frame.own('OrtReleaseTensor', handle);
+  return Object.fromEntries(
+    [...fetches].map(([name, target]) => {
+      const result = readTensor(frame, handles[outputNames.indexOf(name)] as number);
+      if (target) fillTensor(target, result);
+      return [name, target ?? result];
+    }),
+  );
+}

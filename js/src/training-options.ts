@@ -1,0 +1,89 @@
+// The types of the options of TrainingSession. The engine checks their values and holds their defaults.
+import type { Source } from './source.js';
+
+/** The files that ONNX Runtime's `generate_artifacts` writes. */
+export interface Artifacts {
+  checkpointState: Source;
+  trainModel: Source;
+  evalModel?: Source;
+  optimizerModel?: Source;
+}
+
+/** An initializer's exact name, or a regular expression over the names. */
+export type NamePattern = string | RegExp;
+
+interface CommonLossOptions {
+  /** The value of the model that the loss reads. By default, the model's first output. */
+  output?: string;
+  /** The loss is multiplied by this. */
+  scale?: number;
+}
+
+export interface CrossEntropyOptions extends CommonLossOptions {
+  type: 'crossEntropy';
+  /** The name of the input that takes the class numbers. Default `labels`. */
+  target?: string;
+  /** Default 1, as in PyTorch. */
+  classAxis?: number;
+  /** Examples with this label do not count. Default -100. */
+  ignoreIndex?: number;
+  labelSmoothing?: number;
+  /** One weight per class. */
+  weight?: readonly number[] | Float32Array;
+}
+
+export interface RegressionLossOptions extends CommonLossOptions {
+  type: 'mse' | 'l1' | 'huber' | 'bceWithLogits';
+  /** The name of the input that takes the wanted values. Default `target`. */
+  target?: string;
+  /** Where `huber` turns from square to linear. Default 1. */
+  delta?: number;
+}
+
+/** The model computes its own loss. */
+export interface OutputLossOptions extends CommonLossOptions {
+  type: 'output';
+}
+
+export type LossOptions = CrossEntropyOptions | RegressionLossOptions | OutputLossOptions;
+export type Loss = LossOptions | LossOptions['type'];
+
+export interface ParameterGroup {
+  match: NamePattern | readonly NamePattern[];
+  learningRate?: number;
+  weightDecay?: number;
+}
+
+/** The maths and the defaults are PyTorch's. */
+export interface OptimizerOptions {
+  /** Default `adamw`. */
+  type?: 'adamw' | 'adam' | 'sgd';
+  /** Default 0.001. */
+  learningRate?: number;
+  /** Default 0.01 for `adamw`, otherwise 0. */
+  weightDecay?: number;
+  betas?: readonly [number, number];
+  epsilon?: number;
+  momentum?: number;
+  nesterov?: boolean;
+  /** Scales the gradients down to this joint L2 norm before each update. */
+  clipNorm?: number;
+  /** Settings for some of the parameters. The first group that matches a parameter applies. */
+  groups?: readonly ParameterGroup[];
+}
+
+export interface TrainingOptions {
+  /** The losses in an array are summed. */
+  loss: Loss | readonly Loss[];
+  /** By default, every float weight that affects the loss. */
+  trainable?: readonly NamePattern[];
+  /** Taken out of the trainable ones. */
+  frozen?: readonly NamePattern[];
+  optimizer?: OptimizerOptions;
+  /** Further values that train and eval steps return, such as the logits. */
+  outputs?: readonly string[];
+  /** Whether training uses and updates batch statistics. By default, as the graph says. */
+  batchNorm?: 'frozen' | 'update';
+  /** Makes dropout repeat from run to run. */
+  seed?: number;
+}

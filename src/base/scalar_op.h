@@ -1,0 +1,77 @@
+// The element-wise operations, shared by graphs and plans.
+//
+// A new one needs a row here, its meaning in cpu/scalar_math.cpp, its derivative in grad/scalar_rules.cpp
+// and, if it is hot, a vector loop in cpu/simd/elementwise-inl.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gradlet {
+
+enum class ScalarOp : uint8_t {
+  // One operand.
+  Copy,
+  Cast,
+  Negate,
+  Abs,
+  Floor,
+  Round,  // halves go to the even neighbour
+  Relu,
+  Sqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Tanh,
+  Sigmoid,
+  Erf,
+  Sin,
+  Cos,
+  FlushTiny,  // |x| < kTiny ? 0 : x
+  Random,     // uniform in [0, 1), from an int64 key and the element's position
+
+  // Two operands.
+  Add,
+  Subtract,
+  Multiply,
+  Divide,     // integers round toward zero
+  Remainder,  // takes the sign of the dividend
+  Power,
+  Min,
+  Max,
+  Equal,
+  Less,
+  LessOrEqual,
+  KeepIfPositive,  // b > 0 ? a : 0
+
+  // Three operands.
+  Select,       // a ? b : c
+  MultiplyAdd,  // a * b + c
+  // The optimizers' inner formulas. As single operations they run at the speed of a dedicated kernel.
+  MovingAverage,  // FlushTiny(a + c * (b - a))
+  MovingSquare,   // FlushTiny(a + c * (b * b - a))
+  DivideByRoot,   // a / (sqrt(b) + c)
+};
+
+constexpr size_t kScalarOpCount = static_cast<size_t>(ScalarOp::DivideByRoot) + 1;
+
+constexpr int arityOf(ScalarOp op) {
+  if (op < ScalarOp::Add) return 1;
+  return op < ScalarOp::Select ? 2 : 3;
+}
+
+constexpr bool isComparison(ScalarOp op) {
+  return op == ScalarOp::Equal || op == ScalarOp::Less || op == ScalarOp::LessOrEqual;
+}
+
+constexpr bool needsFloats(ScalarOp op) {
+  return (op >= ScalarOp::Sqrt && op <= ScalarOp::FlushTiny) || op >= ScalarOp::MovingAverage;
+}
+
+/// A moment whose gradient stays zero decays into the denormal range, where arithmetic is tens of times
+/// slower, and WebAssembly has no flush-to-zero mode. Moments below this become zero instead.
+constexpr float kTiny = 1e-30F;
+constexpr float kRootOfTiny = 1e-15F;
+
+}  // namespace gradlet

@@ -1,0 +1,82 @@
+#include "base/tensor.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/error.h"
+
+namespace gradlet {
+
+std::shared_ptr<std::byte> allocateAligned(uint64_t size) {
+  static constexpr std::align_val_t kCacheLine{64};
+  if (size > SIZE_MAX - 4096) throw std::bad_alloc();
+  return {static_cast<std::byte*>(operator new(size, kCacheLine)),
+          [](std::byte* memory) { operator delete(memory, kCacheLine); }};
+}
+
+Tensor::Tensor(DType type, Shape shape) : type_(type), shape_(std::move(shape)), size_(elementCount(shape_)) {
+  if (sizeOf(type) == 0) fail(ErrorCode::NotImplemented, "tensors of type ", type, " are not supported");
+  storage_ = allocateAligned(static_cast<uint64_t>(size_) * sizeOf(type));
+  setToZero();
+}
+
+Tensor Tensor::copyOf(const TensorView& view) {
+  Tensor tensor(view.type, Shape(view.shape.begin(), view.shape.end()));
+  tensor.copyFrom(view.data);
+  return tensor;
+}
+
+Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
+  // Checked first, so that a false shape in a small file cannot claim gigabytes.
+  const uint64_t expected = static_cast<uint64_t>(elementCount(shape)) * sizeOf(type);
+  require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ",
+          bytes.size(), " were found");
+  Tensor tensor(type, std::move(shape));
+  tensor.copyFrom(bytes.data());
+  return tensor;
+}
+
+Tensor Tensor::fromInts(const Ints& values) {
+  return fromBytes(DType::Int64, {std::ssize(values)}, std::as_bytes(std::span(values)));
+}
+
+Tensor Tensor::scalar(DType type, double value) {
+  Tensor tensor(type, {});
+  tensor.setNumber(0, value);
+  return tensor;
+}
+
+double Tensor::number(int64_t index) const {
+  return convertScalar(loadScalar(type_, data(), index), type_, DType::Float64).real;
+}
+
+void Tensor::setNumber(int64_t index, double value) const {
+  storeScalar(type_, data(), index, convertScalar({.real = value}, DType::Float64, type_));
+}
+
+Ints Tensor::toInts() const {
+  Ints values(size_);
+  for (int64_t i = 0; i < size_; ++i) {
+    values[i] = convertScalar(loadScalar(type_, data(), i), type_, DType::Int64).integer;
+  }
+  return values;
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  require(elementCount(shape) == size_, "cannot reshape ", shape_, " to ", shape);
+  Tensor result = *this;
+  result.shape_ = std::move(shape);
+  return result;
+}
+
+void Tensor::copyFrom(const void* source) const {
+  std::copy_n(static_cast<const std::byte*>(source), byteSize(), data());
+}
+
+void Tensor::copyTo(void* destination) const {
+  std::copy_n(data(), byteSize(), static_cast<std::byte*>(destination));
+}
+
+void Tensor::setToZero() const { std::fill_n(data(), byteSize(), std::byte{0}); }
+
+}  // namespace gradlet

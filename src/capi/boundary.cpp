@@ -1,0 +1,102 @@
+#include "capi/boundary.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <unordered_map>
+
+#include "gradlet/gradlet.h"
+
+namespace gradlet::capi {
+namespace {
+
+struct LastError {
+  ErrorCode code = ErrorCode::Ok;
+  const char* message = nullptr;
+  std::string storage;
+};
+
+LastError& lastError() {
+  thread_local LastError error;
+  return error;
+}
+
+struct Registry {
+  std::mutex mutex;
+  std::unordered_map<const void*, const std::string_view*> kinds;
+};
+
+Registry& registry() {
+  // Never destroyed, so that handles may be released while the program exits.
+  static auto* const kRegistry = new Registry();
+  return *kRegistry;
+}
+
+void record(ErrorCode code, const char* message) {
+  LastError& error = lastError();
+  error.storage = message;
+  error.code = code;
+  error.message = error.storage.c_str();
+}
+
+}  // namespace
+
+int guarded(FunctionRef<void()> call) noexcept {
+  LastError& error = lastError();
+  error.code = ErrorCode::Ok;
+  error.message = nullptr;
+  try {
+    try {
+      call();
+    } catch (const Error& failure) {
+      record(failure.code(), failure.what());
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::exception& failure) {
+      record(ErrorCode::RuntimeException, text("An unexpected error occurred: ", failure.what()).c_str());
+    }
+  } catch (...) {
+    error.code = ErrorCode::RuntimeException;
+    error.message = "The engine ran out of memory. Try a smaller batch or model, or release other sessions.";
+  }
+  return static_cast<int>(error.code);
+}
+
+Handle::Handle(const std::string_view* kind) {
+  const std::scoped_lock lock(registry().mutex);
+  registry().kinds[this] = kind;
+}
+
+Handle::~Handle() {
+  const std::scoped_lock lock(registry().mutex);
+  registry().kinds.erase(this);
+}
+
+bool Handle::isLive(const void* handle, const std::string_view* kind) {
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().kinds.find(handle);
+  return found != registry().kinds.end() && found->second == kind;
+}
+
+void* allocateForCaller(size_t size) {
+  void* block = std::malloc(std::max<size_t>(size, 1));
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
+char* copyForCaller(std::string_view string) {
+  auto* copy = static_cast<char*>(allocateForCaller(string.size() + 1));
+  *std::ranges::copy(string, copy).out = '\0';
+  return copy;
+}
+
+}  // namespace gradlet::capi
+
+void OrtGetLastError(int* code, const char** message) {
+  if (code != nullptr) *code = static_cast<int>(gradlet::capi::lastError().code);
+  if (message != nullptr) *message = gradlet::capi::lastError().message;
+}
+
+void OrtFree(void* block) {
+  gradlet::capi::guarded([block] { std::free(block); });
+}

@@ -1,0 +1,109 @@
+// The objects behind the ABI's opaque pointers.
+#pragma once
+
+#include "capi/boundary.h"
+#include "gradlet/gradlet.h"
+#include "session/inference_session.h"
+#include "session/training_session.h"
+
+namespace gradlet::capi {
+
+/// Borrowed elements, or those of `owner`, or strings.
+struct HostTensor {
+  DType type = DType::Undefined;
+  Shape shape;
+  void* data = nullptr;
+  Tensor owner;
+  std::vector<std::string> strings;
+
+  static HostTensor sharing(const Tensor& tensor) { return {tensor.type(), tensor.shape(), tensor.data(), tensor, {}}; }
+  TensorView view() const { return {type, shape, data}; }
+};
+
+}  // namespace gradlet::capi
+
+struct GradletTensor : gradlet::capi::HandleOf<GradletTensor> {
+  static constexpr std::string_view kKind = "tensor";
+  explicit GradletTensor(gradlet::capi::HostTensor contents) : tensor(std::move(contents)) {}
+  gradlet::capi::HostTensor tensor;
+};
+
+struct GradletSessionOptions : gradlet::capi::HandleOf<GradletSessionOptions> {
+  static constexpr std::string_view kKind = "session options object";
+  explicit GradletSessionOptions(gradlet::SessionOptions contents) : options(std::move(contents)) {}
+  gradlet::SessionOptions options;
+  std::string profilePrefix = "gradlet_profile";
+};
+
+struct GradletRunOptions : gradlet::capi::HandleOf<GradletRunOptions> {
+  static constexpr std::string_view kKind = "run options object";
+  GradletRunOptions(bool terminate, gradlet::Log runLog) : terminates(terminate), log(std::move(runLog)) {}
+  bool terminates;
+  gradlet::Log log;
+};
+
+struct GradletOptions : gradlet::capi::HandleOf<GradletOptions> {
+  static constexpr std::string_view kKind = "options object";
+  explicit GradletOptions(gradlet::OptionTree contents) : tree(std::move(contents)) {}
+  gradlet::OptionTree tree;
+};
+
+struct GradletModel : gradlet::capi::HandleOf<GradletModel> {
+  static constexpr std::string_view kKind = "model";
+  explicit GradletModel(std::shared_ptr<gradlet::onnx::Model> contents) : model(std::move(contents)) {}
+  std::shared_ptr<gradlet::onnx::Model> model;  // null once a session has taken it
+};
+
+struct GradletCheckpoint : gradlet::capi::HandleOf<GradletCheckpoint> {
+  static constexpr std::string_view kKind = "checkpoint";
+  explicit GradletCheckpoint(gradlet::Checkpoint contents) : checkpoint(std::make_shared<gradlet::Checkpoint>(std::move(contents))) {}
+  std::shared_ptr<gradlet::Checkpoint> checkpoint;
+};
+
+struct GradletInferenceSession : gradlet::capi::HandleOf<GradletInferenceSession> {
+  static constexpr std::string_view kKind = "session for inference";
+  GradletInferenceSession(const std::shared_ptr<const gradlet::onnx::Model>& model, const gradlet::SessionOptions& options)
+      : session(model, options) {}
+  gradlet::InferenceSession session;
+  std::string profilePrefix;
+};
+
+struct GradletTrainingSession : gradlet::capi::HandleOf<GradletTrainingSession> {
+  static constexpr std::string_view kKind = "training session";
+  GradletTrainingSession(gradlet::Recipe recipe, const gradlet::SessionOptions& options) : session(std::move(recipe), options) {}
+  gradlet::TrainingSession session;
+  std::vector<gradlet::TensorView> feeds;  // kept between steps, which then need not allocate
+};
+
+namespace gradlet::capi {
+
+inline SessionOptions sessionOptionsOf(GradletSessionOptions* options) {
+  return options == nullptr ? SessionOptions() : checked(options).options;
+}
+
+void requireCpuLocation(int location);
+
+/// Fails if the options say to terminate, and logs the start of `call` if they ask for that.
+void beginRun(GradletRunOptions* options, std::string_view call);
+
+/// Fills the caller's array of output tensors. New tensors are taken back unless `commit` is reached.
+class OutputSlots {
+ public:
+  /// `nameOf` names an output in errors.
+  OutputSlots(std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf);
+  OutputSlots(const OutputSlots&) = delete;
+  OutputSlots& operator=(const OutputSlots&) = delete;
+  ~OutputSlots();
+
+  /// An OutputAllocator.
+  void* operator()(size_t index, DType type, const Shape& shape) const;
+  void commit() { created_.clear(); }
+
+ private:
+  std::span<GradletTensor*> slots_;
+  Feeds feeds_;
+  FunctionRef<std::string_view(size_t)> nameOf_;
+  mutable std::vector<size_t> created_;
+};
+
+}  // namespace gradlet::capi

@@ -1,0 +1,149 @@
+// The ABI's training sessions: making them, and running steps.
+#include "capi/handles.h"
+#include "format/onnx_reader.h"
+
+using namespace gradlet;
+using namespace gradlet::capi;
+
+namespace {
+
+using Graph = TrainingSession::Graph;
+
+std::shared_ptr<const onnx::Model> readOptionalModel(const void* data, size_t length, std::string_view role) {
+  if (data == nullptr && length == 0) return nullptr;
+  return std::make_shared<const onnx::Model>(onnx::readModel(fileOf(data, length), role));
+}
+
+const onnx::Model& contentsOf(GradletModel* model) {
+  require(checked(model).model != nullptr, "A session has taken this model's weights. Load the model again.");
+  return *model->model;
+}
+
+const Computation& computationOf(GradletTrainingSession* session, int graph) {
+  require(graph >= 0 && graph <= static_cast<int>(Graph::Predict), "The graph must be 0, 1 or 2, but it is ", graph, ".");
+  return checked(session).session.computation(static_cast<Graph>(graph));
+}
+
+struct StepArguments {
+  GradletTensor* const* inputs;
+  size_t inputCount;
+  GradletTensor** outputs;
+  size_t outputCount;
+  GradletRunOptions* options;
+};
+
+int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& arguments,
+            FunctionRef<void(Feeds, OutputAllocator)> run) {
+  return guarded([&] {
+    const std::vector<std::string>& names = checked(session).session.computation(graph).outputNames();
+    require(arguments.outputCount == names.size(), "Expected ", names.size(), " outputs, but got ", arguments.outputCount, ".");
+    beginRun(arguments.options, "a step");
+    session->feeds.clear();
+    for (GradletTensor* input : arrayOf(arguments.inputs, arguments.inputCount, "list of inputs")) {
+      session->feeds.push_back(checked(input).tensor.view());
+    }
+    const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
+    OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
+    run(session->feeds, slots);
+    slots.commit();
+  });
+}
+
+}  // namespace
+
+GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length) {
+  return guardedPointer([&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length))); });
+}
+
+void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint) { release(checkpoint); }
+
+GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options, GradletCheckpoint* checkpoint,
+                                                 const void* train_model, size_t train_length, const void* eval_model,
+                                                 size_t eval_length, const void* optimizer_model, size_t optimizer_length) {
+  return guardedPointer([&] {
+    const Artifacts artifacts{.checkpoint = checked(checkpoint).checkpoint,
+                              .train = readOptionalModel(train_model, train_length, "training model"),
+                              .evaluate = readOptionalModel(eval_model, eval_length, "eval model"),
+                              .optimize = readOptionalModel(optimizer_model, optimizer_length, "optimizer model")};
+    require(artifacts.train != nullptr, "The training model is missing.");
+    const SessionOptions sessionOptions = sessionOptionsOf(options);
+    return new GradletTrainingSession(recipeFromArtifacts(artifacts, sessionOptions), sessionOptions);
+  });
+}
+
+GradletModel* GradletLoadModel(const void* data, size_t length) {
+  return guardedPointer([&] { return new GradletModel(std::make_shared<onnx::Model>(onnx::readModel(fileOf(data, length)))); });
+}
+
+int GradletGetInitializerCount(GradletModel* model, size_t* count) {
+  return guarded([&] { required(count, "count") = contentsOf(model).initializers.size(); });
+}
+
+char* GradletGetInitializerName(GradletModel* model, size_t index) {
+  return guardedPointer([&] { return copyForCaller(itemAt(contentsOf(model).initializers, index).name); });
+}
+
+void GradletReleaseModel(GradletModel* model) { release(model); }
+
+GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options, GradletSessionOptions* session_options) {
+  return guardedPointer([&] {
+    contentsOf(model);
+    const SessionOptions sessionOptions = sessionOptionsOf(session_options);
+    auto* session = new GradletTrainingSession(
+        recipeFromModel(model->model, parseTrainingOptions(checked(options).tree), sessionOptions), sessionOptions);
+    model->model = nullptr;
+    return session;
+  });
+}
+
+int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs, int graph) {
+  return guarded([&] {
+    const Computation& computation = computationOf(session, graph);
+    required(inputs, "count") = computation.inputs().size();
+    required(outputs, "count") = computation.outputNames().size();
+  });
+}
+
+char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input, int graph) {
+  return guardedPointer([&] {
+    const Computation& computation = computationOf(session, graph);
+    return copyForCaller(is_input ? itemAt(computation.inputs(), index).name : itemAt(computation.outputNames(), index));
+  });
+}
+
+int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                            GradletTensor** outputs, size_t output_count, GradletRunOptions* options) {
+  return runStep(session, Graph::Train, {inputs, input_count, outputs, output_count, options},
+                 [&](Feeds feeds, OutputAllocator allocate) { session->session.trainStep(feeds, allocate); });
+}
+
+int GradletStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count, GradletTensor** outputs,
+                size_t output_count, GradletRunOptions* options) {
+  return runStep(session, Graph::Train, {inputs, input_count, outputs, output_count, options},
+                 [&](Feeds feeds, OutputAllocator allocate) { session->session.step(feeds, allocate); });
+}
+
+int OrtTrainingEvalStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                        GradletTensor** outputs, size_t output_count, GradletRunOptions* options) {
+  return runStep(session, Graph::Evaluate, {inputs, input_count, outputs, output_count, options},
+                 [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Evaluate, feeds, allocate); });
+}
+
+int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count, GradletTensor** outputs,
+                   size_t output_count, GradletRunOptions* options) {
+  return runStep(session, Graph::Predict, {inputs, input_count, outputs, output_count, options},
+                 [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Predict, feeds, allocate); });
+}
+
+int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options) {
+  return guarded([&] {
+    beginRun(options, "an optimizer step");
+    checked(session).session.optimizerStep();
+  });
+}
+
+int OrtTrainingLazyResetGrad(GradletTrainingSession* session) {
+  return guarded([&] { checked(session).session.resetGradientsLazily(); });
+}
+
+void OrtTrainingReleaseSession(GradletTrainingSession* session) { release(session); }

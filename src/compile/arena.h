@@ -1,0 +1,26 @@
+// Hands out ranges of one block of memory at compile time, best fit first.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace gradlet::compile {
+
+class Arena {
+ public:
+  uint64_t allocate(uint64_t size);
+  void release(uint64_t offset, uint64_t size);
+  /// The size that the block must have.
+  uint64_t size() const { return size_; }
+
+ private:
+  struct Gap {
+    uint64_t begin;
+    uint64_t end;
+  };
+
+  std::vector<Gap> gaps_;  // ascending, and never adjacent
+  uint64_t size_ = 0;
+};
+
+}  // namespace gradlet::compile

@@ -1,0 +1,14 @@
+#include "compile/compile.h"
+
+#include "compile/emit.h"
+
+namespace gradlet::compile {
+
+plan::Plan compile(const ir::Graph& graph, const Options& options) {
+  TaskList tasks = makeTasks(graph);
+  if (options.fuse) fuseMultiplyAdds(tasks);
+  const Schedule schedule = makeSchedule(tasks, options.fuse);
+  return emitPlan(graph, tasks, schedule, place(tasks, schedule, graph.slotCount, options.fuse));
+}
+
+}  // namespace gradlet::compile

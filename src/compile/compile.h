@@ -1,0 +1,17 @@
+// Turns a graph of primitives into a plan, in four passes that are each close to linear:
+// tasks.h (views become strides), fusion.h, placement.h (memory) and emit.h.
+#pragma once
+
+#include "ir/graph.h"
+#include "plan/plan.h"
+
+namespace gradlet::compile {
+
+struct Options {
+  /// Off, every primitive is a step of its own and no buffer is updated in place.
+  bool fuse = true;
+};
+
+plan::Plan compile(const ir::Graph& graph, const Options& options = {});
+
+}  // namespace gradlet::compile

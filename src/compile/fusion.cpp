@@ -1,0 +1,123 @@
+// One rule does all the fusing. Going backward, a map or a product joins the step that is first to need it,
+// if that step reads it whole and in order. Every other reader comes later, so no cycle can form.
+#include "compile/fusion.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gradlet::compile {
+namespace {
+
+using ir::Op;
+
+std::vector<int32_t> countReaders(const TaskList& list) {
+  std::vector<int32_t> readers(list.tasks.size());
+  for (const Task& task : list.tasks) {
+    for (const Layout& operand : task.operands) ++readers[operand.task];
+  }
+  return readers;
+}
+
+/// Graph order, except that a map which only yields a result runs as early as it can. Otherwise the
+/// accumulation of every gradient, and the product fused into it, would wait for the end of the plan.
+std::vector<TaskId> orderTasks(const TaskList& list) {
+  const std::vector<int32_t> readers = countReaders(list);
+  std::vector<std::vector<TaskId>> runAt(list.tasks.size());
+  TaskId lastCheck = 0;
+  for (TaskId id = 0; id < std::ssize(list.tasks); ++id) {
+    const Task& task = list.tasks[id];
+    if (task.isSource() || task.isAbsorbed) continue;
+    if (task.op == Op::Check) lastCheck = id;
+    TaskId time = id;
+    if (task.op == Op::Map && readers[id] == 0) {
+      time = lastCheck;
+      for (const Layout& operand : task.operands) time = std::max(time, operand.task);
+    }
+    runAt[time].push_back(id);
+  }
+  std::vector<TaskId> order;
+  for (const std::vector<TaskId>& tasks : runAt) order.insert(order.end(), tasks.begin(), tasks.end());
+  return order;
+}
+
+/// The first step that reads a task. Groups are made from the last to the first, so that is the highest.
+struct FirstReader {
+  int32_t group = -1;
+  bool readsInOrder = false;
+};
+
+bool canJoin(const TaskList& list, const Task& task, const Group& group) {
+  if (group.size() >= plan::kMaxInstructions) return false;
+  if (task.op == Op::Map) return true;
+  const auto isMap = [&](TaskId id) { return list.tasks[id].op == Op::Map; };
+  return task.op == Op::MatMul && std::ranges::all_of(group, isMap);
+}
+
+/// In reverse order of execution, and so are their members.
+std::vector<Group> groupTasks(const TaskList& list, bool fuse) {
+  const std::vector<TaskId> order = orderTasks(list);
+  std::vector<Group> groups;
+  std::vector<FirstReader> firstReaders(list.tasks.size());
+  for (size_t position = order.size(); position-- > 0;) {
+    const TaskId id = order[position];
+    const Task& task = list.tasks[id];
+    int32_t group = firstReaders[id].group;
+    if (!fuse || !firstReaders[id].readsInOrder || !canJoin(list, task, groups[group])) {
+      group = static_cast<int32_t>(groups.size());
+      groups.emplace_back();
+    }
+    groups[group].push_back(id);
+
+    for (const Layout& operand : task.operands) {
+      FirstReader& reader = firstReaders[operand.task];
+      if (group > reader.group) reader = {group, true};
+      const bool inOrder = (task.op == Op::Map || task.op == Op::Reduce) && list.isWhole(operand);
+      if (group == reader.group && !inOrder) reader.readsInOrder = false;
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+void fuseMultiplyAdds(TaskList& list) {
+  std::vector<int32_t> readers = countReaders(list);
+  for (const Result& result : list.results) ++readers[result.value];
+  for (Task& sum : list.tasks) {
+    if (sum.op != Op::Map || sum.scalarOp != ScalarOp::Add || sum.type != DType::Float32) continue;
+    for (size_t side = 0; side < 2; ++side) {
+      const Layout& operand = sum.operands[side];
+      Task& product = list.tasks[operand.task];
+      if (product.op != Op::Map || product.scalarOp != ScalarOp::Multiply || readers[operand.task] > 1 ||
+          !list.isWhole(operand)) {
+        continue;
+      }
+      product.operands.push_back(sum.operands[1 - side]);
+      sum.operands = std::exchange(product.operands, {});
+      sum.scalarOp = ScalarOp::MultiplyAdd;
+      product.isAbsorbed = true;
+      break;
+    }
+  }
+}
+
+Schedule makeSchedule(const TaskList& list, bool fuse) {
+  Schedule schedule{.groups = groupTasks(list, fuse),
+                    .groupOf = std::vector<int32_t>(list.tasks.size(), -1),
+                    .lastReader = std::vector<int32_t>(list.tasks.size(), -1)};
+  std::ranges::reverse(schedule.groups);
+  for (int32_t index = 0; index < std::ssize(schedule.groups); ++index) {
+    Group& group = schedule.groups[index];
+    std::ranges::reverse(group);
+    for (const TaskId id : group) {
+      schedule.groupOf[id] = index;
+      if (list.tasks[id].op == Op::Check) schedule.lastCheck = index;
+      for (const Layout& operand : list.tasks[id].operands) {
+        if (schedule.groupOf[operand.task] != index) schedule.lastReader[operand.task] = index;
+      }
+    }
+  }
+  return schedule;
+}
+
+}  // namespace gradlet::compile

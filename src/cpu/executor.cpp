@@ -1,0 +1,47 @@
+#include "cpu/executor.h"
+
+#include <chrono>
+
+#include "base/error.h"
+#include "cpu/kernels.h"
+#include "cpu/thread_pool.h"
+
+namespace gradlet::cpu {
+namespace {
+
+void runKernel(const plan::Check& step, const Context& context) {
+  const std::optional<Index> position = findViolation(step, context);
+  if (!position) return;
+  const Scalar found = loadScalar(step.type, context.at(step.values), *position);
+  if (isFloat(step.type)) fail(ErrorCode::Fail, step.message, ", but element ", *position, " is ", found.real);
+  fail(ErrorCode::InvalidArgument, step.message, ", but element ", *position, " is ", found.integer);
+}
+
+}  // namespace
+
+void Executor::reserve(const plan::Plan& plan) {
+  prepareThread();
+  buffers_.reserve(plan::kFirstSlot + plan.slotCount + plan.constants.size());
+  if (plan.arenaSize <= arenaSize_) return;
+  arena_.reset();
+  arenaSize_ = 0;
+  arena_ = allocateAligned(plan.arenaSize);
+  arenaSize_ = plan.arenaSize;
+}
+
+void Executor::run(const plan::Plan& plan, std::span<std::byte* const> slots, std::span<double> stepSeconds) {
+  using Clock = std::chrono::steady_clock;
+  reserve(plan);
+  buffers_.assign(1, arena_.get());
+  buffers_.insert(buffers_.end(), slots.begin(), slots.end());
+  for (const Tensor& constant : plan.constants) buffers_.push_back(constant.data());
+  const Context context{bestRoutines(), buffers_};
+
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Clock::time_point start = stepSeconds.empty() ? Clock::time_point() : Clock::now();
+    std::visit([&](const auto& kernel) { runKernel(kernel, context); }, plan.steps[i].kernel);
+    if (!stepSeconds.empty()) stepSeconds[i] += std::chrono::duration<double>(Clock::now() - start).count();
+  }
+}
+
+}  // namespace gradlet::cpu

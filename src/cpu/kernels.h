@@ -1,0 +1,33 @@
+// One function per kind of step. None of them allocates or throws.
+#pragma once
+
+#include <optional>
+
+#include "cpu/simd/routines.h"
+#include "plan/plan.h"
+
+namespace gradlet::cpu {
+
+/// What a kernel needs besides its step.
+struct Context {
+  const Routines& routines;
+  std::span<std::byte* const> buffers;
+
+  template <class T = std::byte>
+  T* at(plan::Location location) const {
+    return reinterpret_cast<T*>(buffers[location.buffer] + location.offset);
+  }
+};
+
+void runKernel(const plan::Map& step, const Context& context);
+void runKernel(const plan::Reduce& step, const Context& context);
+void runKernel(const plan::MatMul& step, const Context& context);
+void runKernel(const plan::Gather& step, const Context& context);
+void runKernel(const plan::ScatterAdd& step, const Context& context);
+void runKernel(const plan::MaxPool& step, const Context& context);
+void runKernel(const plan::MaxPoolGrad& step, const Context& context);
+
+/// The position of the first value that fails the check.
+std::optional<Index> findViolation(const plan::Check& step, const Context& context);
+
+}  // namespace gradlet::cpu

@@ -1,0 +1,198 @@
+// The matrix product, which is also every convolution.
+//
+// A task owns one block of the result and packs its own operands, so threads never wait for each other.
+// An element's sum is cut only by the depth, never by the blocks, so it is the same on any number of threads.
+#include "cpu/program_runner.h"
+#include "cpu/thread_pool.h"
+#include "cpu/walk.h"
+
+namespace gradlet::cpu {
+namespace {
+
+struct Side {
+  const float* data;
+  WalkRef batch;
+  WalkRef lines;
+  WalkRef depth;
+};
+
+/// A step, in the terms that the tasks need.
+struct Product {
+  Side left;
+  Side right;
+  /// The innermost batch axis serves as the columns: a depthwise convolution.
+  bool isChannelwise = false;
+  Index batches = 0;
+  Index rows = 0;
+  Index columns = 0;
+  Index depth = 0;
+  Index batchStride = 0;  // of the result
+  Index rowStride = 0;
+
+  Index blockRows = 0;
+  Index blockColumns = 0;
+  Index blockDepth = 0;
+
+  Index rowBlocks() const { return divideRoundingUp(rows, blockRows); }
+  Index columnBlocks() const { return divideRoundingUp(columns, blockColumns); }
+  Index blockCount() const { return batches * rowBlocks() * columnBlocks(); }
+  int64_t cost() const { return int64_t{batches} * rows * columns * (depth + 8) / 8; }
+};
+
+Product describe(const plan::MatMul& step, const Context& context) {
+  const auto sideOf = [&](const plan::Matrices& matrices) {
+    return Side{context.at<const float>(matrices.start), matrices.batch, matrices.lines, matrices.depth};
+  };
+  Product product{sideOf(step.left), sideOf(step.right)};
+  product.columns = plan::lengthOf(step.right.lines);
+  product.isChannelwise = step.rowsFirst && product.columns == 1 && !step.left.batch.empty() &&
+                          step.left.batch.back().stride == 1 && step.left.batch.back() == step.right.batch.back();
+  if (product.isChannelwise) {
+    product.columns = step.left.batch.back().size;
+    for (Side* side : {&product.left, &product.right}) side->batch = side->batch.first(side->batch.size() - 1);
+  }
+  product.batches = plan::lengthOf(product.left.batch);
+  product.rows = plan::lengthOf(step.left.lines);
+  product.depth = plan::lengthOf(step.left.depth);
+  product.batchStride = step.rowsFirst ? product.columns : product.rows * product.columns;
+  product.rowStride = step.rowsFirst ? product.batches * product.columns : product.columns;
+  return product;
+}
+
+/// The size of equal parts of `total` that are multiples of `unit` and at most `limit`.
+Index evenPart(Index total, Index limit, Index unit) {
+  const Index parts = divideRoundingUp(total, std::max(limit / unit * unit, unit));
+  return roundUp(divideRoundingUp(total, parts), unit);
+}
+
+void chooseBlocks(Product& product, const Routines& routines) {
+  const Index columnUnit = std::max(routines.tileColumns, kLineChunk);
+  product.blockDepth = evenPart(product.depth, kBlockDepth, 4);
+  product.blockRows = evenPart(product.rows, kBlockRows, kLineChunk);
+  // With few rows the packed columns are used only briefly, and had better not leave the L1 cache.
+  const bool isSkinny = product.rows <= kLineChunk && !product.isChannelwise;
+  product.blockColumns = evenPart(product.columns, isSkinny ? 64 : kBlockColumns, columnUnit);
+
+  // Smaller blocks pack their operands more often, so they are cut only until every thread has some.
+  const Index wanted = std::min(taskCountFor(product.cost()), Index{2} * threadCount());
+  while (product.blockCount() < wanted) {
+    if (product.blockRows >= product.blockColumns && product.blockRows > kLineChunk) {
+      product.blockRows = evenPart(product.rows, product.blockRows - kLineChunk, kLineChunk);
+    } else if (product.blockColumns > columnUnit) {
+      product.blockColumns = evenPart(product.columns, product.blockColumns - columnUnit, columnUnit);
+    } else if (product.blockRows > kLineChunk) {
+      product.blockRows = evenPart(product.rows, product.blockRows - kLineChunk, kLineChunk);
+    } else {
+      break;
+    }
+  }
+}
+
+void listLines(OffsetTables& tables, WalkRef lines, Index start, Index count) {
+  listOffsets(lines, start, count, tables.lines.data());
+  std::fill_n(&tables.lines[count], kLineChunk, tables.lines[count - 1]);
+}
+
+void listDepth(OffsetTables& tables, WalkRef depth, Index start, Index count) {
+  listOffsets(depth, start, count, tables.depth.data());
+  for (Index k = 0; k < count; k += 4) {
+    const Index* four = &tables.depth[k];
+    tables.isRun[k / 4] = k + 4 <= count && four[1] == four[0] + 1 && four[2] == four[0] + 2 && four[3] == four[0] + 3;
+  }
+}
+
+/// Computes a run of blocks on one thread.
+class BlockWorker {
+ public:
+  BlockWorker(const plan::MatMul& step, const Product& product, const Context& context, Workspace& workspace)
+      : step_(step), product_(product), context_(context), workspace_(workspace),
+        epilogue_(step.epilogue, context, workspace) {}
+
+  void compute(Index index) {
+    const Index row = index % product_.rowBlocks() * product_.blockRows;
+    const Index strip = index / product_.rowBlocks();
+    const Index column = strip % product_.columnBlocks() * product_.blockColumns;
+    const Index batch = strip / product_.columnBlocks();
+    const Index position = batch * product_.batchStride + row * product_.rowStride + column;
+    const bool hasEpilogue = !step_.epilogue.outputs.empty();
+
+    ProductBlock block{.rows = std::min(product_.blockRows, product_.rows - row),
+                       .columns = std::min(product_.blockColumns, product_.columns - column)};
+    block.result = hasEpilogue ? workspace_.product.data() : context_.at<float>(step_.output) + position;
+    block.resultStride = hasEpilogue ? block.columns : product_.rowStride;
+    const ScatteredBlock left = scatter(product_.left, batch, workspace_.left);
+    ScatteredBlock right = scatter(product_.right, batch, workspace_.right);
+    listLines(workspace_.left, product_.left.lines, row, block.rows);
+    if (product_.isChannelwise) right.data += column;
+
+    for (Index k = 0; k < product_.depth; k += product_.blockDepth) {
+      block.depth = std::min(product_.blockDepth, product_.depth - k);
+      block.accumulate = k > 0;
+      // Going down the rows, the right operand of a shallow product stays as it is.
+      if (strip != preparedStrip_ || block.depth < product_.depth) prepareRight(right, block, column, k);
+      preparedStrip_ = strip;
+      const bool isLast = k + block.depth == product_.depth;
+      for (Index done = 0; done < block.rows; done += kLineChunk) {
+        // A shallow product finishes each chunk at once, and reuses the start of the buffer while it is hot.
+        const bool reusesBuffer = hasEpilogue && block.depth == product_.depth;
+        ProductBlock chunk = block;
+        chunk.rows = std::min(kLineChunk, block.rows - done);
+        if (!reusesBuffer) chunk.result += done * block.resultStride;
+        multiply({left.data + (product_.isChannelwise ? column : 0), left.lines + done, left.depth, left.isRun}, right,
+                 chunk);
+        if (hasEpilogue && isLast) finish(chunk, position + done * product_.rowStride);
+      }
+    }
+  }
+
+ private:
+  static ScatteredBlock scatter(const Side& side, Index batch, const OffsetTables& tables) {
+    return {side.data + plan::offsetAt(side.batch, batch), tables.lines.data(), tables.depth.data(),
+            tables.isRun.data()};
+  }
+
+  void prepareRight(const ScatteredBlock& right, const ProductBlock& block, Index column, Index k) {
+    listDepth(workspace_.left, product_.left.depth, k, block.depth);
+    listDepth(workspace_.right, product_.right.depth, k, block.depth);
+    if (product_.isChannelwise) return;
+    const Routines& routines = context_.routines;
+    listLines(workspace_.right, product_.right.lines, column, block.columns);
+    routines.pack(workspace_.rightPanels.data(), routines.tileColumns, right, roundUp(block.columns, routines.lanes),
+                  block.depth);
+  }
+
+  void multiply(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& chunk) {
+    const Routines& routines = context_.routines;
+    if (product_.isChannelwise) return routines.multiplyChannels(left, right, chunk);
+    routines.pack(workspace_.leftPanels.data(), routines.tileRows, left, roundUp(chunk.rows, routines.tileRows),
+                  chunk.depth);
+    routines.multiplyPanels(workspace_.leftPanels.data(), workspace_.rightPanels.data(), chunk);
+  }
+
+  void finish(const ProductBlock& chunk, Index position) {
+    if (chunk.columns == product_.rowStride) return epilogue_.run(position, chunk.rows * chunk.columns, chunk.result);
+    for (Index row = 0; row < chunk.rows; ++row) {
+      epilogue_.run(position + row * product_.rowStride, chunk.columns, chunk.result + row * chunk.columns);
+    }
+  }
+
+  const plan::MatMul& step_;
+  const Product& product_;
+  const Context& context_;
+  Workspace& workspace_;
+  ProgramRunner epilogue_;
+  Index preparedStrip_ = -1;
+};
+
+}  // namespace
+
+void runKernel(const plan::MatMul& step, const Context& context) {
+  Product product = describe(step, context);
+  chooseBlocks(product, context.routines);
+  parallelRanges(product.blockCount(), 1, product.cost(), [&](Index begin, Index end, Workspace& workspace) {
+    BlockWorker worker(step, product, context, workspace);
+    for (Index index = begin; index < end; ++index) worker.compute(index);
+  });
+}
+
+}  // namespace gradlet::cpu

@@ -1,0 +1,171 @@
+#include "cpu/program_runner.h"
+
+#include <numeric>
+
+#include "base/random.h"
+#include "cpu/scalar_math.h"
+#include "cpu/walk.h"
+
+namespace gradlet::cpu {
+namespace {
+
+/// After how many elements the walk starts over; 0 if it never does.
+Index periodOf(WalkRef walk) { return !walk.empty() && walk[0].stride == 0 ? plan::lengthOf(walk.subspan(1)) : 0; }
+
+void writeRegister(DType type, void* elements, Index index, Scalar value) {
+  if (!isHeldAsFloat(type)) {
+    static_cast<Scalar*>(elements)[index] = value;
+  } else {
+    static_cast<float*>(elements)[index] =
+        type == DType::Bool ? static_cast<float>(value.integer != 0) : static_cast<float>(value.real);
+  }
+}
+
+/// Whether the block lies in one stretch of consecutive elements.
+bool isWithinRun(WalkRef walk, Index start, Index count) {
+  if (walk.empty() || count == 1) return true;
+  return walk.back().stride == 1 && (walk.size() == 1 || start % walk.back().size + count <= walk.back().size);
+}
+
+}  // namespace
+
+Index blockLengthOf(const plan::MapProgram& program, Index lanes) {
+  Index unit = lanes;
+  for (const plan::View& input : program.inputs) {
+    const Index period = periodOf(input.walk);
+    if (period > 1 && period <= kBlockLength && std::lcm(unit, period) <= kBlockLength) unit = std::lcm(unit, period);
+  }
+  return kBlockLength / unit * unit;
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the entries in use are set.
+ProgramRunner::ProgramRunner(const plan::MapProgram& program, const Context& context, Workspace& workspace)
+    : program_(program), context_(context), workspace_(workspace),
+      blockLength_(blockLengthOf(program, context.routines.lanes)) {
+  for (size_t i = 0; i < program.inputs.size(); ++i) loaded_[i] = {periodOf(program.inputs[i].walk), 0, 0};
+}
+
+void ProgramRunner::run(Index start, Index count, const float* head) {
+  constexpr Index kWorthSplitting = 64;
+  for (Index done = 0; done < count;) {
+    Index length = std::min(blockLength_, count - done);
+    // A ragged block has to be copied through registers, so it is kept short.
+    if (length > kWorthSplitting) length &= -context_.routines.lanes;
+    runBlock(start + done, length, head != nullptr ? head + done : nullptr);
+    done += length;
+  }
+}
+
+void ProgramRunner::runBlock(Index start, Index count, const float* head) {
+  // Vector loops work on memory in place, unless they would run past the end of the block.
+  const bool inPlace = (count & (context_.routines.lanes - 1)) == 0 || program_.instructions.empty();
+  size_t next = plan::kHead;
+  values_[next++] = head;
+  for (size_t i = 0; i < program_.inputs.size(); ++i) values_[next++] = loadInput(i, start, count, inPlace);
+  for (const plan::Instruction& instruction : program_.instructions) {
+    void* result = inPlace ? findDenseOutput(next, start) : nullptr;
+    if (result == nullptr) result = registerAt(instruction.resultRegister);
+    execute(instruction, result, start, count);
+    values_[next++] = result;
+  }
+  for (const plan::Output& output : program_.outputs) storeOutput(output, start, count);
+}
+
+const void* ProgramRunner::loadInput(size_t index, Index start, Index count, bool mayAlias) {
+  const plan::View& view = program_.inputs[index];
+  const auto* floats = context_.at<const float>(view.start);
+  if (mayAlias && view.type == DType::Float32 && isWithinRun(view.walk, start, count)) {
+    return floats + plan::offsetAt(view.walk, start);
+  }
+  void* target = registerAt(index);
+  if (Loaded& loaded = loaded_[index]; loaded.period > 0) {
+    const Index phase = loaded.period == 1 ? 0 : start % loaded.period;
+    if (phase == loaded.phase && count <= loaded.count) return target;
+    loaded = {loaded.period, phase, count};
+  }
+
+  auto* lanes = static_cast<float*>(target);
+  if (view.type == DType::Float32) {
+    forEachPatch(view.walk, start, count, [&](const Patch& patch) {
+      context_.routines.copy({lanes + patch.done, patch.columns, 1},
+                             {floats + patch.offset, patch.rowStride, patch.columnStride}, patch.rows, patch.columns);
+    });
+  } else if (view.type == DType::Bool) {
+    const auto* flags = context_.at<const uint8_t>(view.start);
+    forEachOffset(view.walk, start, count, [=](Index i, Index offset) { lanes[i] = static_cast<float>(flags[offset] != 0); });
+  } else {
+    forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
+      static_cast<Scalar*>(target)[i] = loadScalar(view.type, context_.at(view.start), offset);
+    });
+  }
+  return target;
+}
+
+float* ProgramRunner::findDenseOutput(size_t value, Index start) const {
+  for (const plan::Output& output : program_.outputs) {
+    const plan::View& view = output.view;
+    if (output.value == value && view.type == DType::Float32 && view.walk.size() == 1 && view.walk[0].stride == 1) {
+      return context_.at<float>(view.start) + start;
+    }
+  }
+  return nullptr;
+}
+
+void ProgramRunner::storeOutput(const plan::Output& output, Index start, Index count) const {
+  const plan::View& view = output.view;
+  const void* source = values_[output.value];
+  const auto* lanes = static_cast<const float*>(source);
+  if (view.type == DType::Float32) {
+    if (source == findDenseOutput(output.value, start)) return;
+    auto* floats = context_.at<float>(view.start);
+    forEachPatch(view.walk, start, count, [&](const Patch& patch) {
+      context_.routines.copy({floats + patch.offset, patch.rowStride, patch.columnStride},
+                             {lanes + patch.done, patch.columns, 1}, patch.rows, patch.columns);
+    });
+  } else if (view.type == DType::Bool) {
+    auto* flags = context_.at<uint8_t>(view.start);
+    forEachOffset(view.walk, start, count, [=](Index i, Index offset) { flags[offset] = static_cast<uint8_t>(lanes[i] != 0); });
+  } else {
+    forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
+      storeScalar(view.type, context_.at(view.start), offset, static_cast<const Scalar*>(source)[i]);
+    });
+  }
+}
+
+void ProgramRunner::execute(const plan::Instruction& instruction, void* result, Index start, Index count) const {
+  const Routines& routines = context_.routines;
+  const Index padded = (count + routines.lanes - 1) & -routines.lanes;
+  const auto operand = [&](int index) {
+    return static_cast<const float*>(values_[instruction.operands[std::min(index, arityOf(instruction.op) - 1)]]);
+  };
+  if (instruction.op == ScalarOp::Random) {
+    const auto key = static_cast<uint64_t>(readRegister(DType::Int64, operand(0), 0).integer);
+    return routines.random(static_cast<float*>(result), scrambleKey(key), start, padded);
+  }
+  const bool widensMask = instruction.op == ScalarOp::Cast && instruction.operandType == DType::Bool;
+  const Routines::MapLoop loop = routines.map[static_cast<size_t>(widensMask ? ScalarOp::Copy : instruction.op)];
+  if (loop != nullptr && isHeldAsFloat(instruction.operandType) && isHeldAsFloat(instruction.resultType)) {
+    loop(static_cast<float*>(result), operand(0), operand(1), operand(2), padded);
+  } else {
+    executeScalars(instruction, result, count);
+  }
+}
+
+void ProgramRunner::executeScalars(const plan::Instruction& instruction, void* result, Index count) const {
+  const ScalarOp op = instruction.op;
+  const DType type = instruction.operandType;
+  for (Index i = 0; i < count; ++i) {
+    std::array<Scalar, 3> operands{};
+    for (int index = 0; index < arityOf(op); ++index) {
+      const bool isCondition = op == ScalarOp::Select && index == 0;
+      operands[index] = readRegister(isCondition ? DType::Bool : type, values_[instruction.operands[index]], i);
+    }
+    const Scalar value =
+        op == ScalarOp::Cast
+            ? convertScalar(operands[0], type, instruction.resultType)
+            : narrowScalar(instruction.resultType, applyScalar(op, type, operands[0], operands[1], operands[2]));
+    writeRegister(instruction.resultType, result, i, value);
+  }
+}
+
+}  // namespace gradlet::cpu

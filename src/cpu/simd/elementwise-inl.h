@@ -1,0 +1,112 @@
+// One loop per element-wise operation, and strided copies.
+
+namespace gradlet::cpu::HWY_NAMESPACE {
+
+HWY_INLINE Vector flushBelow(Vector x, float limit) { return hn::IfThenZeroElse(hn::Abs(x) < splat(limit), x); }
+HWY_INLINE Vector asNumber(hn::Mask<decltype(kFloats)> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
+template <ScalarOp kOp>
+HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
+  using enum ScalarOp;
+  if constexpr (kOp == Copy) return a;
+  if constexpr (kOp == Negate) return hn::Neg(a);
+  if constexpr (kOp == Abs) return hn::Abs(a);
+  if constexpr (kOp == Floor) return hn::Floor(a);
+  if constexpr (kOp == Round) return hn::Round(a);
+  if constexpr (kOp == Relu) return hn::IfThenZeroElse(a < zero(), a);
+  if constexpr (kOp == Sqrt) return hn::Sqrt(a);
+  if constexpr (kOp == Exp) return exp(a);
+  if constexpr (kOp == Log) return log(a);
+  if constexpr (kOp == Log1p) return log1p(a);
+  if constexpr (kOp == Tanh) return tanh(a);
+  if constexpr (kOp == Sigmoid) return sigmoid(a);
+  if constexpr (kOp == Erf) return erf(a);
+  if constexpr (kOp == FlushTiny) return flushBelow(a, kTiny);
+  if constexpr (kOp == Add) return a + b;
+  if constexpr (kOp == Subtract) return a - b;
+  if constexpr (kOp == Multiply) return a * b;
+  if constexpr (kOp == Divide) return a / b;
+  if constexpr (kOp == Min) return smaller(a, b);
+  if constexpr (kOp == Max) return larger(a, b);
+  if constexpr (kOp == Equal) return asNumber(a == b);
+  if constexpr (kOp == Less) return asNumber(a < b);
+  if constexpr (kOp == LessOrEqual) return asNumber(a <= b);
+  if constexpr (kOp == KeepIfPositive) return hn::IfThenElseZero(b > zero(), a);
+  if constexpr (kOp == Select) return hn::IfThenElse(a == zero(), c, b);
+  if constexpr (kOp == MultiplyAdd) return multiplyAdd(a, b, c);
+  if constexpr (kOp == MovingAverage) return flushBelow(multiplyAdd(b - a, c, a), kTiny);
+  if constexpr (kOp == MovingSquare) {
+    const Vector kept = flushBelow(b, kRootOfTiny);
+    return flushBelow(multiplyAdd(kept * kept - a, c, a), kTiny);
+  }
+  if constexpr (kOp == DivideByRoot) return a / (hn::Sqrt(b) + c);
+}
+
+/// Each pass handles kUnroll vectors. Operands that the operation does not have are valid but unread.
+template <ScalarOp kOp, Index kUnroll>
+void mapLoop(float* result, const float* a, const float* b, const float* c, Index count) {
+  const auto compute = [&](Index i) HWY_ATTR { store(apply<kOp>(load(a + i), load(b + i), load(c + i)), result + i); };
+  Index i = 0;
+  if constexpr (kUnroll > 1) {
+    HWY_UNROLL(1)
+    for (; i + kUnroll * kLanes <= count; i += kUnroll * kLanes) {
+      for (Index part = 0; part < kUnroll; ++part) compute(i + part * kLanes);
+    }
+  }
+  HWY_UNROLL(1)
+  for (; i < count; i += kLanes) compute(i);
+}
+
+using MapLoops = std::array<Routines::MapLoop, kScalarOpCount>;
+
+template <Index kUnroll, ScalarOp... kOps>
+constexpr void addLoops(MapLoops& loops) {
+  ((loops[static_cast<size_t>(kOps)] = mapLoop<kOps, kUnroll>), ...);
+}
+
+constexpr MapLoops mapLoops() {
+  using enum ScalarOp;
+  MapLoops loops{};
+  addLoops<4, Copy, Negate, Relu, Add, Subtract, Multiply, KeepIfPositive, Select, MultiplyAdd, MovingAverage,
+           MovingSquare>(loops);
+  addLoops<1, Abs, Floor, Round, Sqrt, Exp, Log, Log1p, Tanh, Sigmoid, Erf, FlushTiny, Divide, Min, Max, Equal, Less,
+           LessOrEqual, DivideByRoot>(loops);
+  return loops;
+}
+
+/// Two rounds of a 32-bit mixer (MurmurHash3's constants), each keyed by one half of `key`.
+void random(float* result, uint64_t key, Index position, Index count) {
+  const hn::RebindToUnsigned<decltype(kFloats)> words;
+  const hn::RebindToSigned<decltype(kFloats)> integers;
+  for (Index i = 0; i < count; i += kLanes) {
+    auto state = hn::Iota(words, static_cast<uint32_t>(position + i));
+    for (const int half : {0, 32}) {
+      state = state + hn::Set(words, static_cast<uint32_t>(key >> half));
+      state = (state ^ hn::ShiftRight<16>(state)) * hn::Set(words, 0x85ebca6bU);
+      state = (state ^ hn::ShiftRight<13>(state)) * hn::Set(words, 0xc2b2ae35U);
+    }
+    store(hn::ConvertTo(kFloats, hn::BitCast(integers, hn::ShiftRight<8>(state))) * splat(0x1p-24F), result + i);
+  }
+}
+
+void copy(Grid<float> to, Grid<const float> from, Index rows, Index columns) {
+  const bool isWide = to.columnStride == 1 && columns >= kLanes;
+  // The last vector overlaps the one before it, which spares a loop over the remainder.
+  const Index last = columns - kLanes;
+  for (Index row = 0; row < rows; ++row) {
+    float* target = to.data + row * to.rowStride;
+    const float* source = from.data + row * from.rowStride;
+    if (isWide && from.columnStride == 1) {
+      for (Index i = 0; i < last; i += kLanes) store(load(source + i), target + i);
+      store(load(source + last), target + last);
+    } else if (isWide && from.columnStride == 0) {
+      const Vector value = splat(*source);
+      for (Index i = 0; i < last; i += kLanes) store(value, target + i);
+      store(value, target + last);
+    } else {
+      for (Index i = 0; i < columns; ++i) target[i * to.columnStride] = source[i * from.columnStride];
+    }
+  }
+}
+
+}  // namespace gradlet::cpu::HWY_NAMESPACE

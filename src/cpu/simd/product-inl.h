@@ -1,0 +1,122 @@
+// The register tiles of matrix products and depthwise convolutions.
+
+namespace gradlet::cpu::HWY_NAMESPACE {
+
+// WebAssembly engines leave a kernel about 13 of x86's vector registers, and 4 x 2 vectors is the one tile
+// near the top in both V8 and Firefox. Native code may fill all 16, or use half of 32.
+constexpr Index kTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 8 : 4;
+constexpr Index kTileVectors = HWY_TARGET == HWY_AVX2 ? 3 : 2;
+constexpr Index kTileColumns = kTileVectors * kLanes;
+
+template <Index kVectors>
+HWY_INLINE void multiplyTile(const float* left, const float* right, Index depth, float* result, Index stride,
+                             bool accumulate) {
+  std::array<std::array<Vector, kVectors>, kTileRows> sums;
+  for (auto& row : sums) row.fill(zero());
+  const float* const end = left + depth * kTileRows;
+  // Engines unroll this loop themselves; doing it here makes them spill registers.
+  HWY_UNROLL(1)
+  do {
+    std::array<Vector, kVectors> columns;
+    for (Index j = 0; j < kVectors; ++j) columns[j] = load(right + j * kLanes);
+    for (Index i = 0; i < kTileRows; ++i) {
+      const Vector factor = splat(left[i]);
+      for (Index j = 0; j < kVectors; ++j) sums[i][j] = multiplyAdd(factor, columns[j], sums[i][j]);
+    }
+    left += kTileRows;
+    right += kTileColumns;
+  } while (left != end);
+
+  if (accumulate) {
+    for (Index i = 0; i < kTileRows; ++i) {
+      for (Index j = 0; j < kVectors; ++j) sums[i][j] = sums[i][j] + load(result + i * stride + j * kLanes);
+    }
+  }
+  for (Index i = 0; i < kTileRows; ++i) {
+    for (Index j = 0; j < kVectors; ++j) store(sums[i][j], result + i * stride + j * kLanes);
+  }
+}
+
+/// A tile that hangs over the edge of the result goes through a buffer, with no more vectors than it needs.
+template <Index kVectors>
+HWY_NOINLINE void multiplyEdgeTile(const float* left, const float* right, const ProductBlock& tile) {
+  if constexpr (kVectors > 1) {
+    if (tile.columns <= (kVectors - 1) * kLanes) return multiplyEdgeTile<kVectors - 1>(left, right, tile);
+  }
+  std::array<float, kTileRows * kTileColumns> sums;
+  multiplyTile<kVectors>(left, right, tile.depth, sums.data(), kTileColumns, false);
+  for (Index i = 0; i < tile.rows; ++i) {
+    float* result = tile.result + i * tile.resultStride;
+    forEachVector(tile.columns, [&](Index j, auto width) HWY_ATTR {
+      const Vector sum = load(&sums[i * kTileColumns + j]);
+      width.write(tile.accumulate ? sum + width.read(result + j) : sum, result + j);
+    });
+  }
+}
+
+HWY_NOINLINE void multiplyRowOfTiles(const float* left, const float* right, Index tiles, Index depth, float* result,
+                                     Index stride, bool accumulate) {
+  HWY_UNROLL(1)
+  for (; tiles > 0; --tiles, right += depth * kTileColumns, result += kTileColumns) {
+    multiplyTile<kTileVectors>(left, right, depth, result, stride, accumulate);
+  }
+}
+
+void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
+  for (Index row = 0; row < block.rows; row += kTileRows, left += kTileRows * block.depth) {
+    ProductBlock edge = block;
+    edge.rows = std::min(kTileRows, block.rows - row);
+    float* result = block.result + row * block.resultStride;
+    const Index wholeTiles = edge.rows == kTileRows ? block.columns / kTileColumns : 0;
+    multiplyRowOfTiles(left, right, wholeTiles, block.depth, result, block.resultStride, block.accumulate);
+    for (Index column = wholeTiles * kTileColumns; column < block.columns; column += kTileColumns) {
+      edge.columns = std::min(kTileColumns, block.columns - column);
+      edge.result = result + column;
+      multiplyEdgeTile<kTileVectors>(left, right + column * block.depth, edge);
+    }
+  }
+}
+
+template <Index kVectors, class Width>
+HWY_INLINE void multiplyChannelTile(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block,
+                                    Index row, Index channel, Width width) {
+  constexpr Index kRows = 4;
+  std::array<std::array<Vector, kVectors>, kRows> sums;
+  std::array<const float*, kRows> lines{};
+  for (Index i = 0; i < kRows; ++i) {
+    sums[i].fill(zero());
+    lines[i] = left.data + left.lines[row + i] + channel;
+  }
+  HWY_UNROLL(1)
+  for (Index k = 0; k < block.depth; ++k) {
+    const float* weights = right.data + right.depth[k] + channel;
+    const Index offset = left.depth[k];
+    for (Index j = 0; j < kVectors; ++j) {
+      const Vector weight = width.read(weights + j * kLanes);
+      for (Index i = 0; i < kRows; ++i) {
+        sums[i][j] = multiplyAdd(width.read(lines[i] + offset + j * kLanes), weight, sums[i][j]);
+      }
+    }
+  }
+  for (Index i = 0; i < kRows; ++i) {
+    if (row + i == block.rows) break;
+    for (Index j = 0; j < kVectors; ++j) {
+      float* result = block.result + (row + i) * block.resultStride + channel + j * kLanes;
+      width.write(block.accumulate ? sums[i][j] + width.read(result) : sums[i][j], result);
+    }
+  }
+}
+
+void multiplyChannels(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block) {
+  for (Index row = 0; row < block.rows; row += 4) {
+    Index channel = 0;
+    for (; channel + 2 * kLanes <= block.columns; channel += 2 * kLanes) {
+      multiplyChannelTile<2>(left, right, block, row, channel, FullWidth());
+    }
+    forEachVector(block.columns - channel, [&](Index i, auto width) HWY_ATTR {
+      multiplyChannelTile<1>(left, right, block, row, channel + i, width);
+    });
+  }
+}
+
+}  // namespace gradlet::cpu::HWY_NAMESPACE

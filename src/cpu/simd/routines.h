@@ -1,0 +1,87 @@
+// The inner loops, on float32. This folder is the only code that is compiled once per instruction set.
+// The routines know nothing of plans or threads.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "base/scalar_op.h"
+
+namespace gradlet::cpu {
+
+using Index = ptrdiff_t;
+
+/// A rectangle of floats with any strides.
+template <class Float>
+struct Grid {
+  Float* data;
+  Index rowStride;
+  Index columnStride;
+};
+
+/// One side of a block of a matrix product. Element (i, k) is data[lines[i] + depth[k]].
+struct ScatteredBlock {
+  const float* data;
+  /// Filled up to the next multiple of kLineChunk with valid offsets, whose results are dropped.
+  const Index* lines;
+  const Index* depth;
+  /// Entry q tells whether depth[4q] to depth[4q + 3] are consecutive.
+  const bool* isRun;
+};
+
+/// Lines are packed this many at a time: one cache line of floats.
+constexpr Index kLineChunk = 16;
+
+struct ProductBlock {
+  Index rows;
+  Index columns;
+  Index depth;
+  float* result;
+  Index resultStride;
+  bool accumulate;
+};
+
+struct PoolBlock {
+  const float* input;
+  const Index* positions;
+  Index positionCount;
+  const Index* taps;
+  Index tapCount;
+  Index channels;
+};
+
+struct Routines {
+  const char* name;
+  Index lanes;
+  /// The register tile of the matrix product.
+  Index tileRows;
+  Index tileColumns;
+
+  /// Null where an operation has no vector form. `count` is a multiple of `lanes`. Booleans are 0 and 1.
+  using MapLoop = void (*)(float* result, const float* a, const float* b, const float* c, Index count);
+  std::array<MapLoop, kScalarOpCount> map;
+  void (*random)(float* result, uint64_t key, Index position, Index count);
+  void (*copy)(Grid<float> to, Grid<const float> from, Index rows, Index columns);
+  bool (*allFinite)(const float* values, Index count);
+
+  /// These combine into `result` if `accumulate` is set, and otherwise overwrite it.
+  using ReduceLoop = void (*)(ScalarOp op, float* result, const float* values, Index rows, Index columns,
+                              bool accumulate);
+  ReduceLoop reduceEachRow;
+  ReduceLoop reduceEachColumn;
+
+  /// Writes panels of `width` lines each, with a panel's lines side by side at every depth.
+  void (*pack)(float* panels, Index width, const ScatteredBlock& block, Index lineCount, Index depth);
+  void (*multiplyPanels)(const float* left, const float* right, const ProductBlock& block);
+  /// result[i][c] is the sum over k of left(i, k)[c] * right(0, k)[c]: a depthwise convolution.
+  void (*multiplyChannels)(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block);
+
+  void (*maxPool)(const PoolBlock& block, float* output);
+  void (*maxPoolGrad)(const PoolBlock& block, const float* output, const float* outputGradient,
+                      float* inputGradient);
+};
+
+/// Those for the best instruction set that this machine, or this WebAssembly build, has.
+const Routines& bestRoutines();
+
+}  // namespace gradlet::cpu

@@ -1,0 +1,41 @@
+// Reads the fields of one protobuf message. Every read is checked against the message's end.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace gradlet {
+
+class WireReader {
+ public:
+  explicit WireReader(Bytes message) : rest_(message) {}
+
+  /// Moves to the next field; false at the end.
+  bool next();
+  uint64_t field() const { return field_; }
+
+  int64_t integer() const;
+  Bytes bytes() const;
+  std::string string() const;
+
+  // A repeated field may come one value at a time or packed.
+  void appendIntegers(Ints& values) const;
+  void appendFixed(std::vector<std::byte>& raw, size_t width) const;
+
+ private:
+  enum class Encoding : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
+
+  uint64_t takeVarint();
+  Bytes take(uint64_t count);
+  void expect(bool rightEncoding) const;
+
+  Bytes rest_;
+  uint64_t field_ = 0;
+  Encoding encoding_ = Encoding::Varint;
+  uint64_t varint_ = 0;
+  Bytes payload_;
+};
+
+}  // namespace gradlet

@@ -1,0 +1,123 @@
+#include "grad/rules.h"
+
+#include "base/error.h"
+#include "ir/composites.h"
+#include "ir/convolution.h"
+
+namespace gradlet::grad {
+namespace {
+
+using namespace ir;
+
+Value windowGradient(Value output, Value gradient) {
+  const Value x = output.input(0);
+  const int64_t rank = x.rank() - 2;
+  const Ints steps = joined(joined({1}, output.node().attributes[0]), {1});
+  const Ints& dilations = output.node().attributes[1];
+  const Ints kernel = sublist(output.shape(), rank + 1, 2 * rank + 1);
+  const Shape leading = sublist(output.shape(), 0, rank + 1);
+  const Value taps = reshape(gradient, joined(leading, {elementCount(kernel), x.size(-1)}));
+  Value result = zerosLike(x);
+  for (int64_t tap = 0; tap < taps.size(-2); ++tap) {
+    Ints starts(x.rank());
+    for (int64_t axis = rank, rest = tap; axis-- > 0; rest /= kernel[axis]) {
+      starts[axis + 1] = rest % kernel[axis] * dilations[axis];
+    }
+    const Value piece = reshape(sliceAxis(taps, -2, tap, 1), joined(leading, {x.size(-1)}));
+    result = result + assemble(x.shape(), {{piece, starts, steps}}, scalarLike(x, 0));
+  }
+  return result;
+}
+
+Value reduceGradient(Value output, Value gradient) {
+  const Value x = output.input(0);
+  const Ints& axes = output.node().attributes[0];
+  switch (output.node().scalarOp) {
+    case ScalarOp::Add: return broadcast(gradient, x.shape());
+    case ScalarOp::Multiply: {
+      // The product of the other elements, without dividing by a zero.
+      const Value isZero = equal(x, 0);
+      const Value zeros = cast(isZero, x.type());
+      const Value nonzero = select(isZero, 1, x);
+      const Value others = reduce(ScalarOp::Multiply, nonzero, axes) / nonzero;
+      return select(equal(sum(zeros, axes), zeros), gradient * others, 0);
+    }
+    default: {
+      const Value winners = cast(equal(x, output), x.type());
+      return winners * (gradient / sum(winners, axes));
+    }
+  }
+}
+
+Value matmulGradient(Value output, Value gradient, size_t index) {
+  if (output.node().attributes[0][0] == 1) gradient = moveAxis(gradient, 0, -2);
+  const Value left = index == 0 ? gradient : transposeMatrices(output.input(0));
+  const Value right = index == 0 ? transposeMatrices(output.input(1)) : gradient;
+  // For an operand that is stored transposed, compute the transposed product: it lands in storage order.
+  const Value operand = output.input(index);
+  if (operand.op() == Op::Transpose && operand.node().attributes[0][operand.rank() - 2] == operand.rank() - 1) {
+    return transposeMatrices(matmul(transposeMatrices(right), transposeMatrices(left)));
+  }
+  return matmul(left, right);
+}
+
+Value compositeGradient(Value marker, Value gradient, size_t index) {
+  const std::vector<Ints>& attributes = marker.node().attributes;
+  const Value output = transpose(marker, outerOrderOf(marker.node()));
+  gradient = transpose(gradient, outerOrderOf(marker.node()));
+  const Value x = marker.input(1);
+  switch (marker.node().composite) {
+    case Composite::Softmax: return softmaxGradient(gradient, output, attributes[0]);
+    case Composite::Normalize: return normalizeGradient(gradient, output, marker.input(2), attributes[0]);
+    case Composite::Convolution: {
+      const Windows windows = Windows::fromAttributes(attributes);
+      if (index == 2) return convolutionWeightGradient(x, gradient, windows);
+      return transposedConvolution(gradient, marker.input(2), windows, sublist(x.shape(), 2, x.rank()));
+    }
+    case Composite::TransposedConvolution: {
+      const Windows windows = Windows::fromAttributes(attributes);
+      if (index == 2) return convolutionWeightGradient(gradient, x, windows);
+      return convolution(gradient, marker.input(2), windows);
+    }
+    case Composite::None: break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Value inputGradient(Value output, Value gradient, size_t index) {
+  const Value x = output.input(index);
+  const std::vector<Ints>& attributes = output.node().attributes;
+  switch (output.op()) {
+    case Op::Input:
+    case Op::Constant:
+    case Op::StopGradient: return {};
+    case Op::Check: return gradient;
+    case Op::Reshape: return reshape(gradient, x.shape());
+    case Op::Transpose: return transpose(gradient, inversePermutation(attributes[0]));
+    case Op::Broadcast: return sumToShape(gradient, x.shape());
+    case Op::Slice: return assemble(x.shape(), {{gradient, attributes[0], attributes[1]}}, scalarLike(x, 0));
+    case Op::Window: return windowGradient(output, gradient);
+    case Op::Map: return mapInputGradient(output, gradient, index);
+    case Op::Reduce: return reduceGradient(output, gradient);
+    case Op::Assemble: {
+      const auto pieceOf = [&](size_t input) {
+        return slice(gradient, attributes[2 * input - 2], attributes[2 * input - 1], output.input(input).shape());
+      };
+      if (index > 0) return pieceOf(index);
+      Value underFiller = total(gradient);
+      for (size_t i = 1; i < output.node().inputs.size(); ++i) underFiller = underFiller - total(pieceOf(i));
+      return underFiller;
+    }
+    case Op::Gather: return scatterAdd(gradient, output.input(1), x.size(1));
+    case Op::ScatterAdd: return gather(gradient, output.input(1), 1);
+    case Op::MatMul: return matmulGradient(output, gradient, index);
+    case Op::MaxPool: return maxPoolPrimitiveGradient(gradient, output);
+    case Op::Composite: return compositeGradient(output, gradient, index);
+    case Op::MaxPoolGrad: break;
+  }
+  fail(ErrorCode::NotImplemented, "the gradient of max pooling cannot itself be differentiated");
+}
+
+}  // namespace gradlet::grad

@@ -1,0 +1,68 @@
+// Derivatives of the element-wise operations. At kinks and ties they follow PyTorch.
+#include <numbers>
+
+#include "base/error.h"
+#include "grad/rules.h"
+#include "ir/ops.h"
+
+namespace gradlet::grad {
+namespace {
+
+using namespace ir;
+
+Value unaryGradient(ScalarOp op, Value x, Value y, Value g) {
+  switch (op) {
+    case ScalarOp::Copy:
+    case ScalarOp::FlushTiny: return g;
+    case ScalarOp::Cast: return cast(g, x.type());
+    case ScalarOp::Negate: return -g;
+    case ScalarOp::Abs: return g * sign(x);
+    // Rules use y where they can: the next layer keeps it anyway, and x then never reaches memory.
+    case ScalarOp::Relu: return keepIfPositive(g, y);
+    case ScalarOp::Sqrt: return g / (y + y);
+    case ScalarOp::Exp: return g * y;
+    case ScalarOp::Expm1: return g * (y + 1);
+    case ScalarOp::Log: return g / x;
+    case ScalarOp::Log1p: return g / (x + 1);
+    case ScalarOp::Tanh: return g * (1 - y * y);
+    case ScalarOp::Sigmoid: return g * (y * (1 - y));
+    case ScalarOp::Erf: return g * (exp(-x * x) * (2 * std::numbers::inv_sqrtpi));
+    case ScalarOp::Sin: return g * map(ScalarOp::Cos, {x});
+    case ScalarOp::Cos: return -g * map(ScalarOp::Sin, {x});
+    default: return {};  // constant between steps
+  }
+}
+
+Value binaryGradient(ScalarOp op, Value a, Value b, Value y, Value g, bool ofFirst) {
+  switch (op) {
+    case ScalarOp::Add: return g;
+    case ScalarOp::Subtract: return ofFirst ? g : -g;
+    case ScalarOp::Multiply: return g * (ofFirst ? b : a);
+    case ScalarOp::Divide: return ofFirst ? g / b : -(g / b) * y;
+    case ScalarOp::Remainder: return ofFirst ? g : g * map(ScalarOp::Round, {(y - a) / b});
+    case ScalarOp::Power:
+      if (ofFirst) return select(equal(b, 0), 0, g * b * power(a, b - 1));
+      return select(equal(a, 0), 0, g * y * log(a));
+    case ScalarOp::Min:
+    case ScalarOp::Max: {
+      const Value wins = ofFirst == (op == ScalarOp::Min) ? less(a, b) : less(b, a);
+      return select(wins, g, select(equal(a, b), g * 0.5, 0));
+    }
+    case ScalarOp::KeepIfPositive: return ofFirst ? keepIfPositive(g, b) : Value();
+    default: return {};  // comparisons
+  }
+}
+
+}  // namespace
+
+Value mapInputGradient(Value output, Value gradient, size_t index) {
+  const ScalarOp op = output.node().scalarOp;
+  const Value a = output.input(0);
+  if (arityOf(op) == 1) return unaryGradient(op, a, output, gradient);
+  if (arityOf(op) == 2) return binaryGradient(op, a, output.input(1), output, gradient, index == 0);
+  if (op == ScalarOp::Select) return index == 1 ? select(a, gradient, 0) : select(a, 0, gradient);
+  // The other three-operand forms are made only by the compiler and the optimizers.
+  fail(ErrorCode::NotImplemented, "an optimizer's update cannot be differentiated");
+}
+
+}  // namespace gradlet::grad

@@ -1,0 +1,122 @@
+#include "ir/builder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/random.h"
+
+namespace gradlet::ir {
+namespace {
+
+/// Shape arithmetic is far below this. Larger constants are cheaper left to fusion than stored per plan.
+constexpr int64_t kLargestFolded = 1024;
+/// Constants up to this size are equal if their bytes are; larger ones only if they share memory.
+constexpr size_t kLargestComparedBytes = 64;
+
+Bytes comparedBytes(const Tensor& constant) {
+  return {constant.data(), constant.byteSize() <= kLargestComparedBytes ? constant.byteSize() : 0};
+}
+
+uint64_t hashOf(const Node& node) {
+  uint64_t hash = static_cast<uint64_t>(node.op) << 8 | static_cast<uint64_t>(node.scalarOp);
+  const auto mix = [&](uint64_t value) { hash = scrambleKey(hash ^ value); };
+  for (const int64_t size : node.shape) mix(size);
+  for (const NodeId input : node.inputs) mix(input);
+  for (const Ints& attribute : node.attributes) std::ranges::for_each(attribute, mix);
+  for (const std::byte byte : comparedBytes(node.constant)) mix(static_cast<uint64_t>(byte));
+  if (comparedBytes(node.constant).empty()) mix(reinterpret_cast<uintptr_t>(node.constant.data()));
+  return hash;
+}
+
+bool computesTheSame(const Node& a, const Node& b) {
+  if (a.op != b.op || a.scalarOp != b.scalarOp || a.composite != b.composite || a.type != b.type ||
+      a.shape != b.shape || a.inputs != b.inputs || a.attributes != b.attributes) {
+    return false;
+  }
+  if (a.constant.byteSize() > kLargestComparedBytes) return a.constant.data() == b.constant.data();
+  return std::ranges::equal(comparedBytes(a.constant), comparedBytes(b.constant));
+}
+
+}  // namespace
+
+Value Builder::input(DType type, Shape shape) {
+  elementCount(shape);
+  return intern({.op = Op::Input, .type = type, .shape = std::move(shape), .attributes = {{graph_.slotCount++}}});
+}
+
+Value Builder::constant(Tensor value) {
+  Node node{.op = Op::Constant, .type = value.type(), .shape = value.shape(), .isConstant = true};
+  node.constant = std::move(value);
+  return intern(std::move(node));
+}
+
+Value Builder::add(Node node) {
+  const int64_t size = elementCount(node.shape);
+  if (size == 0) return constant(Tensor(node.type, std::move(node.shape)));
+  node.isConstant = std::ranges::all_of(node.inputs, [&](NodeId id) { return graph_.nodes[id].isConstant; });
+  // Broadcasts stay as they are, so that maps can still see that an operand is uniform.
+  const bool folds = node.isConstant && size <= kLargestFolded && node.op != Op::Broadcast;
+  const Value value = intern(std::move(node));
+  return folds ? constant(demand(value)) : value;
+}
+
+void Builder::assign(Value target, Value value) {
+  require(target.op() == Op::Input, "only a graph input can be updated in place");
+  require(target.type() == value.type() && target.shape() == value.shape(), "cannot store ", value.type(),
+          value.shape(), " in ", target.type(), target.shape());
+  if (target == value || value.size() == 0) return;
+  graph_.assignments.push_back({target.id(), value.id()});
+}
+
+void Builder::requireCheck(Value check) { graph_.requiredChecks.push_back(check.id()); }
+
+int64_t Builder::addCheckMessage(std::string message) {
+  graph_.checkMessages.push_back(std::move(message));
+  return std::ssize(graph_.checkMessages) - 1;
+}
+
+Tensor Builder::demand(Value value) {
+  if (value.op() == Op::Constant) return value.node().constant;
+  if (!demanded_.contains(value.id())) demanded_.emplace(value.id(), evaluator_(ancestorsOf(value.id())));
+  return demanded_[value.id()];
+}
+
+Value Builder::intern(Node node) {
+  const uint64_t hash = hashOf(node);
+  for (auto [entry, end] = nodesByHash_.equal_range(hash); entry != end; ++entry) {
+    if (computesTheSame(graph_.nodes[entry->second], node)) return {this, entry->second};
+  }
+  const auto id = static_cast<NodeId>(graph_.nodes.size());
+  node.origin = origin_;
+  if (node.layoutSource < 0) node.layoutSource = id;
+  graph_.nodes.push_back(std::move(node));
+  nodesByHash_.emplace(hash, id);
+  return {this, id};
+}
+
+Graph Builder::ancestorsOf(NodeId root) const {
+  // Visits only the ancestors, so that folding stays linear in the size of the whole graph.
+  std::unordered_map<NodeId, NodeId> renumbered{{root, 0}};
+  std::vector<NodeId> members{root};
+  for (size_t i = 0; i < members.size(); ++i) {
+    for (const NodeId input : operandsOf(graph_.nodes[members[i]])) {
+      if (renumbered.emplace(input, 0).second) members.push_back(input);
+    }
+  }
+  std::ranges::sort(members);
+
+  Graph part{.slotCount = graph_.slotCount};
+  for (const NodeId id : members) {
+    renumbered[id] = static_cast<NodeId>(part.nodes.size());
+    Node& node = part.nodes.emplace_back(graph_.nodes[id]);
+    node.inputs.resize(operandsOf(node).size());
+    for (NodeId& input : node.inputs) input = renumbered[input];
+    if (node.op == Op::Check) {
+      part.checkMessages.push_back(graph_.checkMessages[node.attributes[0][0]]);
+      node.attributes[0][0] = std::ssize(part.checkMessages) - 1;
+    }
+  }
+  return part;
+}
+
+}  // namespace gradlet::ir

@@ -1,0 +1,61 @@
+#include "ir/composites.h"
+
+namespace gradlet::ir {
+
+Value markComposite(Composite kind, Value result, const Values& arguments, std::vector<Ints> attributes) {
+  if (result.node().isConstant) return result;
+  // A transposition stays outside, where the next operator can see the layout.
+  const bool isTransposed = result.op() == Op::Transpose;
+  const Ints order = isTransposed ? result.node().attributes[0] : range(0, result.rank());
+  if (isTransposed) result = result.input(0);
+  attributes.push_back(order);
+  Node node{.op = Op::Composite,
+            .composite = kind,
+            .type = result.type(),
+            .shape = result.shape(),
+            .inputs = {result.id()},
+            .attributes = std::move(attributes),
+            .layoutSource = result.node().layoutSource};
+  for (const Value argument : arguments) node.inputs.push_back(argument.id());
+  return transpose(result.builder().add(std::move(node)), order);
+}
+
+Value peakOf(Value x, const Ints& axes) { return stopGradient(reduce(ScalarOp::Max, x, axes)); }
+
+Value softmax(Value x, const Ints& axes) {
+  const Value weights = exp(x - peakOf(x, axes));
+  return markComposite(Composite::Softmax, weights * (1.0 / sum(weights, axes)), {x}, {axes});
+}
+
+Value softmaxGradient(Value gradient, Value y, const Ints& axes) {
+  return y * (gradient - sum(gradient * y, axes));
+}
+
+Value logSoftmax(Value x, const Ints& axes) {
+  const Value shifted = x - peakOf(x, axes);
+  return shifted - log(sum(exp(shifted), axes));
+}
+
+Value logSumExp(Value x, const Ints& axes) {
+  const Value peak = peakOf(x, axes);
+  const Value shift = select(isFinite(peak), peak, 0);
+  return log(sum(exp(x - shift), axes)) + shift;
+}
+
+Normalized normalize(Value x, const Ints& axes, double epsilon) {
+  const Value average = mean(x, axes);
+  const Value centered = x - average;
+  const Value variance = mean(centered * centered, axes);
+  const Value inverseDeviation = 1.0 / sqrt(variance + epsilon);
+  const Value value = markComposite(Composite::Normalize, centered * inverseDeviation,
+                                    {x, stopGradient(inverseDeviation)}, {axes});
+  return {value, average, variance, inverseDeviation};
+}
+
+Value normalizeGradient(Value gradient, Value normalized, Value inverseDeviation, const Ints& axes) {
+  const Value offset = mean(gradient, axes);
+  const Value slope = mean(gradient * normalized, axes);
+  return (gradient - (normalized * slope + offset)) * inverseDeviation;
+}
+
+}  // namespace gradlet::ir

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/ops.h"
+
+namespace gradlet::ir {
+
+Value assemble(const Shape& shape, std::vector<Piece> pieces, Value filler) {
+  std::erase_if(pieces, [](const Piece& piece) { return piece.value.size() == 0; });
+  if (pieces.empty()) return broadcast(filler, shape);
+  const Value first = pieces[0].value;
+  if (first.shape() == shape && pieces[0].steps == Ints(shape.size(), 1)) return first;
+
+  // The result takes the first piece's layout.
+  const Ints order = first.op() == Op::Transpose ? first.node().attributes[0] : range(0, first.rank());
+  const Ints back = inversePermutation(order);
+  Node node{.op = Op::Assemble,
+            .type = filler.type(),
+            .shape = permuted(shape, back),
+            .inputs = {filler.id()},
+            .layoutSource = first.node().layoutSource};
+  for (const Piece& piece : pieces) {
+    require(piece.value.type() == node.type, "cannot join ", piece.value.type(), " with ", node.type);
+    node.inputs.push_back(transpose(piece.value, back).id());
+    node.attributes.push_back(permuted(piece.starts, back));
+    node.attributes.push_back(permuted(piece.steps, back));
+  }
+  return transpose(filler.builder().add(std::move(node)), order);
+}
+
+Value concat(const Values& parts, int64_t axis) {
+  const int64_t rank = parts[0].rank();
+  axis = normalizeAxis(axis, rank);
+  Shape shape = parts[0].shape();
+  Ints starts(rank);
+  std::vector<Piece> pieces;
+  for (const Value part : parts) {
+    if (part.rank() == rank) shape[axis] = part.size(axis);
+    require(part.shape() == shape, "cannot join the shapes ", parts[0].shape(), " and ", part.shape(),
+            " along axis ", axis);
+    pieces.push_back({part, starts, Ints(rank, 1)});
+    starts[axis] += part.size(axis);
+  }
+  shape[axis] = starts[axis];
+  return assemble(shape, std::move(pieces), scalarLike(parts[0], 0));
+}
+
+Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
+  const Ints ones(x.rank(), 1);
+  Shape shape = x.shape();
+  Shape kept = x.shape();
+  Ints from(x.rank());
+  Ints to(x.rank());
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    require(std::min(before[axis], after[axis]) >= -kMaxElements &&
+                std::max(before[axis], after[axis]) <= kMaxElements,
+            "the padding ", before, ", ", after, " is too large");
+    shape[axis] += before[axis] + after[axis];
+    from[axis] = std::max<int64_t>(-before[axis], 0);
+    to[axis] = std::max<int64_t>(before[axis], 0);
+    kept[axis] = std::max<int64_t>(kept[axis] - from[axis] + std::min<int64_t>(after[axis], 0), 0);
+  }
+  return assemble(shape, {{slice(x, from, ones, kept), to, ones}}, filler.beside(x));
+}
+
+Value gather(Value x, Value indices, int64_t axis) {
+  axis = normalizeAxis(axis, x.rank());
+  require(x.size(axis) > 0 || indices.size() == 0, "cannot take elements from an empty axis");
+  const int64_t outer = elementCount(x.shape(), 0, axis);
+  const int64_t inner = elementCount(x.shape(), axis + 1, x.rank());
+  const Value taken = x.builder().add(
+      {.op = Op::Gather,
+       .type = x.type(),
+       .shape = {outer, indices.size(), inner},
+       .inputs = {reshape(x, {outer, x.size(axis), inner}).id(), reshape(indices, {indices.size()}).id()}});
+  return reshape(taken, joined(joined(sublist(x.shape(), 0, axis), indices.shape()),
+                               sublist(x.shape(), axis + 1, x.rank())));
+}
+
+Value scatterAdd(Value updates, Value indices, int64_t size) {
+  require(updates.rank() == 3 && updates.size(1) == indices.size(), "cannot scatter ", updates.shape(), " at ",
+          indices.size(), " indices");
+  const Shape shape{updates.size(0), size, updates.size(2)};
+  if (updates.size() == 0) return filled(updates.builder(), updates.type(), shape, 0);
+  return updates.builder().add({.op = Op::ScatterAdd,
+                                .type = updates.type(),
+                                .shape = shape,
+                                .inputs = {updates.id(), reshape(indices, {indices.size()}).id()}});
+}
+
+}  // namespace gradlet::ir

@@ -1,0 +1,117 @@
+// Views are kept in one order, broadcast(transpose(others(x))), so that maps can peel off the outer two.
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/ops.h"
+
+namespace gradlet::ir {
+namespace {
+
+Value addView(Op op, Value x, Shape shape, std::vector<Ints> attributes = {}) {
+  return x.builder().add({.op = op,
+                          .type = x.type(),
+                          .shape = std::move(shape),
+                          .inputs = {x.id()},
+                          .attributes = std::move(attributes),
+                          .layoutSource = x.node().layoutSource});
+}
+
+/// Whether only axes of size 1 move.
+bool keepsElementOrder(const Shape& shape, const Ints& order) {
+  int64_t previous = -1;
+  for (const int64_t axis : order) {
+    if (shape[axis] == 1) continue;
+    if (axis < previous) return false;
+    previous = axis;
+  }
+  return true;
+}
+
+}  // namespace
+
+Value reshape(Value x, Shape shape) {
+  require(elementCount(shape) == x.size(), "cannot reshape ", x.shape(), " to ", shape);
+  if (x.op() == Op::Reshape) x = x.input(0);
+  if (x.shape() == shape) return x;
+  if (x.op() == Op::Constant) return x.builder().constant(x.node().constant.reshaped(std::move(shape)));
+  if (x.op() == Op::Broadcast && x.input(0).size() == 1) return broadcast(reshape(x.input(0), {}), shape);
+  return addView(Op::Reshape, x, std::move(shape));
+}
+
+Value transpose(Value x, Ints order) {
+  require(std::ssize(order) == x.rank(), "the permutation ", order, " does not fit the shape ", x.shape());
+  normalizeAxes(order, x.rank());
+  for (int64_t& axis : order) axis = normalizeAxis(axis, x.rank());
+  Shape shape = permuted(x.shape(), order);
+  if (x.op() == Op::Broadcast) return broadcast(transpose(x.input(0), order), shape);
+  if (x.op() == Op::Transpose) {
+    order = permuted(x.node().attributes[0], order);
+    x = x.input(0);
+  }
+  if (keepsElementOrder(x.shape(), order)) return reshape(x, std::move(shape));
+  return addView(Op::Transpose, x, std::move(shape), {std::move(order)});
+}
+
+Value moveAxis(Value x, int64_t from, int64_t to) {
+  from = normalizeAxis(from, x.rank());
+  Ints order = range(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + normalizeAxis(to, x.rank()), from);
+  return transpose(x, std::move(order));
+}
+
+Value transposeMatrices(Value x) { return moveAxis(x, -1, -2); }
+
+Value broadcast(Value x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  require(broadcastShapes(x.shape(), shape) == shape, "cannot broadcast ", x.shape(), " to ", shape);
+  if (x.op() == Op::Broadcast) x = x.input(0);
+  x = reshape(x, joined(Ints(shape.size() - x.rank(), 1), x.shape()));
+  return x.shape() == shape ? x : addView(Op::Broadcast, x, shape);
+}
+
+Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape) {
+  if (elementCount(shape) == 0) return x.builder().constant(Tensor(x.type(), shape));
+  Ints usedSteps = steps;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    // A step that is never taken may be large enough to overflow a stride.
+    if (shape[axis] == 1) usedSteps[axis] = 1;
+    const int64_t last = starts[axis] + (shape[axis] - 1) * usedSteps[axis];
+    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < x.size(axis), "the slice ",
+            shape, " at ", starts, " is outside the shape ", x.shape());
+  }
+  if (shape == x.shape() && usedSteps == Ints(x.rank(), 1)) return x;
+  if (x.op() == Op::Transpose) {
+    const Ints& order = x.node().attributes[0];
+    const Ints back = inversePermutation(order);
+    return transpose(slice(x.input(0), permuted(starts, back), permuted(steps, back), permuted(shape, back)),
+                     order);
+  }
+  return addView(Op::Slice, x, shape, {starts, std::move(usedSteps)});
+}
+
+Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t count) {
+  axis = normalizeAxis(axis, x.rank());
+  Ints starts(x.rank());
+  Shape shape = x.shape();
+  starts[axis] = start;
+  shape[axis] = count;
+  return slice(x, starts, Ints(x.rank(), 1), shape);
+}
+
+Value window(Value x, const Ints& positions, const Ints& kernel, const Ints& strides, const Ints& dilations) {
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    require((positions[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] < x.shape()[i + 1], "windows of ",
+            kernel, " do not fit the shape ", x.shape());
+  }
+  const Shape shape = joined(joined(joined({x.size(0)}, positions), kernel), {x.size(-1)});
+  return addView(Op::Window, x, shape, {strides, dilations});
+}
+
+Value stopGradient(Value x) {
+  if (x.node().isConstant) return x;
+  if (x.op() == Op::Transpose) return transpose(stopGradient(x.input(0)), x.node().attributes[0]);
+  return addView(Op::StopGradient, x, x.shape());
+}
+
+}  // namespace gradlet::ir

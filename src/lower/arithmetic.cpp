@@ -1,0 +1,137 @@
+// Element-wise arithmetic, comparisons, logic and casts.
+#include <cmath>
+
+#include "lower/families.h"
+
+namespace gradlet::lower {
+namespace {
+
+using namespace ir;
+
+template <ScalarOp kOp>
+void Unary(const NodeContext& node) {
+  node.setOutput(map(kOp, {node.input(0)}));
+}
+
+template <ScalarOp kOp>
+void Binary(const NodeContext& node) {
+  node.setOutput(map(kOp, node.input(0), node.input(1)));
+}
+
+template <ScalarOp kOp>
+void Swapped(const NodeContext& node) {
+  node.setOutput(map(kOp, node.input(1), node.input(0)));
+}
+
+Value combineAll(const NodeContext& node, ScalarOp op) {
+  Value result;
+  for (const Value input : node.inputs()) result = result ? map(op, result, input) : input;
+  return result;
+}
+
+template <ScalarOp kOp>
+void Variadic(const NodeContext& node) {
+  node.setOutput(combineAll(node, kOp));
+}
+
+void Mean(const NodeContext& node) {
+  node.setOutput(combineAll(node, ScalarOp::Add) / static_cast<double>(node.inputs().size()));
+}
+
+void Pow(const NodeContext& node) {
+  const Value base = node.input(0);
+  const Value exponent = node.input(1);
+  const DType type = !isFloat(base.type()) && isFloat(exponent.type()) ? DType::Float64 : base.type();
+  node.setOutput(cast(power(cast(base, type), cast(exponent, type)), base.type()));
+}
+
+void Mod(const NodeContext& node) {
+  const Value divisor = node.input(1);
+  const Value remainder = map(ScalarOp::Remainder, node.input(0), divisor);
+  if (node.flag("fmod")) return node.setOutput(remainder);
+  const Value keepsSign = maximum(equal(remainder, 0), equal(less(remainder, 0), less(divisor, 0)));
+  node.setOutput(select(keepsSign, remainder, remainder + divisor));
+}
+
+void Clip(const NodeContext& node) {
+  Value x = node.input(0);
+  const auto bound = [&](size_t index, std::string_view name) {
+    return node.has(name) ? scalarLike(x, node.number(name, 0)) : node.optionalInput(index);
+  };
+  // Unlike `maximum`, this passes the whole gradient at a bound, as PyTorch's clamp does.
+  if (const Value low = bound(1, "min")) x = select(less(x, low), low, x);
+  if (const Value high = bound(2, "max")) x = select(less(high, x), high, x);
+  node.setOutput(x);
+}
+
+void IsInf(const NodeContext& node) {
+  const Value x = node.input(0);
+  // Nothing equals NaN.
+  node.setOutput(maximum(equal(x, node.flag("detect_positive", true) ? INFINITY : NAN),
+                         equal(x, node.flag("detect_negative", true) ? -INFINITY : NAN)));
+}
+
+void Cast(const NodeContext& node) {
+  const DType type = dtypeFromOnnx(node.integer("to"));
+  if (type == DType::Undefined) fail(ErrorCode::NotImplemented, "the element type ", node.integer("to"), " is not supported");
+  node.setOutput(cast(node.input(0), type));
+}
+
+void CastLike(const NodeContext& node) { node.setOutput(cast(node.input(0), node.input(1).type())); }
+void Ceil(const NodeContext& node) { node.setOutput(-floor(-node.input(0))); }
+void Identity(const NodeContext& node) { node.setSequenceOutput(0, node.sequenceInput(0)); }
+void IsNaN(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0), node.input(0)))); }
+void Not(const NodeContext& node) { node.setOutput(logicalNot(node.input(0))); }
+void Reciprocal(const NodeContext& node) { node.setOutput(1.0 / node.input(0)); }
+void Sign(const NodeContext& node) { node.setOutput(sign(node.input(0))); }
+void Where(const NodeContext& node) { node.setOutput(select(node.input(0), node.input(1), node.input(2))); }
+void Xor(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0), node.input(1)))); }
+
+}  // namespace
+
+Operators arithmeticOperators() {
+  static constexpr Operator kOperators[] = {
+      {"Abs", Unary<ScalarOp::Abs>},
+      {"Add", Binary<ScalarOp::Add>},
+      {"And", Binary<ScalarOp::Min>, kNoInput},
+      {"Cast", Cast},
+      {"CastLike", CastLike, kFirstInput},
+      {"Ceil", Ceil, kNoInput},
+      {"Clip", Clip, kFirstInput},
+      {"Cos", Unary<ScalarOp::Cos>},
+      {"Div", Binary<ScalarOp::Divide>},
+      {"Equal", Binary<ScalarOp::Equal>, kNoInput},
+      {"Erf", Unary<ScalarOp::Erf>},
+      {"Exp", Unary<ScalarOp::Exp>},
+      {"Floor", Unary<ScalarOp::Floor>, kNoInput},
+      {"Greater", Swapped<ScalarOp::Less>, kNoInput},
+      {"GreaterOrEqual", Swapped<ScalarOp::LessOrEqual>, kNoInput},
+      {"Identity", Identity},
+      {"IsInf", IsInf, kNoInput},
+      {"IsNaN", IsNaN, kNoInput},
+      {"Less", Binary<ScalarOp::Less>, kNoInput},
+      {"LessOrEqual", Binary<ScalarOp::LessOrEqual>, kNoInput},
+      {"Log", Unary<ScalarOp::Log>},
+      {"Max", Variadic<ScalarOp::Max>},
+      {"Mean", Mean},
+      {"Min", Variadic<ScalarOp::Min>},
+      {"Mod", Mod},
+      {"Mul", Binary<ScalarOp::Multiply>},
+      {"Neg", Unary<ScalarOp::Negate>},
+      {"Not", Not, kNoInput},
+      {"Or", Binary<ScalarOp::Max>, kNoInput},
+      {"Pow", Pow},
+      {"Reciprocal", Reciprocal},
+      {"Round", Unary<ScalarOp::Round>, kNoInput},
+      {"Sign", Sign, kNoInput},
+      {"Sin", Unary<ScalarOp::Sin>},
+      {"Sqrt", Unary<ScalarOp::Sqrt>},
+      {"Sub", Binary<ScalarOp::Subtract>},
+      {"Sum", Variadic<ScalarOp::Add>},
+      {"Where", Where, 0b110},
+      {"Xor", Xor, kNoInput},
+  };
+  return kOperators;
+}
+
+}  // namespace gradlet::lower

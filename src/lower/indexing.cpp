@@ -1,0 +1,115 @@
+// Operators that pick, place or pad elements by position.
+#include <algorithm>
+
+#include "lower/families.h"
+
+namespace gradlet::lower {
+namespace {
+
+using namespace ir;
+
+void Slice(const NodeContext& node) {
+  const Region region = sliceRegion(node, node.input(0).shape(), 1);
+  node.setOutput(slice(node.input(0), region.starts, region.steps, region.shape));
+}
+
+void Gather(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t axis = normalizeAxis(node.integer("axis", 0), x.rank());
+  const Value indices = indicesInput(node, 1, x.size(axis));
+  if (indices.op() != Op::Constant || indices.size() != 1) return node.setOutput(gather(x, indices, axis));
+  // One known index is a view.
+  const Shape shape = joined(joined(sublist(x.shape(), 0, axis), indices.shape()), sublist(x.shape(), axis + 1, x.rank()));
+  node.setOutput(reshape(sliceAxis(x, axis, indices.node().constant.toInts()[0], 1), shape));
+}
+
+enum class PadMode : uint8_t { Constant, Reflect, Edge, Wrap };
+
+int64_t paddedSource(PadMode mode, int64_t position, int64_t size) {
+  if (mode == PadMode::Edge || size == 1) return std::clamp<int64_t>(position, 0, size - 1);
+  const int64_t period = mode == PadMode::Wrap ? size : 2 * size - 2;
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+void Pad(const NodeContext& node) {
+  Value x = node.input(0);
+  const Ints pads = node.intsFrom(1, "pads");
+  const Ints axes = node.hasInput(3) ? node.intsInput(3) : range(0, x.rank());
+  require(pads.size() == 2 * axes.size(), "the pads ", pads, " do not have two entries per axis");
+  Ints before(x.rank());
+  Ints after(x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    before[normalizeAxis(axes[i], x.rank())] = pads[i];
+    after[normalizeAxis(axes[i], x.rank())] = pads[axes.size() + i];
+  }
+  const Value filler = node.hasInput(2) ? reshape(node.input(2), {}) : scalarLike(x, node.number("value", 0));
+  const Value withFiller = pad(x, before, after, filler);
+  const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
+  if (mode == PadMode::Constant) return node.setOutput(withFiller);
+
+  require(x.size() > 0, "an empty tensor has no elements to pad with");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (before[axis] == 0 && after[axis] == 0) continue;
+    Ints sources = range(-before[axis], x.size(axis) + after[axis]);
+    for (int64_t& source : sources) source = paddedSource(mode, source, x.size(axis));
+    x = gather(x, node.builder().constant(Tensor::fromInts(sources)), axis);
+  }
+  node.setOutput(x);
+}
+
+}  // namespace
+
+Value indicesInput(const NodeContext& node, size_t index, int64_t size) {
+  const Value indices = node.input(index);
+  return checkedIndices(indices, size, text("The indices '", node.node().inputs[index], "' of the ", node.node().describe()));
+}
+
+Region sliceRegion(const NodeContext& node, const Shape& shape, size_t startsInput) {
+  const Ints starts = node.intsFrom(startsInput, "starts");
+  const Ints ends = node.intsFrom(startsInput + 1, "ends");
+  Ints axes = node.intsFrom(startsInput + 2, "axes");
+  Ints steps = node.intsFrom(startsInput + 3, "steps");
+  if (axes.empty()) axes = range(0, std::ssize(starts));
+  if (steps.empty()) steps.assign(starts.size(), 1);
+  require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
+          "its starts, ends, axes and steps differ in length");
+
+  Region region{Ints(shape.size()), Ints(shape.size(), 1), shape};
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const int64_t axis = normalizeAxis(axes[i], std::ssize(shape));
+    const int64_t size = shape[axis];
+    const int64_t step = std::clamp(steps[i], -kMaxElements, kMaxElements);
+    require(step != 0, "a step is zero");
+    if (size == 0) continue;
+    const auto bound = [&](int64_t position, int64_t lowest) {
+      return std::clamp(position < 0 ? position + size : position, lowest, step > 0 ? size : size - 1);
+    };
+    const int64_t start = bound(starts[i], 0);
+    const int64_t distance = step > 0 ? bound(ends[i], 0) - start : start - bound(ends[i], -1);
+    region.starts[axis] = start;
+    region.steps[axis] = step;
+    region.shape[axis] = std::max<int64_t>(divideRoundingUp(distance, std::abs(step)), 0);
+  }
+  return region;
+}
+
+void lowerTrilu(const NodeContext& node) {
+  const Value x = node.input(0);
+  const auto positions = [&](int64_t axis) { return iota(node.builder(), DType::Int64, x.size(axis), axis, 2); };
+  const Value diagonal = positions(-2) + (node.hasInput(1) ? reshape(node.input(1), {}) : scalarLike(positions(-2), 0));
+  const bool isUpper = node.flag("upper", true);
+  node.setOutput(select(isUpper ? lessOrEqual(diagonal, positions(-1)) : lessOrEqual(positions(-1), diagonal), x, 0));
+}
+
+Operators indexingOperators() {
+  static constexpr Operator kOperators[] = {
+      {"Gather", Gather, kFirstInput},
+      {"Pad", Pad, kFirstInput},
+      {"Slice", Slice, kFirstInput},
+      {"Trilu", lowerTrilu, kFirstInput},
+  };
+  return kOperators;
+}
+
+}  // namespace gradlet::lower

@@ -1,0 +1,120 @@
+// Normalisation layers and dropout: the operators that may differ between training and evaluation.
+#include "ir/composites.h"
+#include "lower/families.h"
+
+namespace gradlet::lower {
+namespace {
+
+using namespace ir;
+
+double epsilonOf(const NodeContext& node) { return node.number("epsilon", 1e-5); }
+
+Value scaledPerChannel(const NodeContext& node, Value x) {
+  return x * perChannel(cast(node.input(1), x.type()), x) + perChannel(cast(node.input(2), x.type()), x);
+}
+
+bool usesBatchStatistics(const NodeContext& node) {
+  const Settings& settings = node.lowering().settings();
+  if (settings.isEvaluation || settings.batchNorm == BatchNormMode::Frozen) return false;
+  if (settings.batchNorm == BatchNormMode::Update) return true;
+  return node.opset() >= 14 ? node.flag("training_mode") : node.wantsOutput(1);
+}
+
+void normalizeByRunningStatistics(const NodeContext& node) {
+  const Value x = node.input(0);
+  const auto vector = [&](size_t index) { return perChannel(cast(node.input(index), x.type()), x); };
+  const Value scale = vector(1) / sqrt(vector(4) + epsilonOf(node));
+  node.setOutput((x - vector(3)) * scale + vector(2));
+  for (size_t i = 1; i <= 4; ++i) node.setOutput(i, node.input(i % 2 == 1 ? 3 : 4));
+}
+
+void BatchNormalization(const NodeContext& node) {
+  if (!node.flag("spatial", true)) fail(ErrorCode::NotImplemented, "spatial = 0 is not supported");
+  if (!usesBatchStatistics(node)) return normalizeByRunningStatistics(node);
+  // The operator's outputs average the biased variance. What training stores is unbiased, as in PyTorch.
+  const Normalized batch = normalizeByBatch(node, true);
+  node.setOutput(4, reshape(batch.variance, node.input(4).shape()));
+}
+
+void InstanceNormalization(const NodeContext& node) {
+  const Value x = node.input(0);
+  node.setOutput(scaledPerChannel(node, normalize(x, range(2, x.rank()), epsilonOf(node)).value));
+}
+
+void GroupNormalization(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t groups = node.integer("num_groups");
+  require(groups > 0 && x.size(1) % groups == 0, x.size(1), " channels do not divide into ", groups, " groups");
+  const Value grouped = reshape(x, {x.size(0), groups, elementCount(x.shape(), 1, x.rank()) / groups});
+  const Value normalized = normalize(grouped, {2}, epsilonOf(node)).value;
+  // Before opset 21 the scale and the bias have one value per group.
+  node.setOutput(reshape(scaledPerChannel(node, node.opset() >= 21 ? reshape(normalized, x.shape()) : normalized), x.shape()));
+}
+
+void LayerNormalization(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Normalized layer = normalize(isShortFloat(x.type()) ? cast(x, DType::Float32) : x, trailingAxes(node, x), epsilonOf(node));
+  const Value scaled = cast(layer.value, x.type()) * node.input(1);
+  node.setOutput(node.hasInput(2) ? scaled + node.input(2) : scaled);
+  node.setOutput(1, layer.mean);
+  node.setOutput(2, layer.inverseDeviation);
+}
+
+void Dropout(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Settings& settings = node.lowering().settings();
+  // Before opset 12 the operator has no training mode.
+  const double ratio = !settings.isEvaluation && node.numberInput(2, 0) != 0 ? node.numberInput(1, 0.5) : 0;
+  require(ratio >= 0 && ratio < 1, "its ratio must be at least 0 and below 1, but is ", ratio);
+  if (ratio == 0) {
+    node.setOutput(x);
+    return node.setOutput(1, filled(node.builder(), node.opset() < 10 ? x.type() : DType::Bool, x.shape(), 1));
+  }
+  const auto stream = static_cast<double>(&node.node() - node.lowering().model().nodes.data());
+  const Value isKept = lessOrEqual(ratio, randomUniform(settings.randomKey + stream, x));
+  node.setOutput(select(isKept, x * (1 / (1 - ratio)), 0));
+  node.setOutput(1, isKept);
+}
+
+}  // namespace
+
+Ints trailingAxes(const NodeContext& node, Value x) {
+  return range(normalizeAxis(node.integer("axis", -1), x.rank()), x.rank());
+}
+
+Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance) {
+  const Value x = node.input(0);
+  const Normalized batch = normalize(x, axesAroundChannels(x), epsilonOf(node));
+  node.setOutput(scaledPerChannel(node, batch.value));
+
+  const double momentum = node.number("momentum", 0.9);
+  const auto averaged = [&](Value old, Value statistic) {
+    return old * momentum + cast(reshape(statistic, old.shape()), old.type()) * (1 - momentum);
+  };
+  const Value mean = node.input(3);
+  const Value variance = node.input(4);
+  node.setOutput(1, averaged(mean, batch.mean));
+  node.setOutput(2, averaged(variance, batch.variance));
+  node.setOutput(3, reshape(batch.mean, mean.shape()));
+
+  const auto count = static_cast<double>(elementCount(permuted(x.shape(), axesAroundChannels(x))));
+  const double correction = storesUnbiasedVariance && count > 1 ? count / (count - 1) : 1;
+  // A layer that runs twice in one step averages both batches in turn.
+  Lowering& lowering = node.lowering();
+  lowering.updateStatistic(mean, averaged(lowering.latestStatistic(mean), batch.mean));
+  lowering.updateStatistic(variance, averaged(lowering.latestStatistic(variance), batch.variance * correction));
+  return batch;
+}
+
+Operators normalizationOperators() {
+  static constexpr Operator kOperators[] = {
+      {"BatchNormalization", BatchNormalization, 0b111},
+      {"Dropout", Dropout, kFirstInput},
+      {"GroupNormalization", GroupNormalization},
+      {"InstanceNormalization", InstanceNormalization},
+      {"LayerNormalization", LayerNormalization},
+  };
+  return kOperators;
+}
+
+}  // namespace gradlet::lower

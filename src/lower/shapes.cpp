@@ -1,0 +1,112 @@
+// Operators that rearrange elements without looking at them.
+#include <algorithm>
+
+#include "lower/families.h"
+
+namespace gradlet::lower {
+namespace {
+
+using namespace ir;
+
+void Reshape(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Ints asked = node.intsInput(1);
+  Shape shape = asked;
+  int64_t* inferred = nullptr;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && !node.flag("allowzero")) shape[axis] = x.size(axis);
+    if (shape[axis] == -1 && inferred == nullptr) *(inferred = &shape[axis]) = 1;
+  }
+  if (inferred != nullptr) {
+    const int64_t rest = elementCount(shape);
+    require(rest > 0 && x.size() % rest == 0, "cannot reshape ", x.shape(), " to ", asked);
+    *inferred = x.size() / rest;
+  }
+  node.setOutput(reshape(x, shape));
+}
+
+void Flatten(const NodeContext& node) {
+  const Value x = node.input(0);
+  int64_t axis = node.integer("axis", 1);
+  if (axis != x.rank()) axis = normalizeAxis(axis, x.rank());
+  node.setOutput(reshape(x, {elementCount(x.shape(), 0, axis), elementCount(x.shape(), axis, x.rank())}));
+}
+
+void Squeeze(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Ints axes = normalizeAxes(node.intsFrom(1, "axes"), x.rank());
+  Shape shape = withoutAxes(x.shape(), axes);
+  require(elementCount(permuted(x.shape(), axes)) == 1, "the axes ", axes, " do not all have size 1");
+  if (axes.empty()) std::erase(shape, 1);
+  node.setOutput(reshape(x, shape));
+}
+
+void Unsqueeze(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Ints axes = node.intsFrom(1, "axes");
+  Shape shape = x.shape();
+  for (const int64_t axis : normalizeAxes(axes, x.rank() + std::ssize(axes))) shape.insert(shape.begin() + axis, 1);
+  node.setOutput(reshape(x, shape));
+}
+
+void Transpose(const NodeContext& node) {
+  Ints reversed = range(0, node.input(0).rank());
+  std::ranges::reverse(reversed);
+  node.setOutput(transpose(node.input(0), node.ints("perm", reversed)));
+}
+
+void Expand(const NodeContext& node) {
+  node.setOutput(broadcast(node.input(0), broadcastShapes(node.input(0).shape(), node.intsInput(1))));
+}
+
+void Tile(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Ints repeats = node.intsInput(1);
+  require(std::ssize(repeats) == x.rank(), "the repeats ", repeats, " do not have one entry per axis");
+  Shape single;
+  Shape repeated;
+  Shape merged;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Shape pair{repeats[axis], x.size(axis)};
+    single = joined(single, {1, x.size(axis)});
+    repeated = joined(repeated, pair);
+    merged.push_back(elementCount(pair));
+  }
+  node.setOutput(reshape(broadcast(reshape(x, single), repeated), merged));
+}
+
+void Concat(const NodeContext& node) { node.setOutput(concat(node.inputs(), node.integer("axis"))); }
+
+}  // namespace
+
+void lowerSplit(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t axis = node.integer("axis", 0);
+  const int64_t parts = std::ssize(node.node().outputs);
+  Ints sizes = node.intsFrom(1, "split");
+  if (sizes.empty()) {
+    sizes.assign(parts, divideRoundingUp(x.size(axis), parts));
+    sizes.back() = x.size(axis) - sizes[0] * (parts - 1);
+  }
+  int64_t start = 0;
+  for (size_t i = 0; i < sizes.size(); start += sizes[i++]) node.setOutput(i, sliceAxis(x, axis, start, sizes[i]));
+  require(std::ssize(sizes) == parts && start == x.size(axis), "cannot split ", x.size(axis), " elements into ", parts,
+          " parts of sizes ", sizes);
+}
+
+Operators shapeOperators() {
+  static constexpr Operator kOperators[] = {
+      {"Concat", Concat},
+      {"Expand", Expand, kFirstInput},
+      {"Flatten", Flatten},
+      {"Reshape", Reshape, kFirstInput},
+      {"Split", lowerSplit, kFirstInput},
+      {"Squeeze", Squeeze, kFirstInput},
+      {"Tile", Tile, kFirstInput},
+      {"Transpose", Transpose},
+      {"Unsqueeze", Unsqueeze, kFirstInput},
+  };
+  return kOperators;
+}
+
+}  // namespace gradlet::lower

@@ -1,0 +1,179 @@
+// A compiled graph: a flat list of kernel calls on memory whose layout is fixed. It is plain data.
+#pragma once
+
+#include <array>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/scalar_op.h"
+#include "base/tensor.h"
+
+namespace gradlet::plan {
+
+using Index = ptrdiff_t;
+
+struct Dimension {
+  Index size;
+  Index stride;  // in elements
+
+  bool operator==(const Dimension&) const = default;
+};
+
+/// Nested loops, outermost first, that visit a sequence of elements. No loops visit one element.
+using Walk = std::vector<Dimension>;
+
+inline Index lengthOf(std::span<const Dimension> walk) {
+  Index length = 1;
+  for (const Dimension& dimension : walk) length *= dimension.size;
+  return length;
+}
+
+inline Index offsetAt(std::span<const Dimension> walk, Index position) {
+  Index offset = 0;
+  for (size_t i = walk.size(); i-- > 1; position /= walk[i].size) offset += position % walk[i].size * walk[i].stride;
+  return walk.empty() ? 0 : offset + position * walk[0].stride;
+}
+
+/// The buffers of a run are the arena, then the graph's input slots, then Plan::constants.
+constexpr int32_t kArena = 0;
+constexpr int32_t kFirstSlot = 1;
+
+struct Location {
+  int32_t buffer = kArena;
+  size_t offset = 0;  // in bytes
+
+  bool operator==(const Location&) const = default;
+};
+
+struct View {
+  DType type = DType::Float32;
+  Location start;
+  Walk walk;
+
+  bool operator==(const View&) const = default;
+};
+
+/// Values are numbered: the head, then the inputs, then the result of each instruction.
+using ValueId = uint8_t;
+/// What a matrix product has just computed, in a program that is its epilogue.
+constexpr ValueId kHead = 0;
+constexpr size_t kMaxInstructions = 32;
+constexpr size_t kMaxValues = 1 + 4 * kMaxInstructions;
+
+struct Instruction {
+  ScalarOp op;
+  DType operandType;  // of the last operand
+  DType resultType;
+  std::array<ValueId, 3> operands;
+  /// Results whose lives do not overlap share a register, which keeps a long program in the L1 cache.
+  uint8_t resultRegister;
+};
+
+struct Output {
+  ValueId value;
+  View view;
+};
+
+/// Fused element-wise work. Position i reads element i of every input's walk and writes element i of every
+/// output's, so the views need no common shape. An output may overwrite an input that nothing reads after it.
+struct MapProgram {
+  std::vector<View> inputs;  // input i has register i
+  std::vector<Instruction> instructions;
+  std::vector<Output> outputs;
+};
+
+struct Map {
+  MapProgram program;
+  Index count;
+};
+
+/// Reduces `value`, seen as [outer, length, inner], along its middle axis.
+struct Reduce {
+  MapProgram program;
+  ValueId value;
+  ScalarOp op;
+  DType type;
+  Index outer;
+  Index length;
+  Index inner;
+  Location output;
+};
+
+/// An element lies at the sum of its offsets in the three walks. Transposes and convolutions are both that.
+struct Matrices {
+  Location start;
+  Walk batch;
+  Walk lines;  // rows of the left operand, columns of the right one
+  Walk depth;
+};
+
+struct MatMul {
+  Matrices left;
+  Matrices right;
+  /// The result is [rows, batch, columns], not [batch, rows, columns].
+  bool rowsFirst;
+  /// If it has no outputs, the product goes straight to `output`; otherwise `output` is unused.
+  MapProgram epilogue;
+  Location output;
+};
+
+/// Between a table [outer, size, inner] and its rows [outer, count, inner] at `count` int64 indices.
+struct Indexing {
+  DType type;
+  Location table;
+  Location indices;
+  Location rows;
+  Index outer;
+  Index size;
+  Index count;
+  Index inner;
+};
+
+struct Gather : Indexing {};
+struct ScatterAdd : Indexing {};
+
+/// On dense channels-last images.
+struct MaxPool {
+  Location input;
+  Location output;
+  Index images;
+  Index imageSize;
+  Index channels;
+  Walk positions;
+  std::vector<Index> tapOffsets;
+};
+
+struct MaxPoolGrad {
+  MaxPool forward;
+  Location outputGradient;
+  Location inputGradient;
+};
+
+/// Fails the run at a float32 that is not finite, or an int64 outside [low, high) other than `exempt`.
+/// No step writes to an input slot before the last check.
+struct Check {
+  DType type;
+  Location values;
+  Index count;
+  int64_t low = 0;
+  int64_t high = 0;
+  int64_t exempt = 0;
+  std::string message;
+};
+
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, ScatterAdd, MaxPool, MaxPoolGrad, Check>;
+
+struct Step {
+  Kernel kernel;
+  int32_t origin;  // see ir::Node::origin
+};
+
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<Tensor> constants;
+  int32_t slotCount = 0;
+  uint64_t arenaSize = 0;
+};
+
+}  // namespace gradlet::plan

@@ -1,0 +1,78 @@
+// Runs the graphs that ONNX Runtime's generate_artifacts writes. They arrive already differentiated, and the
+// role of each input and output follows from its name.
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/ops.h"
+#include "session/artifact_roles.h"
+#include "session/recipe.h"
+
+namespace gradlet {
+namespace {
+
+std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>& model, TrainingState& state,
+                                       const GraphRoles& roles, const SessionOptions& options) {
+  auto definition = [model, &state, roles](Scope& scope, Variant variant) {
+    lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
+    lowering.define(kResetFlag, filled(scope.builder(), DType::Bool, {1}, overwritesGradients(variant) ? 1 : 0));
+    for (const auto& [input, parameter] : roles.gradientBuffers) lowering.define(input, scope.state(state.at(parameter).gradient));
+    // Nobody fetches the hidden outputs, but their nodes accumulate the gradients.
+    lowerWithState(lowering, scope, state, roles.feeds, onnx::namesOf(model->outputs));
+    ir::Values outputs;
+    for (const std::string& name : roles.outputs) outputs.push_back(lowering.value(name));
+    state.trackStatistics(scope, lowering.storeStatistics(outputs[0]));
+    return outputs;
+  };
+  return std::make_unique<Computation>("train", model, options.withOverrides(roles.feeds), roles.outputs, std::move(definition));
+}
+
+std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Model>& model, TrainingState& state) {
+  const size_t momentCount = checkOptimizerGraph(*model);
+  auto definition = [model, &state, momentCount](Scope& scope, Variant) {
+    lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
+    lowering.define("learning_rate", scope.state(state.learningRate));
+    lowering.define("step", scope.state(state.step));
+    lowering.defineSequence("gradients", state.finiteGradients(scope));
+    ir::Values weights;
+    std::array<ir::Values, 2> moments;
+    for (const TrainingState::Entry* entry : state.entries(true)) {
+      weights.push_back(scope.state(entry->parameter->value));
+      const ir::Values own = TrainingState::moments(scope, *entry->parameter, momentCount);
+      for (size_t i = 0; i < momentCount; ++i) moments[i].push_back(own[i]);
+    }
+    lowering.defineSequence("params", weights);
+    lowering.defineSequence("first_order_moments", moments[0]);
+    lowering.defineSequence("second_order_moments", moments[1]);
+    const std::vector<std::string> flag{model->outputs[0].name};
+    return ir::Values{reshape(cast(lowering.run(flag)[0], DType::Bool), {})};
+  };
+  return std::make_unique<Computation>("optimizer", model, std::vector<onnx::ValueInfo>(),
+                                       std::vector<std::string>{"updated"}, std::move(definition));
+}
+
+}  // namespace
+
+Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions) {
+  const GraphRoles train = rolesInTrainingGraph(*artifacts.train, *artifacts.checkpoint);
+  lower::requireSupported(*artifacts.train, onnx::namesOf(artifacts.train->outputs), "training model");
+  Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters)};
+  recipe.train = makeTrain(artifacts.train, *recipe.state, train, sessionOptions);
+
+  if (const std::shared_ptr<const onnx::Model>& model = artifacts.evaluate) {
+    const GraphRoles roles = rolesInEvalGraph(*model, *artifacts.checkpoint, train);
+    lower::requireSupported(*model, roles.outputs, "eval model");
+    const std::vector<onnx::ValueInfo> feeds = sessionOptions.withOverrides(roles.feeds);
+    recipe.evaluate = makeEvaluation("eval", model, *recipe.state, feeds, roles.outputs);
+    const std::vector<std::string> predictions = findPredictions(*model, roles);
+    if (!predictions.empty()) {
+      recipe.predict = makeEvaluation("predict", model, *recipe.state, inputsNeededFor(*model, feeds, predictions), predictions);
+    }
+  }
+  if (const std::shared_ptr<const onnx::Model>& model = artifacts.optimize) {
+    recipe.optimize = makeOptimize(model, *recipe.state);
+    lower::requireSupported(*model, onnx::namesOf(model->outputs), "optimizer model");
+  }
+  return recipe;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,106 @@
+#include "session/computation.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gradlet {
+namespace {
+
+constexpr size_t kMostCachedPlans = 16;
+
+std::string describeShape(const std::vector<onnx::Dimension>& shape) {
+  std::string list;
+  for (const onnx::Dimension& dimension : shape) {
+    if (!list.empty()) list += ", ";
+    list += dimension.size >= 0 ? text(dimension.size) : (dimension.symbol.empty() ? "?" : dimension.symbol);
+  }
+  return text("[", list, "]");
+}
+
+bool fitsDeclaration(std::span<const int64_t> shape, const std::vector<onnx::Dimension>& declared) {
+  return std::ranges::equal(shape, declared, [](int64_t size, const onnx::Dimension& dimension) {
+    return dimension.size < 0 || dimension.size == size;
+  });
+}
+
+}  // namespace
+
+Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> model, std::vector<onnx::ValueInfo> inputs,
+                         std::vector<std::string> outputNames, Definition definition)
+    : name_(std::move(name)), model_(std::move(model)), inputs_(std::move(inputs)), outputNames_(std::move(outputNames)),
+      definition_(std::move(definition)) {
+  for (const onnx::ValueInfo& input : inputs_) {
+    if (input.isSequence) fail(ErrorCode::NotImplemented, "The input '", input.name, "' is a sequence, which is not supported.");
+  }
+}
+
+void Computation::run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput) {
+  Compiled& compiled = findPlan(runtime, feeds, variant);
+  std::vector<std::byte*>& slots = compiled.bindings.slots;
+  const size_t firstOutput = slots.size() - compiled.outputs.size();
+  for (size_t i = 0; i < compiled.outputs.size(); ++i) {
+    slots[firstOutput + i] = static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
+  }
+  runtime.run(compiled.plan, slots, name_, model_.get());
+}
+
+void Computation::checkFeeds(Feeds feeds) const {
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const onnx::ValueInfo& input = inputs_[i];
+    const TensorView& feed = feeds[i];
+    require(input.type == DType::Undefined || feed.type == input.type, "The input '", input.name, "' must have type ",
+            input.type, ", but it has type ", feed.type, ".");
+    if (input.shape && !fitsDeclaration(feed.shape, *input.shape)) {
+      fail(ErrorCode::InvalidArgument, "The input '", input.name, "' must have shape ", describeShape(*input.shape),
+           ", but it has shape ", feed.shape, ".");
+    }
+    if (sizeOf(feed.type) == 0) {
+      fail(ErrorCode::NotImplemented, "The input '", input.name, "' has type ", feed.type, ", which is not supported.");
+    }
+  }
+}
+
+Computation::Compiled& Computation::findPlan(Runtime& runtime, Feeds feeds, Variant variant) {
+  require(feeds.size() == inputs_.size(), "Expected ", inputs_.size(), " inputs, but got ", feeds.size(), ".");
+  const auto isAlike = [](const TensorView& feed, const Signature& signature) {
+    return feed.type == signature.type && std::ranges::equal(feed.shape, signature.shape);
+  };
+  for (auto compiled = plans_.begin(); compiled != plans_.end(); ++compiled) {
+    if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike)) continue;
+    for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
+    if (!compiled->bindings.assumptionsHold()) continue;
+    plans_.splice(plans_.begin(), plans_, compiled);
+    return plans_.front();
+  }
+  checkFeeds(feeds);
+  plans_.push_front(compileFor(runtime, feeds, variant));
+  if (plans_.size() > kMostCachedPlans) plans_.pop_back();
+  runtime.executor().reserve(plans_.front().plan);
+  return plans_.front();
+}
+
+Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
+  Compiled compiled{.variant = Ints(variant.begin(), variant.end())};
+  Scope scope(runtime.executor(), feeds);
+  try {
+    const ir::Values outputs = definition_(scope, variant);
+    for (const ir::Value output : outputs) {
+      compiled.outputs.push_back({output.type(), output.shape()});
+      scope.addOutput(output);
+    }
+  } catch (const Error& error) {
+    std::string given;
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      given += text(i == 0 ? " The feeds were '" : ", '", inputs_[i].name, "' ", feeds[i].type, feeds[i].shape);
+    }
+    fail(error.code(), error.what(), ".", given, given.empty() ? "" : ".");
+  }
+  for (const TensorView& feed : feeds) compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
+  compiled.plan = compile::compile(scope.builder().graph(), runtime.compileOptions());
+  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "': ", compiled.plan.steps.size(), " steps and ", compiled.plan.arenaSize, " bytes of arena");
+  compiled.bindings = scope.takeBindings();
+  return compiled;
+}
+
+}  // namespace gradlet

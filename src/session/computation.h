@@ -1,0 +1,64 @@
+// A function of named tensors that is compiled on demand, once for each set of shapes it is called with.
+#pragma once
+
+#include <list>
+
+#include "base/function_ref.h"
+#include "compile/compile.h"
+#include "format/model.h"
+#include "session/runtime.h"
+#include "session/scope.h"
+
+namespace gradlet {
+
+using Feeds = std::span<const TensorView>;
+/// Supplies the memory for an output once its type and shape are known. If it throws, nothing has run.
+using OutputAllocator = FunctionRef<void*(size_t index, DType type, const Shape& shape)>;
+/// Numbers that select among a computation's graphs, such as which outputs are wanted.
+using Variant = std::span<const int64_t>;
+
+class Computation {
+ public:
+  /// Builds the graph and returns its outputs.
+  using Definition = std::function<ir::Values(Scope& scope, Variant variant)>;
+
+  /// `name` stands in profiles. `model`, if any, names the nodes in them.
+  Computation(std::string name, std::shared_ptr<const onnx::Model> model, std::vector<onnx::ValueInfo> inputs,
+              std::vector<std::string> outputNames, Definition definition);
+
+  const std::vector<onnx::ValueInfo>& inputs() const { return inputs_; }
+  const std::vector<std::string>& outputNames() const { return outputNames_; }
+
+  /// Compiles now what `run` would compile on first use.
+  void prepare(Runtime& runtime, Feeds feeds, Variant variant) { findPlan(runtime, feeds, variant); }
+  /// Feeds are in the order of `inputs()`. With a cached plan it allocates nothing. If it throws, no state
+  /// and no output has been written.
+  void run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput);
+
+ private:
+  struct Signature {
+    DType type;
+    Shape shape;
+  };
+
+  struct Compiled {
+    Ints variant;
+    std::vector<Signature> feeds;
+    std::vector<Signature> outputs;
+    Bindings bindings;
+    plan::Plan plan;
+  };
+
+  void checkFeeds(Feeds feeds) const;
+  Compiled& findPlan(Runtime& runtime, Feeds feeds, Variant variant);
+  Compiled compileFor(Runtime& runtime, Feeds feeds, Variant variant) const;
+
+  std::string name_;
+  std::shared_ptr<const onnx::Model> model_;
+  std::vector<onnx::ValueInfo> inputs_;
+  std::vector<std::string> outputNames_;
+  Definition definition_;
+  std::list<Compiled> plans_;  // the most recently used comes first
+};
+
+}  // namespace gradlet

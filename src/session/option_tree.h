@@ -1,0 +1,53 @@
+// Nested options as a flat list of dotted keys, which is how they cross the C ABI:
+// {optimizer: {betas: [0.9, 0.99]}} is optimizer.betas.length = 2, optimizer.betas.0 = 0.9, and so on.
+#pragma once
+
+#include <cmath>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gradlet {
+
+/// Booleans are the numbers 0 and 1.
+using OptionValue = std::variant<double, std::string>;
+using OptionTree = std::map<std::string, OptionValue, std::less<>>;
+
+/// A place in an OptionTree. Errors name its key, and say what was expected and found.
+class Option {
+ public:
+  explicit Option(const OptionTree& tree, std::string key = "") : tree_(&tree), key_(std::move(key)) {}
+
+  const std::string& key() const { return key_; }
+  Option operator[](std::string_view member) const;
+  bool exists() const;
+  bool isText() const;
+
+  /// Fails, with the nearest name, if this has a member that is not one of `members`.
+  void allowOnly(const std::vector<std::string>& members) const;
+
+  /// The items of a list. Anything else that exists is a list of itself.
+  std::vector<Option> items() const;
+  std::string text() const;
+  std::string text(std::string_view fallback) const { return exists() ? text() : std::string(fallback); }
+  /// The position of the text among `choices`.
+  size_t choice(const std::vector<std::string>& choices) const;
+  bool flag(bool fallback) const { return integer(fallback ? 1 : 0, 0, 1) == 1; }
+  /// Finite, and within [lowest, highest].
+  double number(double fallback, double lowest = -INFINITY, double highest = INFINITY) const;
+  int64_t integer(int64_t fallback, double lowest = -kLargestExact, double highest = kLargestExact) const;
+
+  [[noreturn]] void reject(std::string_view expected) const;
+
+ private:
+  static constexpr double kLargestExact = 9007199254740991;
+
+  const OptionValue* value() const;
+
+  const OptionTree* tree_;
+  std::string key_;
+};
+
+}  // namespace gradlet

@@ -1,0 +1,52 @@
+// What a training session runs. There is one recipe for ONNX Runtime's artifacts and one for plain models.
+#pragma once
+
+#include "session/computation.h"
+#include "session/training_options.h"
+#include "session/training_state.h"
+
+namespace gradlet {
+
+/// The one number in a train step's variant. Overwriting has a plan of its own, because there the products
+/// write straight into the gradients, with no pass over the old values.
+enum class GradientMode : uint8_t { Accumulate, Overwrite };
+
+inline bool overwritesGradients(Variant variant) { return variant[0] == static_cast<int64_t>(GradientMode::Overwrite); }
+
+struct Recipe {
+  std::unique_ptr<TrainingState> state;
+  std::unique_ptr<Computation> train;
+  // The rest are null where the artifacts lack a graph.
+  std::unique_ptr<Computation> evaluate;
+  std::unique_ptr<Computation> predict;
+  /// It has no feeds. Its one output is a bool that says whether the step counts.
+  std::unique_ptr<Computation> optimize;
+  double learningRate = 0.001;
+};
+
+struct Artifacts {
+  std::shared_ptr<Checkpoint> checkpoint;  // the session trains it in place
+  std::shared_ptr<const onnx::Model> train;
+  std::shared_ptr<const onnx::Model> evaluate;
+  std::shared_ptr<const onnx::Model> optimize;
+};
+
+Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions);
+/// The session trains the model's initializers in place.
+Recipe recipeFromModel(const std::shared_ptr<const onnx::Model>& model, const TrainingOptions& options,
+                       const SessionOptions& sessionOptions);
+
+/// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.
+ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
+                          std::span<const onnx::ValueInfo> inputs, std::span<const std::string> targets);
+
+/// Computes `outputs` with no dropout and with running statistics.
+std::unique_ptr<Computation> makeEvaluation(std::string name, const std::shared_ptr<const onnx::Model>& model,
+                                            const TrainingState& state, std::vector<onnx::ValueInfo> inputs,
+                                            const std::vector<std::string>& outputs);
+
+/// Those of `inputs` that computing `outputs` reads.
+std::vector<onnx::ValueInfo> inputsNeededFor(const onnx::Model& model, std::vector<onnx::ValueInfo> inputs,
+                                             std::span<const std::string> outputs);
+
+}  // namespace gradlet

@@ -1,0 +1,67 @@
+#include "session/scope.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compile/compile.h"
+
+namespace gradlet {
+
+bool Bindings::assumptionsHold() const {
+  return std::ranges::all_of(assumptions, [&](const Assumption& assumption) {
+    const std::byte* assumed = assumption.contents.data();
+    return std::equal(assumed, assumed + assumption.contents.byteSize(), slots[assumption.slot]);
+  });
+}
+
+Scope::Scope(cpu::Executor& executor, std::span<const TensorView> feeds)
+    : executor_(executor), builder_([this](ir::Graph graph) { return evaluate(std::move(graph)); }) {
+  for (const TensorView& feed : feeds) feeds_.push_back(addInput(feed));
+}
+
+ir::Value Scope::addInput(const TensorView& tensor) {
+  bindings_.slots.push_back(static_cast<std::byte*>(tensor.data));
+  return builder_.input(tensor.type, Shape(tensor.shape.begin(), tensor.shape.end()));
+}
+
+ir::Value Scope::state(const Tensor& tensor) {
+  // The compiler takes different inputs for different memory.
+  ir::Value& value = stateByAddress_[tensor.data()];
+  if (!value) {
+    value = addInput(tensor.view());
+    bindings_.state.push_back(tensor);
+  }
+  return value;
+}
+
+Tensor Scope::tensorOf(ir::Value value) const {
+  if (value.op() != ir::Op::Input) return {};
+  const int64_t index = value.node().attributes[0][0] - std::ssize(feeds_);
+  return index >= 0 && index < std::ssize(bindings_.state) ? bindings_.state[index] : Tensor();
+}
+
+void Scope::addOutput(ir::Value value) { builder_.assign(addInput({value.type(), value.shape()}), value); }
+
+Tensor Scope::evaluate(ir::Graph graph) {
+  // Only the slots in use are passed on, so that a fold costs the same in a graph of any size.
+  std::vector<std::byte*> slots;
+  for (ir::Node& node : graph.nodes) {
+    if (node.op != ir::Op::Input) continue;
+    const auto slot = static_cast<size_t>(std::exchange(node.attributes[0][0], std::ssize(slots)));
+    slots.push_back(bindings_.slots[slot]);
+    if (std::ranges::count(bindings_.assumptions, slot, &Bindings::Assumption::slot) == 0) {
+      bindings_.assumptions.push_back({slot, Tensor::copyOf({node.type, node.shape, slots.back()})});
+    }
+  }
+  const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
+  Tensor result(graph.nodes[last].type, graph.nodes[last].shape);
+  if (result.size() == 0) return result;
+  graph.nodes.push_back({.op = ir::Op::Input, .type = result.type(), .shape = result.shape(), .attributes = {{std::ssize(slots)}}});
+  graph.assignments.push_back({.target = last + 1, .value = last});
+  slots.push_back(result.data());
+  graph.slotCount = static_cast<int32_t>(slots.size());
+  executor_.run(compile::compile(graph), slots);
+  return result;
+}
+
+}  // namespace gradlet

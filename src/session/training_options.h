@@ -1,0 +1,59 @@
+// How to train a plain model: the options of fromModel, checked, with their defaults filled in.
+#pragma once
+
+#include "lower/lowering.h"
+#include "session/option_tree.h"
+#include "train/losses.h"
+#include "train/optimizers.h"
+
+namespace gradlet {
+
+/// An exact name, or a regular expression. The engine has no regex library, so the host lists its matches.
+struct NamePattern {
+  std::string source;
+  bool isExact = true;
+  std::vector<std::string> matches;
+};
+
+using NamePatterns = std::vector<NamePattern>;
+
+enum class LossType : uint8_t { CrossEntropy, Mse, L1, Huber, BceWithLogits, Output };
+
+struct LossOptions {
+  LossType type = LossType::Output;
+  std::string output;  // empty for the model's first
+  std::string target;  // empty if the loss needs none
+  double scale = 1;
+  double huberDelta = 1;
+  train::ClassOptions classes;
+  Tensor classWeights;
+};
+
+struct ParameterGroup {
+  NamePatterns match;
+  std::optional<double> learningRate;
+  std::optional<double> weightDecay;
+};
+
+struct OptimizerOptions {
+  bool isSgd = false;
+  double learningRate = 0.001;
+  train::AdamOptions adam;
+  train::SgdOptions sgd;
+  std::optional<double> clipNorm;
+  std::vector<ParameterGroup> groups;
+};
+
+struct TrainingOptions {
+  std::vector<LossOptions> losses;
+  std::optional<NamePatterns> trainable;
+  NamePatterns frozen;
+  OptimizerOptions optimizer;
+  std::vector<std::string> outputs;
+  lower::BatchNormMode batchNorm = lower::BatchNormMode::AsInGraph;
+  std::optional<int64_t> seed;
+};
+
+TrainingOptions parseTrainingOptions(const OptionTree& tree);
+
+}  // namespace gradlet

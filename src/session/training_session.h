@@ -1,0 +1,50 @@
+// Trains a model. A call that fails leaves the parameters, gradients and optimizer state as they were.
+#pragma once
+
+#include "session/recipe.h"
+
+namespace gradlet {
+
+class TrainingSession {
+ public:
+  enum class Graph : uint8_t { Train, Evaluate, Predict };
+
+  TrainingSession(Recipe recipe, const SessionOptions& options);
+
+  /// Fails if the session was made without the files for it.
+  Computation& computation(Graph graph) const;
+  Runtime& runtime() { return runtime_; }
+  TrainingState& state() const { return *recipe_.state; }
+
+  /// Adds to the gradients, or overwrites them if a reset is pending.
+  void trainStep(Feeds feeds, OutputAllocator allocateOutput);
+  /// Gradients that are not finite are an error, and are discarded.
+  void optimizerStep();
+  void resetGradientsLazily() { gradientMode_ = GradientMode::Overwrite; }
+  /// All three of the above.
+  void step(Feeds feeds, OutputAllocator allocateOutput);
+  void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
+
+  int64_t flatSize(bool trainableOnly) const;
+  void copyParametersTo(const TensorView& flat, bool trainableOnly) const;
+  void copyParametersFrom(const TensorView& flat, bool trainableOnly);
+
+  /// These share the session's memory.
+  Tensor parameter(std::string_view name) const;
+  Tensor gradient(std::string_view name) const;
+  /// Sets all of them or none.
+  void setParameters(std::span<const std::string> names, Feeds values);
+
+ private:
+  Computation* find(Graph graph) const;
+  void requireValues() const;
+  void requireOptimizer() const;
+  void requireBatch(Graph graph, Feeds feeds) const;
+  void requireFlatBuffer(const TensorView& flat, bool trainableOnly) const;
+
+  Recipe recipe_;
+  Runtime runtime_;
+  GradientMode gradientMode_ = GradientMode::Overwrite;
+};
+
+}  // namespace gradlet

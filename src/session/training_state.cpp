@@ -1,0 +1,94 @@
+#include "session/training_state.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "ir/ops.h"
+
+namespace gradlet {
+
+TrainingState::TrainingState(std::shared_ptr<Checkpoint> checkpoint, std::span<const std::string> names)
+    : checkpoint_(std::move(checkpoint)) {
+  std::unordered_map<std::string_view, Parameter*> stored;
+  for (Parameter& parameter : checkpoint_->parameters) stored[parameter.name] = &parameter;
+  for (const std::string& name : names) {
+    Parameter& parameter = *stored.at(name);
+    const Tensor& value = parameter.value;
+    if (parameter.trainable && value.type() != DType::Float32) {
+      fail(ErrorCode::NotImplemented, "The parameter '", name, "' has type ", value.type(),
+           ", but only float32 parameters can be trained.");
+    }
+    for (const Tensor& moment : parameter.moments) {
+      require(moment.type() == value.type() && moment.shape() == value.shape(), "The checkpoint's optimizer state for '",
+              name, "' is ", moment.type(), moment.shape(), ", but the parameter is ", value.type(), value.shape(), ".");
+    }
+    positions_[parameter.name] = entries_.size();
+    entries_.push_back({&parameter, parameter.trainable ? Tensor(value.type(), value.shape()) : Tensor()});
+  }
+}
+
+std::vector<const TrainingState::Entry*> TrainingState::entries(bool trainableOnly) const {
+  std::vector<const Entry*> chosen;
+  for (const Entry& entry : entries_) {
+    if (entry.parameter->trainable || !trainableOnly) chosen.push_back(&entry);
+  }
+  return chosen;
+}
+
+const TrainingState::Entry* TrainingState::find(std::string_view name) const {
+  const auto found = positions_.find(name);
+  return found == positions_.end() ? nullptr : &entries_[found->second];
+}
+
+const TrainingState::Entry& TrainingState::at(std::string_view name) const {
+  if (const Entry* entry = find(name)) return *entry;
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const Entry& entry : entries_) names.push_back(entry.parameter->name);
+  fail(ErrorCode::InvalidArgument, "There is no parameter '", name, "'. The nearest names are ",
+       quotedList(nearestNames(name, names)), ".");
+}
+
+void TrainingState::defineParameters(Scope& scope, lower::Lowering& lowering) const {
+  for (const Entry& entry : entries_) lowering.define(entry.parameter->name, scope.state(entry.parameter->value));
+}
+
+ir::Values TrainingState::finiteGradients(Scope& scope) const {
+  ir::Values gradients;
+  for (const Entry* entry : entries(true)) {
+    gradients.push_back(scope.state(entry->gradient));
+    requireFinite(gradients.back(), text("The gradient of '", entry->parameter->name, "' must be finite"));
+  }
+  return gradients;
+}
+
+ir::Values TrainingState::moments(Scope& scope, Parameter& parameter, size_t count) {
+  ir::Values values;
+  for (size_t i = 0; i < count; ++i) {
+    if (i == parameter.moments.size()) parameter.moments.emplace_back(parameter.value.type(), parameter.value.shape());
+    values.push_back(scope.state(parameter.moments[i]));
+  }
+  return values;
+}
+
+void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statistics) {
+  // Every train plan of a session updates the same ones.
+  if (statistics_.size() == statistics.size()) return;
+  std::vector<Statistic> tracked;
+  for (const ir::Value statistic : statistics) {
+    const Tensor live = scope.tensorOf(statistic);
+    require(static_cast<bool>(live), "The running statistics of batch normalisation must be parameters, not feeds");
+    tracked.push_back({live, live.clone()});
+  }
+  statistics_ = std::move(tracked);
+}
+
+void TrainingState::backUpStatistics() const {
+  for (const Statistic& statistic : statistics_) statistic.backup.copyFrom(statistic.live.data());
+}
+
+void TrainingState::restoreStatistics() const {
+  for (const Statistic& statistic : statistics_) statistic.live.copyFrom(statistic.backup.data());
+}
+
+}  // namespace gradlet

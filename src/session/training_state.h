@@ -1,0 +1,60 @@
+// The tensors that a training session's plans read and update. They never move, so plans point at them.
+#pragma once
+
+#include <unordered_map>
+
+#include "format/checkpoint.h"
+#include "lower/lowering.h"
+#include "session/random_stream.h"
+#include "session/scope.h"
+
+namespace gradlet {
+
+class TrainingState {
+ public:
+  struct Entry {
+    Parameter* parameter;
+    Tensor gradient;  // empty unless the parameter is trainable
+  };
+
+  /// `names` are the parameters of `checkpoint` that are in use, in the order of the flat buffer.
+  TrainingState(std::shared_ptr<Checkpoint> checkpoint, std::span<const std::string> names);
+
+  Checkpoint& checkpoint() const { return *checkpoint_; }
+  const std::vector<Entry>& entries() const { return entries_; }
+  std::vector<const Entry*> entries(bool trainableOnly) const;
+  const Entry* find(std::string_view name) const;
+  /// Fails with the nearest names if there is no such parameter.
+  const Entry& at(std::string_view name) const;
+
+  /// Makes every parameter known to `lowering`.
+  void defineParameters(Scope& scope, lower::Lowering& lowering) const;
+  /// Stops the plan at a gradient that is not finite. Returns the gradients of entries(true).
+  ir::Values finiteGradients(Scope& scope) const;
+  /// The first `count` moments of a parameter. Those that it lacks start at zero.
+  static ir::Values moments(Scope& scope, Parameter& parameter, size_t count);
+
+  /// Notes that a train step updates these running statistics.
+  void trackStatistics(const Scope& scope, const ir::Values& statistics);
+  void backUpStatistics() const;
+  void restoreStatistics() const;
+
+  // Scalars that the session sets before each run.
+  RandomStream random;
+  Tensor learningRate{DType::Float32, {1}};
+  /// The number of the optimizer step that is about to run, from 1.
+  Tensor step{DType::Int64, {1}};
+
+ private:
+  struct Statistic {
+    Tensor live;
+    Tensor backup;
+  };
+
+  std::shared_ptr<Checkpoint> checkpoint_;
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string_view, size_t> positions_;
+  std::vector<Statistic> statistics_;
+};
+
+}  // namespace gradlet

@@ -1,0 +1,114 @@
+#include "train/losses.h"
+
+#include "base/error.h"
+#include "ir/composites.h"
+
+namespace gradlet::train {
+namespace {
+
+using namespace ir;
+
+/// Checked labels, in the forms that the losses need. All of them broadcast against the scores.
+class Labels {
+ public:
+  Labels(Value scores, Value labels, const ClassOptions& options)
+      : axis_(normalizeAxis(options.classAxis, scores.rank())), shape_(scores.shape()), options_(options) {
+    const int64_t classes = scores.size(axis_);
+    shape_.erase(shape_.begin() + axis_);
+    require(isFloat(scores.type()), "class scores must be floating-point numbers, but they are ", scores.type());
+    require(labels.shape() == shape_, "scores of shape ", scores.shape(), " with classes on axis ", axis_,
+            " need labels of shape ", shape_, ", but the labels have shape ", labels.shape());
+    Shape kept = scores.shape();
+    kept[axis_] = 1;
+    labels = checkedRange(labels, 0, classes, options.ignoreIndex,
+                          text("The labels must be class numbers from 0 to ", classes - 1, " (or ",
+                               options.ignoreIndex, " to ignore an example)"));
+    labels = reshape(labels, kept);
+
+    Builder& builder = scores.builder();
+    const DType indexType = classes <= (1 << 24) ? DType::Float32 : DType::Int64;
+    isLabel_ = equal(cast(labels, indexType), iota(builder, indexType, classes, axis_, scores.rank()));
+    isIgnored_ = equal(labels, reshape(builder.constant(Tensor::fromInts({options.ignoreIndex})), {}));
+    weight_ = scalarLike(scores, 1);
+    if (options.classWeights) {
+      require(options.classWeights.shape() == Shape{classes}, "there are ", classes,
+              " classes, but the class weights have shape ", options.classWeights.shape());
+      weight_ = gather(options.classWeights, select(isIgnored_, 0, labels), 0);
+    }
+    weight_ = select(isIgnored_, 0, weight_);
+  }
+
+  int64_t axis() const { return axis_; }
+  Value isLabel() const { return isLabel_; }
+  Value weight() const { return weight_; }
+  Value pick(Value scores) const { return sum(select(isLabel_, scores, 0), {axis_}); }
+
+  Value divisor() const {
+    if (options_.reduction != Reduction::Mean) return scalarLike(weight_, 1);
+    const Value weights = total(weight_);
+    return select(equal(weights, 0), 1, weights);
+  }
+
+  Value reduce(Value losses) const {
+    losses = select(isIgnored_, 0, losses);
+    return options_.reduction == Reduction::None ? reshape(losses, shape_) : total(losses) / divisor();
+  }
+
+ private:
+  int64_t axis_;
+  Shape shape_;
+  const ClassOptions& options_;
+  Value isLabel_;
+  Value isIgnored_;
+  Value weight_;
+};
+
+}  // namespace
+
+Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options) {
+  const Labels labels(logits, labelNumbers, options);
+  const Ints axes{labels.axis()};
+  // Picking from the logits spares storing the log-probabilities, which are large for a vocabulary.
+  const Value peak = peakOf(logits, axes);
+  const Value logSum = log(sum(exp(logits - peak), axes));
+  Value losses = (logSum - (labels.pick(logits) - peak)) * labels.weight();
+  if (options.labelSmoothing > 0) {
+    Value everyClass = logSum - (logits - peak);
+    if (options.classWeights) {
+      Shape shape(logits.rank(), 1);
+      shape[labels.axis()] = options.classWeights.size();
+      everyClass = everyClass * reshape(options.classWeights, shape);
+    }
+    losses = losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * options.labelSmoothing;
+  }
+  return labels.reduce(losses);
+}
+
+Value negativeLogLikelihood(Value logProbabilities, Value labelNumbers, const ClassOptions& options) {
+  const Labels labels(logProbabilities, labelNumbers, options);
+  return labels.reduce(-labels.pick(logProbabilities) * labels.weight());
+}
+
+Value crossEntropyGradient(Value lossGradient, Value logProbabilities, Value labelNumbers,
+                           const ClassOptions& options) {
+  const Labels labels(logProbabilities, labelNumbers, options);
+  lossGradient = reshape(lossGradient, options.reduction == Reduction::None ? labels.weight().shape() : Shape{});
+  return (exp(logProbabilities) - cast(labels.isLabel(), logProbabilities.type())) *
+         (labels.weight() * (lossGradient / labels.divisor()));
+}
+
+Value squaredError(Value prediction, Value target) {
+  const Value error = prediction - target;
+  return error * error;
+}
+
+Value absoluteError(Value prediction, Value target) { return abs(prediction - target); }
+
+Value huberError(Value prediction, Value target, double delta) {
+  const Value size = absoluteError(prediction, target);
+  return select(less(size, delta), size * size * 0.5, (size - 0.5 * delta) * delta);
+}
+
+Value binaryCrossEntropyWithLogits(Value logits, Value target) { return softplus(logits) - logits * target; }
+
+}  // namespace gradlet::train

@@ -1,0 +1,32 @@
+// Loss functions, as graphs of primitives. Their maths is PyTorch's.
+#pragma once
+
+#include "ir/ops.h"
+
+namespace gradlet::train {
+
+enum class Reduction : uint8_t { Mean, Sum, None };
+
+struct ClassOptions {
+  int64_t classAxis = 1;
+  int64_t ignoreIndex = -100;
+  double labelSmoothing = 0;
+  ir::Value classWeights;  // optional, [classes]
+  Reduction reduction = Reduction::Mean;
+};
+
+/// Labels have the shape of the scores without the class axis. One that is out of range stops the run.
+/// The mean over no labels at all is 0.
+ir::Value crossEntropy(ir::Value logits, ir::Value labels, const ClassOptions& options);
+ir::Value negativeLogLikelihood(ir::Value logProbabilities, ir::Value labels, const ClassOptions& options);
+/// The gradient of crossEntropy in the logits, for graphs that arrive already differentiated.
+ir::Value crossEntropyGradient(ir::Value lossGradient, ir::Value logProbabilities, ir::Value labels,
+                               const ClassOptions& options);
+
+// These give one loss per element.
+ir::Value squaredError(ir::Value prediction, ir::Value target);
+ir::Value absoluteError(ir::Value prediction, ir::Value target);
+ir::Value huberError(ir::Value prediction, ir::Value target, double delta);
+ir::Value binaryCrossEntropyWithLogits(ir::Value logits, ir::Value target);
+
+}  // namespace gradlet::train

@@ -1,0 +1,36 @@
+// The commands of ./dev. Each loads its own code, because some of it needs packages that it installs first.
+import { availableParallelism } from 'node:os';
+import { buildPackage, buildRuntime } from './build.ts';
+import { installChromium, installPeers } from './install.ts';
+import { DevError, run } from './process.ts';
+
+const commands: Record<string, (args: string[]) => Promise<void>> = {
+  build: buildPackage,
+
+  async demo(args) {
+    const threads = Math.min(availableParallelism(), 4);
+    await buildRuntime([threads > 1 ? 'relaxed-threads' : 'relaxed']);
+    run('node', ['examples/mnist/train.ts', `--threads=${threads}`, ...args]);
+  },
+
+  async bench(args) {
+    installChromium();
+    installPeers();
+    await buildRuntime(['relaxed', 'relaxed-threads']);
+    run('node', ['bench/run.ts', ...args]);
+  },
+
+  test: async (args) => (await import('./test.ts')).runTests(args),
+  lint: async () => (await import('./lint.ts')).lint(),
+  format: async () => (await import('./lint.ts')).format(),
+  fixtures: async () => (await import('./fixtures.ts')).makeFixtures(),
+};
+
+const [name = '', ...args] = process.argv.slice(2);
+try {
+  await commands[name]?.(args);
+} catch (error) {
+  if (!(error instanceof DevError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
