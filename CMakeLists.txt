@@ -15,7 +15,7 @@ foreach(schema IN LISTS schemas)
   add_custom_command(
     OUTPUT ${generated_dir}/${name}_generated.h
     COMMAND ${FLATC} --cpp --cpp-std c++17 -o ${generated_dir} ${schema}
-    DEPENDS ${schema})
+    DEPENDS ${schemas})
   list(APPEND generated_headers ${generated_dir}/${name}_generated.h)
 endforeach()
 add_custom_target(generated_headers DEPENDS ${generated_headers})
@@ -37,6 +37,9 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 file(GLOB common_sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(REMOVE_ITEM common_sources ${kernel_sources})
 list(REMOVE_ITEM kernel_sources ${threaded_pool_source} ${serial_pool_source})
+
+option(GRADLET_TESTS "Build the C++ tests" OFF)
+file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 
 if(EMSCRIPTEN)
   include(cmake/wasm.cmake)

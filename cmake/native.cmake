@@ -15,10 +15,11 @@ set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY
 list(JOIN unused_targets "|" unused_targets)
 target_compile_definitions(gradlet PUBLIC "HWY_DISABLED_TARGETS=(${unused_targets})")
 
-option(GRADLET_TESTS "Build the C++ tests" OFF)
 if(GRADLET_TESTS)
   find_package(doctest REQUIRED)
-  file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
   add_executable(gradlet_tests ${test_sources})
   target_link_libraries(gradlet_tests PRIVATE gradlet doctest::doctest)
 endif()
+
+add_executable(list_operators EXCLUDE_FROM_ALL tools/list_operators.cpp)
+target_link_libraries(list_operators PRIVATE gradlet)

@@ -2,10 +2,10 @@
 # They share all their object files but two. Objects that are compiled for threads also link without them.
 
 # Emscripten must not see the host's whole include folder, only these header-only libraries.
-foreach(library hwy flatbuffers)
-  find_path(${library}_parent ${library}/base.h REQUIRED NO_CMAKE_FIND_ROOT_PATH)
-  file(MAKE_DIRECTORY ${generated_dir})
-  file(CREATE_LINK ${${library}_parent}/${library} ${generated_dir}/${library} SYMBOLIC)
+find_path(host_headers hwy/highway.h REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+file(MAKE_DIRECTORY ${generated_dir})
+foreach(library hwy flatbuffers doctest)
+  file(CREATE_LINK ${host_headers}/${library} ${generated_dir}/${library} SYMBOLIC)
 endforeach()
 
 target_compile_options(gradlet_settings INTERFACE -msimd128 -pthread -fwasm-exceptions -fno-rtti)
@@ -44,6 +44,16 @@ function(add_engine name simd pool)
       "-sPTHREAD_POOL_SIZE=(Module.numThreads||1)-1")
   endif()
 endfunction()
+
+if(GRADLET_TESTS)
+  # The C++ tests run here too, because these kernels are not the native ones.
+  add_objects(test_objects "-O0;-DDOCTEST_CONFIG_NO_POSIX_SIGNALS" ${test_sources})
+  add_executable(gradlet_tests)
+  target_link_libraries(gradlet_tests PRIVATE test_objects common kernels simd_relaxed pool_threads)
+  set_target_properties(gradlet_tests PROPERTIES SUFFIX .cjs)
+  target_link_options(gradlet_tests PRIVATE -O1 -fwasm-exceptions -Wno-version-check -pthread -Wno-pthreads-mem-growth
+    -sPTHREAD_POOL_SIZE=3 -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sEXIT_RUNTIME -sNODERAWFS)
+endif()
 
 add_engine(plain simd_plain pool_serial)
 add_engine(plain-threads simd_plain pool_threads)

@@ -61,16 +61,21 @@ GRADLET_API void OrtReleaseTensor(GradletTensor* tensor);
 /* Session and run options. Both may be NULL wherever they are asked for. */
 
 /* An `optimization_level` of 0 turns fusion off. The arena, pattern, mode and path are accepted and ignored. */
-GRADLET_API GradletSessionOptions* OrtCreateSessionOptions(size_t optimization_level, bool cpu_arena, bool memory_pattern,
-                                                           size_t execution_mode, bool profiling, const char* profile_prefix,
-                                                           const char* log_id, size_t log_severity, size_t log_verbosity,
+GRADLET_API GradletSessionOptions* OrtCreateSessionOptions(size_t optimization_level, bool cpu_arena,
+                                                           bool memory_pattern, size_t execution_mode, bool profiling,
+                                                           const char* profile_prefix, const char* log_id,
+                                                           size_t log_severity, size_t log_verbosity,
                                                            const char* optimized_path);
 GRADLET_API int OrtAppendExecutionProvider(GradletSessionOptions* options, const char* name);
 GRADLET_API int OrtAddFreeDimensionOverride(GradletSessionOptions* options, const char* name, int value);
 GRADLET_API int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value);
+/* Supplies the side file that a model calls `path`. It is borrowed, not copied, while the options are in use. */
+GRADLET_API int GradletAddExternalData(GradletSessionOptions* options, const char* path, const void* data,
+                                       size_t length);
 GRADLET_API void OrtReleaseSessionOptions(GradletSessionOptions* options);
 
-GRADLET_API GradletRunOptions* OrtCreateRunOptions(size_t log_severity, size_t log_verbosity, bool terminate, const char* tag);
+GRADLET_API GradletRunOptions* OrtCreateRunOptions(size_t log_severity, size_t log_verbosity, bool terminate,
+                                                   const char* tag);
 GRADLET_API int OrtAddRunConfigEntry(GradletRunOptions* options, const char* key, const char* value);
 GRADLET_API void OrtReleaseRunOptions(GradletRunOptions* options);
 
@@ -81,8 +86,8 @@ GRADLET_API int OrtGetInputOutputCount(GradletInferenceSession* session, size_t*
 GRADLET_API char* OrtGetInputName(GradletInferenceSession* session, size_t index);
 GRADLET_API char* OrtGetOutputName(GradletInferenceSession* session, size_t index);
 GRADLET_API int OrtRun(GradletInferenceSession* session, const char* const* input_names, GradletTensor* const* inputs,
-                       size_t input_count, const char* const* output_names, size_t output_count, GradletTensor** outputs,
-                       GradletRunOptions* options);
+                       size_t input_count, const char* const* output_names, size_t output_count,
+                       GradletTensor** outputs, GradletRunOptions* options);
 /* Stops profiling. Native builds write the profile to a file, whose name is returned. WebAssembly has no file
  * system, so there the name is empty and GradletEndProfiling is the way to the profile. */
 GRADLET_API char* OrtEndProfiling(GradletInferenceSession* session);
@@ -101,16 +106,20 @@ GRADLET_API void OrtReleaseBinding(GradletBinding* binding);
 /* Training from ONNX Runtime's artifacts */
 
 GRADLET_API GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length);
+/* For a checkpoint that the call above refuses with code 3, because its parameters are in a side file. */
+GRADLET_API GradletCheckpoint* GradletLoadCheckpointWithData(const void* data, size_t length, const void* side_file,
+                                                             size_t side_length);
 GRADLET_API void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint);
 /* The session trains the checkpoint in place. An absent eval or optimizer model is NULL with length 0. */
-GRADLET_API GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options, GradletCheckpoint* checkpoint,
-                                                             const void* train_model, size_t train_length,
-                                                             const void* eval_model, size_t eval_length,
-                                                             const void* optimizer_model, size_t optimizer_length);
+GRADLET_API GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
+                                                             GradletCheckpoint* checkpoint, const void* train_model,
+                                                             size_t train_length, const void* eval_model,
+                                                             size_t eval_length, const void* optimizer_model,
+                                                             size_t optimizer_length);
 
 /* Training a plain model */
 
-GRADLET_API GradletModel* GradletLoadModel(const void* data, size_t length);
+GRADLET_API GradletModel* GradletLoadModel(const void* data, size_t length, GradletSessionOptions* options);
 GRADLET_API int GradletGetInitializerCount(GradletModel* model, size_t* count);
 GRADLET_API char* GradletGetInitializerName(GradletModel* model, size_t index);
 GRADLET_API void GradletReleaseModel(GradletModel* model);
@@ -122,18 +131,22 @@ GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key,
 GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
 GRADLET_API void GradletReleaseOptions(GradletOptions* options);
 
-/* Takes the weights out of `model`, which can afterwards only be released. */
+/* Takes the weights out of `model`, which can afterwards only be released. `resume_from` may be NULL. */
 GRADLET_API GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options,
+                                                                 GradletCheckpoint* resume_from,
                                                                  GradletSessionOptions* session_options);
 
 /* Any training session. Inputs and outputs are positional, and complete. */
 
 /* `graph` is 0 for training, 1 for evaluation and 2 for prediction. */
-GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs, int graph);
-GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input, int graph);
+GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs,
+                                                    int graph);
+GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input,
+                                                     int graph);
 
-GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
-                                        GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,
+                                        size_t input_count, GradletTensor** outputs, size_t output_count,
+                                        GradletRunOptions* options);
 GRADLET_API int OrtTrainingEvalStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                                     GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
 GRADLET_API int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options);
@@ -147,15 +160,36 @@ GRADLET_API int GradletPredict(GradletTrainingSession* session, GradletTensor* c
 
 /* The parameters as one float32 tensor. `count` is ignored: the tensor's own size is checked. */
 GRADLET_API int OrtTrainingGetParametersSize(GradletTrainingSession* session, size_t* count, bool trainable_only);
-GRADLET_API int OrtTrainingCopyParametersToBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count, bool trainable_only);
-GRADLET_API int OrtTrainingCopyParametersFromBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count, bool trainable_only);
+GRADLET_API int OrtTrainingCopyParametersToBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count,
+                                                  bool trainable_only);
+GRADLET_API int OrtTrainingCopyParametersFromBuffer(GradletTrainingSession* session, GradletTensor* flat, size_t count,
+                                                    bool trainable_only);
 
 /* The parameters by name, in the order of the flat tensor. The getters' tensors show the session's live memory. */
 GRADLET_API int GradletGetParameterCount(GradletTrainingSession* session, size_t* count);
 GRADLET_API char* GradletGetParameterName(GradletTrainingSession* session, size_t index, bool* is_trainable);
 GRADLET_API GradletTensor* GradletGetParameter(GradletTrainingSession* session, const char* name);
 GRADLET_API GradletTensor* GradletGetGradient(GradletTrainingSession* session, const char* name);
-GRADLET_API int GradletSetParameters(GradletTrainingSession* session, const char* const* names, GradletTensor* const* values, size_t count);
+GRADLET_API int GradletSetParameters(GradletTrainingSession* session, const char* const* names,
+                                     GradletTensor* const* values, size_t count);
+GRADLET_API int GradletSetGradients(GradletTrainingSession* session, const char* const* names,
+                                    GradletTensor* const* values, size_t count);
+
+/* The getter gives the rate of the next optimizer step. The setter sets the rate that a schedule scales. */
+GRADLET_API int GradletGetLearningRate(GradletTrainingSession* session, double* rate);
+GRADLET_API int GradletSetLearningRate(GradletTrainingSession* session, double rate);
+/* Reads the option "schedule". Without one, the rate stays constant. */
+GRADLET_API int GradletSetSchedule(GradletTrainingSession* session, GradletOptions* options);
+
+/* A property is one int64, float32 or string. The getter stores a new tensor in `value`, or NULL if there is none. */
+GRADLET_API int GradletSetProperty(GradletTrainingSession* session, const char* name, GradletTensor* value);
+GRADLET_API int GradletGetProperty(GradletTrainingSession* session, const char* name, GradletTensor** value);
+
+/* These return files, as tensors of uint8. With no names, the exported model has the outputs of GradletPredict. */
+GRADLET_API GradletTensor* GradletSaveCheckpoint(GradletTrainingSession* session, bool optimizer_state,
+                                                 bool trainable_only);
+GRADLET_API GradletTensor* GradletExportModel(GradletTrainingSession* session, const char* const* output_names,
+                                              size_t count);
 
 GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
 

@@ -7,7 +7,7 @@ import { TrainingSession } from './training-session.js';
 
 export type { TypedTensor } from 'onnxruntime-common';
 export type { Env, LogLevel, WasmFlags } from './env.js';
-export type { RunOptions, SessionOptions } from './ort-options.js';
+export type { ExternalData, RunOptions, SessionOptions } from './ort-options.js';
 export type { Feeds, Fetches, Outputs } from './run.js';
 export type { ProfileEntry } from './session.js';
 export type { Source } from './source.js';

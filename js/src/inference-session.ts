@@ -1,6 +1,6 @@
 import { Frame } from './engine/frame.js';
 import { loadEngine } from './engine/loader.js';
-import { chooseProvider, type RunOptions, type SessionOptions, writeSessionOptions } from './ort-options.js';
+import { chooseProvider, type RunOptions, readSideFiles, type SessionOptions, writeSessionOptions } from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
 import { isBuffer, readSource, type Source } from './source.js';
@@ -40,9 +40,9 @@ export class InferenceSession extends Session {
     const isPart = isBuffer(model) && typeof second === 'number';
     const [options = {}] = [isPart ? last : (second as SessionOptions | undefined)];
     const executionProvider = chooseProvider(options);
-    const [file, module] = await Promise.all([isPart ? partOf(model, second, byteLength) : readSource(model, 'model'), loadEngine()]);
+    const [file, sideFiles, module] = await Promise.all([isPart ? partOf(model, second, byteLength) : readSource(model, 'model'), readSideFiles(options.externalData), loadEngine()]);
     const handle = Frame.use(module, (frame) =>
-      frame.create('OrtCreateSession', frame.copyBytes(file), file.length, writeSessionOptions(frame, options)),
+      frame.create('OrtCreateSession', frame.copyBytes(file), file.length, writeSessionOptions(frame, options, sideFiles)),
     );
     return new InferenceSession({ module, handle, release: 'OrtReleaseSession', executionProvider });
   }
@@ -59,10 +59,9 @@ export class InferenceSession extends Session {
   run(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
   async run(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.use('run', (frame, handle) => {
-      const copyNames = (names: readonly string[]): number => frame.copyWords(names.map((name) => frame.copyText(name)));
       const { inputNames } = this;
       return run(frame, this.handler, feeds, rest, { computesAll: false }, ({ inputs, outputs, outputNames, options }) =>
-        frame.call('OrtRun', handle, copyNames(inputNames), inputs, inputNames.length, copyNames(outputNames), outputNames.length, outputs, options),
+        frame.call('OrtRun', handle, frame.copyTexts(inputNames), inputs, inputNames.length, frame.copyTexts(outputNames), outputNames.length, outputs, options),
       );
     });
   }

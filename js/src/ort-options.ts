@@ -3,8 +3,9 @@ import type { InferenceSession } from 'onnxruntime-common';
 import type { Frame } from './engine/frame.js';
 import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
+import { readSource, type Source } from './source.js';
 
-export type SessionOptions = InferenceSession.SessionOptions;
+export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> & { externalData?: readonly ExternalData[] };
 export type RunOptions = InferenceSession.RunOptions;
 
 const OPTIMIZATION_LEVELS = { disabled: 0, basic: 1, extended: 2, layout: 2, all: 99 };
@@ -56,8 +57,22 @@ export function chooseProvider(options: SessionOptions): string {
   return chosen;
 }
 
+/** A side file: its address, which is also the name that the model knows it by, or that name and the file. */
+export type ExternalData = string | { path: string; data: Source };
+
+export type SideFiles = ReadonlyMap<string, Uint8Array>;
+
+export async function readSideFiles(list: readonly ExternalData[] = []): Promise<SideFiles> {
+  if (!Array.isArray(list)) throw new TypeError("'externalData' must be an array.");
+  const entries = list.map(async (entry: ExternalData) => {
+    const { path, data } = typeof entry === 'string' ? { path: entry, data: entry } : entry;
+    return [String(path), await readSource(data, `side file '${path}'`)] as const;
+  });
+  return new Map(await Promise.all(entries));
+}
+
 /** Returns a handle that lasts as long as the frame. */
-export function writeSessionOptions(frame: Frame, options: SessionOptions): number {
+export function writeSessionOptions(frame: Frame, options: SessionOptions, sideFiles: SideFiles = new Map()): number {
   if (typeof (options.enableGraphCapture ?? false) !== 'boolean') {
     throw invalidArgument("The option 'enableGraphCapture' must be a boolean.");
   }
@@ -79,6 +94,7 @@ export function writeSessionOptions(frame: Frame, options: SessionOptions): numb
     frame.call('OrtAddFreeDimensionOverride', handle, name, wholeNumber(`freeDimensionOverrides.${name}`, size, 2 ** 31 - 1));
   }
   for (const entry of configEntries(options.extra ?? {})) frame.call('OrtAddSessionConfigEntry', handle, ...entry);
+  for (const [path, file] of sideFiles) frame.call('GradletAddExternalData', handle, path, frame.copyBytes(file), file.length);
   return handle;
 }
 

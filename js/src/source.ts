@@ -1,4 +1,4 @@
-import { ErrorCode, GradletError, messageOf } from './errors.js';
+import { ErrorCode, GradletError, invalidArgument, messageOf } from './errors.js';
 import { importNodeModule, isNode } from './host.js';
 
 /** A file: its URL, its path under Node, or its contents. */
@@ -30,6 +30,12 @@ export async function readSource(source: Source, role: string): Promise<Uint8Arr
     return await readLocation(String(source));
   } catch (cause) {
     const shown = String(source).slice(0, 300);
+    if (role === 'checkpoint' && (cause as { code?: string }).code === 'EISDIR') {
+      throw invalidArgument(
+        `The checkpoint '${shown}' is a folder. Only ONNX Runtime 1.15 and older wrote those, with .pbseq files inside. ` +
+          'Run generate_artifacts again with onnxruntime-training 1.19.2.',
+      );
+    }
     throw new GradletError(ErrorCode.noSuchFile, `Cannot load the ${role} from '${shown}': ${messageOf(cause)}.`, { cause });
   }
 }

@@ -1,9 +1,12 @@
 // The types of the options of TrainingSession. The engine checks their values and holds their defaults.
+import type { ExternalData } from './ort-options.js';
 import type { Source } from './source.js';
 
 /** The files that ONNX Runtime's `generate_artifacts` writes. */
 export interface Artifacts {
   checkpointState: Source;
+  /** The side file of a very large checkpoint. Beside a URL or a path, it is found by itself. */
+  checkpointData?: Source;
   trainModel: Source;
   evalModel?: Source;
   optimizerModel?: Source;
@@ -72,6 +75,20 @@ export interface OptimizerOptions {
   groups?: readonly ParameterGroup[];
 }
 
+/** The rate rises from 0 over `warmupSteps` optimizer steps, then falls to 0 at `totalSteps`. */
+export interface Schedule {
+  type: 'linear' | 'cosine';
+  warmupSteps?: number;
+  totalSteps: number;
+}
+
+export interface SaveOptions {
+  /** Default true. Without it the file has no moments, step count, learning rate, schedule or random state. */
+  optimizerState?: boolean;
+  /** Leaves out the frozen parameters that have not changed. Default false. */
+  trainableOnly?: boolean;
+}
+
 export interface TrainingOptions {
   /** The losses in an array are summed. */
   loss: Loss | readonly Loss[];
@@ -80,6 +97,11 @@ export interface TrainingOptions {
   /** Taken out of the trainable ones. */
   frozen?: readonly NamePattern[];
   optimizer?: OptimizerOptions;
+  schedule?: Schedule;
+  /** A checkpoint to resume from. */
+  checkpointState?: Source;
+  /** The side files that hold the model's weights, if it has any. */
+  externalData?: readonly ExternalData[];
   /** Further values that train and eval steps return, such as the logits. */
   outputs?: readonly string[];
   /** Whether training uses and updates batch statistics. By default, as the graph says. */

@@ -1,21 +1,19 @@
 import { Tensor } from 'onnxruntime-common';
-import { Frame } from './engine/frame.js';
-import { loadEngine } from './engine/loader.js';
+import type { Frame } from './engine/frame.js';
 import type { CallName } from './engine/module.js';
 import { writeOptionTree } from './engine/option-tree.js';
 import { readTensor, writeTensor } from './engine/tensors.js';
 import { invalidArgument } from './errors.js';
-import { chooseProvider, type RunOptions, requireObject, type SessionOptions, writeRunOptions, writeSessionOptions } from './ort-options.js';
+import { type RunOptions, requireObject, type SessionOptions, writeRunOptions } from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
-import { readSource, type Source } from './source.js';
-import type { Artifacts, TrainingOptions } from './training-options.js';
+import type { Source } from './source.js';
+import { openArtifacts, openModel } from './training-files.js';
+import type { Artifacts, SaveOptions, Schedule, TrainingOptions } from './training-options.js';
 
 /** Numbered as in the C ABI. */
 const Graph = { train: 0, eval: 1, predict: 2 } as const;
 type Graph = (typeof Graph)[keyof typeof Graph];
-
-const NO_FILE = [0, 0] as const;
 
 /** Trains a model: a plain ONNX file through `fromModel`, or ONNX Runtime's artifacts through `create`. */
 export class TrainingSession extends Session {
@@ -23,45 +21,19 @@ export class TrainingSession extends Session {
   readonly handler: Signature;
   readonly #signatures = new Map<Graph, Signature>();
 
-  private constructor(engine: Omit<SessionHandle, 'release'>) {
-    super({ ...engine, release: 'OrtTrainingReleaseSession' });
+  private constructor(engine: SessionHandle) {
+    super(engine);
     this.handler = this.#signature(Graph.train);
   }
 
   /** Trains from the files that ONNX Runtime's `generate_artifacts` writes. */
   static async create(artifacts: Artifacts, sessionOptions: SessionOptions = {}): Promise<TrainingSession> {
-    requireObject(artifacts, 'artifacts');
-    const executionProvider = chooseProvider(sessionOptions);
-    const [module, checkpointFile, ...models] = await Promise.all([
-      loadEngine(),
-      readSource(artifacts.checkpointState, 'checkpoint'),
-      readSource(artifacts.trainModel, 'training model'),
-      artifacts.evalModel ? readSource(artifacts.evalModel, 'eval model') : undefined,
-      artifacts.optimizerModel ? readSource(artifacts.optimizerModel, 'optimizer model') : undefined,
-    ]);
-    const handle = Frame.use(module, (frame) => {
-      // The file's copy is freed before the session takes its own memory.
-      const checkpoint = Frame.use(module, (inner) => inner.create('OrtTrainingLoadCheckpoint', inner.copyBytes(checkpointFile), checkpointFile.length));
-      frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
-      const files = models.flatMap((file) => (file ? [frame.copyBytes(file), file.length] : NO_FILE));
-      return frame.create('OrtTrainingCreateSession', writeSessionOptions(frame, sessionOptions), checkpoint, ...files);
-    });
-    return new TrainingSession({ module, handle, executionProvider });
+    return new TrainingSession(await openArtifacts(artifacts, sessionOptions));
   }
 
   /** Trains an ordinary ONNX model. */
   static async fromModel(source: Source, options: TrainingOptions, sessionOptions: SessionOptions = {}): Promise<TrainingSession> {
-    requireObject(options, 'options');
-    const executionProvider = chooseProvider(sessionOptions);
-    const [module, file] = await Promise.all([loadEngine(), readSource(source, 'model')]);
-    const handle = Frame.use(module, (frame) => {
-      const model = Frame.use(module, (inner) => inner.create('GradletLoadModel', inner.copyBytes(file), file.length));
-      frame.own('GradletReleaseModel', model);
-      const [length = 0] = frame.results(1, (count) => frame.call('GradletGetInitializerCount', model, count));
-      const names = Array.from({ length }, (_, index) => frame.text('GradletGetInitializerName', model, index));
-      return frame.create('GradletCreateTrainingSession', model, writeOptionTree(frame, options, names), writeSessionOptions(frame, sessionOptions));
-    });
-    return new TrainingSession({ module, handle, executionProvider });
+    return new TrainingSession(await openModel(source, options, sessionOptions));
   }
 
   get trainingInputNames(): readonly string[] {
@@ -175,6 +147,66 @@ export class TrainingSession extends Session {
     return this.#getByName('getGradients', 'GradletGetGradient', names, true);
   }
 
+  /** Replaces the accumulated gradients that `values` names, such as to mask them before an optimizer step. */
+  async setGradients(values: Feeds): Promise<void> {
+    this.#setByName('setGradients', 'GradletSetGradients', values);
+  }
+
+  /** The rate of the next optimizer step, with any schedule applied. */
+  async getLearningRate(): Promise<number> {
+    return this.use('getLearningRate', (frame, handle) => {
+      const address = frame.allocate(8);
+      frame.call('GradletGetLearningRate', handle, address);
+      return new DataView(frame.bytesAt(address, 8).slice().buffer).getFloat64(0, true);
+    });
+  }
+
+  /** Sets the rate that any schedule scales. Parameter groups with a rate of their own keep it. */
+  async setLearningRate(rate: number): Promise<void> {
+    if (typeof rate !== 'number') throw new TypeError("'rate' must be a number.");
+    this.use('setLearningRate', (frame, handle) => frame.call('GradletSetLearningRate', handle, rate));
+  }
+
+  /** It counts every optimizer step so far, not just those from now on. `null` removes the schedule. */
+  async setSchedule(schedule: Schedule | null): Promise<void> {
+    this.use('setSchedule', (frame, handle) => frame.call('GradletSetSchedule', handle, writeOptionTree(frame, { schedule })));
+  }
+
+  /** Metadata that is saved with the checkpoint. Whole numbers are kept exactly, others as float32. */
+  async setProperty(name: string, value: number | bigint | string): Promise<void> {
+    requireNames([name]);
+    this.use('setProperty', (frame, handle) => frame.call('GradletSetProperty', handle, name, writeTensor(frame, propertyTensor(value), 'The value')));
+  }
+
+  /** `undefined` if there is no such property. */
+  async getProperty(name: string): Promise<number | bigint | string | undefined> {
+    requireNames([name]);
+    return this.use('getProperty', (frame, handle) => {
+      const [tensor] = frame.results(1, (address) => frame.call('GradletGetProperty', handle, name, address));
+      if (!tensor) return undefined;
+      const [value] = readTensor(frame, frame.own('OrtReleaseTensor', tensor)).data;
+      return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
+    });
+  }
+
+  /** A checkpoint in ONNX Runtime's format. Training that resumes from it goes on bit for bit. */
+  async saveCheckpoint(options: SaveOptions = {}): Promise<Uint8Array> {
+    requireObject(options, 'options');
+    const { optimizerState = true, trainableOnly = false, ...others } = options;
+    for (const name of Object.keys(others)) {
+      throw invalidArgument(`There is no option '${name}'. The options are 'optimizerState' and 'trainableOnly'.`);
+    }
+    return this.use('saveCheckpoint', (frame, handle) =>
+      readFile(frame, frame.create('GradletSaveCheckpoint', handle, Boolean(optimizerState), Boolean(trainableOnly))),
+    );
+  }
+
+  /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
+  async exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
+    requireNames(outputNames);
+    return this.use('exportModel', (frame, handle) => readFile(frame, frame.create('GradletExportModel', handle, frame.copyTexts(outputNames), outputNames.length)));
+  }
+
   #signature(graph: Graph, method = 'the name getters'): Signature {
     const signature =
       this.#signatures.get(graph) ??
@@ -221,16 +253,29 @@ export class TrainingSession extends Session {
     requireObject(values, 'values');
     this.use(method, (frame, handle) => {
       const entries = Object.entries(values);
-      const names = frame.copyWords(entries.map(([name]) => frame.copyText(name)));
+      const names = frame.copyTexts(Object.keys(values));
       const tensors = frame.copyWords(entries.map(([name, value]) => writeTensor(frame, value, `The value for '${name}'`)));
       frame.call(call, handle, names, tensors, entries.length);
     });
   }
 }
 
+function readFile(frame: Frame, tensor: number): Uint8Array {
+  return readTensor(frame, frame.own('OrtReleaseTensor', tensor)).data as Uint8Array;
+}
+
+function propertyTensor(value: number | bigint | string): Tensor {
+  if (typeof value === 'string') return new Tensor('string', [value]);
+  if (typeof value === 'number' && !Number.isSafeInteger(value)) return new Tensor('float32', [value]);
+  if (typeof value !== 'number' && (typeof value !== 'bigint' || value !== BigInt.asIntN(64, value))) {
+    throw new TypeError('A property must be a string, a number or a 64-bit bigint.');
+  }
+  return new Tensor('int64', [BigInt(value)]);
+}
+
 function requireNames(names: readonly string[]): void {
   if (!Array.isArray(names) || names.some((name) => typeof name !== 'string')) {
-    throw new TypeError('The names must be an array of strings.');
+    throw new TypeError('Names must be strings, and several go in an array.');
   }
 }
 

@@ -32,8 +32,7 @@ std::string_view nameOf(DType type);
 size_t sizeOf(DType type);
 
 constexpr bool isFloat(DType type) {
-  return type == DType::Float32 || type == DType::Float64 || type == DType::Float16 ||
-         type == DType::Bfloat16;
+  return type == DType::Float32 || type == DType::Float64 || type == DType::Float16 || type == DType::Bfloat16;
 }
 
 constexpr bool isShortFloat(DType type) { return type == DType::Float16 || type == DType::Bfloat16; }

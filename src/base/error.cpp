@@ -2,8 +2,6 @@
 
 namespace gradlet {
 
-void throwError(ErrorCode code, std::initializer_list<TextPart> message) {
-  throw Error(code, concatenate(message));
-}
+void throwError(ErrorCode code, std::initializer_list<TextPart> message) { throw Error(code, concatenate(message)); }
 
 }  // namespace gradlet

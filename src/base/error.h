@@ -13,6 +13,7 @@ enum class ErrorCode : uint8_t {
   Ok = 0,
   Fail = 1,
   InvalidArgument = 2,
+  NoSuchFile = 3,
   RuntimeException = 6,
   InvalidProtobuf = 7,
   NotImplemented = 9,

@@ -21,7 +21,8 @@ std::atomic<LogLevel>& engineLevel() {
 }  // namespace
 
 LogLevel logLevelFrom(int64_t number) {
-  require(number >= 0 && number <= static_cast<int64_t>(LogLevel::Fatal), "A log level must be from 0 to 4, but it is ", number, ".");
+  require(number >= 0 && number <= static_cast<int64_t>(LogLevel::Fatal), "A log level must be from 0 to 4, but it is ",
+          number, ".");
   return static_cast<LogLevel>(number);
 }
 
@@ -33,7 +34,8 @@ bool Log::shows(LogLevel severity) const {
 
 void Log::print(LogLevel severity, const std::string& message) const {
   static constexpr std::array<std::string_view, 5> kNames{"verbose", "info", "warning", "error", "fatal"};
-  const std::string line = text("[gradlet ", kNames[static_cast<size_t>(severity)], tag.empty() ? "" : " ", tag, "] ", message);
+  const std::string line =
+      text("[gradlet ", kNames[static_cast<size_t>(severity)], tag.empty() ? "" : " ", tag, "] ", message);
 #ifdef __EMSCRIPTEN__
   emscripten_console_warn(line.c_str());
 #else

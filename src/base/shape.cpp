@@ -13,8 +13,8 @@ int64_t elementCount(std::span<const int64_t> sizes) {
   bool empty = false;
   for (const int64_t size : sizes) {
     require(size >= 0, "the shape ", sizes, " has a negative size");
-    require(size <= kMaxElements && count * size <= kMaxElements, "the shape ", sizes, " has more than ",
-            kMaxElements, " elements");
+    require(size <= kMaxElements && count * size <= kMaxElements, "the shape ", sizes, " has more than ", kMaxElements,
+            " elements");
     empty = empty || size == 0;
     count *= std::max<int64_t>(size, 1);
   }

@@ -29,8 +29,8 @@ Tensor Tensor::copyOf(const TensorView& view) {
 Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
   // Checked first, so that a false shape in a small file cannot claim gigabytes.
   const uint64_t expected = static_cast<uint64_t>(elementCount(shape)) * sizeOf(type);
-  require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ",
-          bytes.size(), " were found");
+  require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ", bytes.size(),
+          " were found");
   Tensor tensor(type, std::move(shape));
   tensor.copyFrom(bytes.data());
   return tensor;
@@ -73,9 +73,7 @@ void Tensor::copyFrom(const void* source) const {
   std::copy_n(static_cast<const std::byte*>(source), byteSize(), data());
 }
 
-void Tensor::copyTo(void* destination) const {
-  std::copy_n(data(), byteSize(), static_cast<std::byte*>(destination));
-}
+void Tensor::copyTo(void* destination) const { std::copy_n(data(), byteSize(), static_cast<std::byte*>(destination)); }
 
 void Tensor::setToZero() const { std::fill_n(data(), byteSize(), std::byte{0}); }
 

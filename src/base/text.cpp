@@ -62,8 +62,7 @@ std::string quotedList(std::span<const std::string> names, size_t limit) {
   return result;
 }
 
-std::vector<std::string> nearestNames(std::string_view name, std::span<const std::string> candidates,
-                                      size_t count) {
+std::vector<std::string> nearestNames(std::string_view name, std::span<const std::string> candidates, size_t count) {
   std::vector<size_t> distances;
   distances.reserve(candidates.size());
   for (const std::string& candidate : candidates) distances.push_back(editDistance(name, candidate));

@@ -48,7 +48,6 @@ std::string text(const Parts&... parts) {
 std::string quotedList(std::span<const std::string> names, size_t limit = 20);
 
 /// The few `candidates` that `name` is most likely a misspelling of, nearest first.
-std::vector<std::string> nearestNames(std::string_view name, std::span<const std::string> candidates,
-                                      size_t count = 3);
+std::vector<std::string> nearestNames(std::string_view name, std::span<const std::string> candidates, size_t count = 3);
 
 }  // namespace gradlet

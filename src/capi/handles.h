@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capi/boundary.h"
+#include "format/model_file.h"
 #include "gradlet/gradlet.h"
 #include "session/inference_session.h"
 #include "session/training_session.h"
@@ -33,6 +34,7 @@ struct GradletSessionOptions : gradlet::capi::HandleOf<GradletSessionOptions> {
   explicit GradletSessionOptions(gradlet::SessionOptions contents) : options(std::move(contents)) {}
   gradlet::SessionOptions options;
   std::string profilePrefix = "gradlet_profile";
+  gradlet::SideFiles sideFiles;
 };
 
 struct GradletRunOptions : gradlet::capi::HandleOf<GradletRunOptions> {
@@ -56,13 +58,15 @@ struct GradletModel : gradlet::capi::HandleOf<GradletModel> {
 
 struct GradletCheckpoint : gradlet::capi::HandleOf<GradletCheckpoint> {
   static constexpr std::string_view kKind = "checkpoint";
-  explicit GradletCheckpoint(gradlet::Checkpoint contents) : checkpoint(std::make_shared<gradlet::Checkpoint>(std::move(contents))) {}
+  explicit GradletCheckpoint(gradlet::Checkpoint contents)
+      : checkpoint(std::make_shared<gradlet::Checkpoint>(std::move(contents))) {}
   std::shared_ptr<gradlet::Checkpoint> checkpoint;
 };
 
 struct GradletInferenceSession : gradlet::capi::HandleOf<GradletInferenceSession> {
   static constexpr std::string_view kKind = "session for inference";
-  GradletInferenceSession(const std::shared_ptr<const gradlet::onnx::Model>& model, const gradlet::SessionOptions& options)
+  GradletInferenceSession(const std::shared_ptr<const gradlet::onnx::Model>& model,
+                          const gradlet::SessionOptions& options)
       : session(model, options) {}
   gradlet::InferenceSession session;
   std::string profilePrefix;
@@ -70,7 +74,8 @@ struct GradletInferenceSession : gradlet::capi::HandleOf<GradletInferenceSession
 
 struct GradletTrainingSession : gradlet::capi::HandleOf<GradletTrainingSession> {
   static constexpr std::string_view kKind = "training session";
-  GradletTrainingSession(gradlet::Recipe recipe, const gradlet::SessionOptions& options) : session(std::move(recipe), options) {}
+  GradletTrainingSession(gradlet::Recipe recipe, const gradlet::SessionOptions& options)
+      : session(std::move(recipe), options) {}
   gradlet::TrainingSession session;
   std::vector<gradlet::TensorView> feeds;  // kept between steps, which then need not allocate
 };
@@ -79,6 +84,12 @@ namespace gradlet::capi {
 
 inline SessionOptions sessionOptionsOf(GradletSessionOptions* options) {
   return options == nullptr ? SessionOptions() : checked(options).options;
+}
+
+inline std::shared_ptr<onnx::Model> loadModel(const void* data, size_t length, std::string_view role,
+                                              GradletSessionOptions* options) {
+  return std::make_shared<onnx::Model>(
+      onnx::readModel(fileOf(data, length), role, options == nullptr ? SideFiles() : checked(options).sideFiles));
 }
 
 void requireCpuLocation(int location);

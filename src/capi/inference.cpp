@@ -1,10 +1,9 @@
 // The ABI's inference sessions and IO bindings.
 #include <algorithm>
-#include <utility>
 #include <cstdio>
+#include <utility>
 
 #include "capi/handles.h"
-#include "format/onnx_reader.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -28,7 +27,8 @@ namespace {
 int64_t positionIn(const std::vector<std::string>& names, const char* name, std::string_view kind) {
   const auto found = std::ranges::find(names, textOf(name, "name"));
   if (found == names.end()) {
-    fail(ErrorCode::InvalidArgument, "The model has no ", kind, " '", name, "'. Its ", kind, "s are ", quotedList(names), ".");
+    fail(ErrorCode::InvalidArgument, "The model has no ", kind, " '", name, "'. Its ", kind, "s are ",
+         quotedList(names), ".");
   }
   return found - names.begin();
 }
@@ -41,7 +41,8 @@ int64_t outputPosition(GradletInferenceSession* session, const char* name) {
   return positionIn(checked(session).session.computation().outputNames(), name, "output");
 }
 
-void run(InferenceSession& session, Feeds feeds, const Ints& wanted, std::span<GradletTensor*> outputs, GradletRunOptions* options) {
+void run(InferenceSession& session, Feeds feeds, const Ints& wanted, std::span<GradletTensor*> outputs,
+         GradletRunOptions* options) {
   beginRun(options, "a run");
   const Computation& computation = session.computation();
   for (size_t i = 0; i < feeds.size(); ++i) {
@@ -61,7 +62,8 @@ std::string saveProfile([[maybe_unused]] const std::string& prefix, [[maybe_unus
   std::string path = prefix + ".json";
   std::FILE* file = std::fopen(path.c_str(), "wb");
   const bool isWritten = file != nullptr && std::fwrite(json.data(), 1, json.size(), file) == json.size();
-  if (file == nullptr || std::fclose(file) != 0 || !isWritten) fail(ErrorCode::Fail, "Cannot write the profile to '", path, "'.");
+  if (file == nullptr || std::fclose(file) != 0 || !isWritten)
+    fail(ErrorCode::Fail, "Cannot write the profile to '", path, "'.");
   return path;
 #endif
 }
@@ -70,8 +72,8 @@ std::string saveProfile([[maybe_unused]] const std::string& prefix, [[maybe_unus
 
 GradletInferenceSession* OrtCreateSession(const void* model, size_t length, GradletSessionOptions* options) {
   return guardedPointer([&] {
-    auto session = std::make_unique<GradletInferenceSession>(
-        std::make_shared<const onnx::Model>(onnx::readModel(fileOf(model, length))), sessionOptionsOf(options));
+    auto session = std::make_unique<GradletInferenceSession>(loadModel(model, length, "model", options),
+                                                             sessionOptionsOf(options));
     if (options != nullptr && options->options.isProfiling) session->profilePrefix = options->profilePrefix;
     return session.release();
   });
@@ -86,22 +88,26 @@ int OrtGetInputOutputCount(GradletInferenceSession* session, size_t* inputs, siz
 }
 
 char* OrtGetInputName(GradletInferenceSession* session, size_t index) {
-  return guardedPointer([&] { return copyForCaller(itemAt(checked(session).session.computation().inputs(), index).name); });
+  return guardedPointer(
+      [&] { return copyForCaller(itemAt(checked(session).session.computation().inputs(), index).name); });
 }
 
 char* OrtGetOutputName(GradletInferenceSession* session, size_t index) {
-  return guardedPointer([&] { return copyForCaller(itemAt(checked(session).session.computation().outputNames(), index)); });
+  return guardedPointer(
+      [&] { return copyForCaller(itemAt(checked(session).session.computation().outputNames(), index)); });
 }
 
-int OrtRun(GradletInferenceSession* session, const char* const* input_names, GradletTensor* const* inputs, size_t input_count,
-           const char* const* output_names, size_t output_count, GradletTensor** outputs, GradletRunOptions* options) {
+int OrtRun(GradletInferenceSession* session, const char* const* input_names, GradletTensor* const* inputs,
+           size_t input_count, const char* const* output_names, size_t output_count, GradletTensor** outputs,
+           GradletRunOptions* options) {
   return guarded([&] {
     std::vector<TensorView> feeds(checked(session).session.computation().inputs().size());
     for (size_t i = 0; const char* name : arrayOf(input_names, input_count, "list of names")) {
       feeds[inputPosition(session, name)] = checked(arrayOf(inputs, input_count, "list of inputs")[i++]).tensor.view();
     }
     Ints wanted;
-    for (const char* name : arrayOf(output_names, output_count, "list of names")) wanted.push_back(outputPosition(session, name));
+    for (const char* name : arrayOf(output_names, output_count, "list of names"))
+      wanted.push_back(outputPosition(session, name));
     run(session->session, feeds, wanted, arrayOf(outputs, output_count, "list of outputs"), options);
   });
 }
@@ -141,11 +147,12 @@ void OrtClearBoundOutputs(GradletBinding* binding) {
   guarded([&] { checked(binding).outputs.clear(); });
 }
 
-int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding, size_t output_count, GradletTensor** outputs,
-                      GradletRunOptions* options) {
+int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding, size_t output_count,
+                      GradletTensor** outputs, GradletRunOptions* options) {
   return guarded([&] {
     require(checked(binding).session == &checked(session), "The binding belongs to another session.");
-    require(output_count == binding->outputs.size(), binding->outputs.size(), " outputs are bound, but ", output_count, " were asked for.");
+    require(output_count == binding->outputs.size(), binding->outputs.size(), " outputs are bound, but ", output_count,
+            " were asked for.");
     const std::span results = arrayOf(outputs, output_count, "list of outputs");
     std::vector<TensorView> feeds(session->session.computation().inputs().size());
     for (const auto& [position, tensor] : binding->inputs) feeds.at(position) = tensor.view();
@@ -155,7 +162,8 @@ int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding,
     std::vector<GradletTensor*> slots;
     for (const GradletBinding::Output& output : binding->outputs) {
       wanted.push_back(output.position);
-      given.push_back(output.tensor.type == DType::Undefined ? nullptr : std::make_unique<GradletTensor>(output.tensor));
+      given.push_back(output.tensor.type == DType::Undefined ? nullptr
+                                                             : std::make_unique<GradletTensor>(output.tensor));
       slots.push_back(given.back().get());
     }
     run(session->session, feeds, wanted, slots, options);

@@ -8,7 +8,9 @@ using namespace gradlet::capi;
 
 namespace {
 
-Log logOf(size_t severity, const char* tag) { return {logLevelFrom(static_cast<int64_t>(severity)), tag != nullptr ? tag : ""}; }
+Log logOf(size_t severity, const char* tag) {
+  return {logLevelFrom(static_cast<int64_t>(severity)), tag != nullptr ? tag : ""};
+}
 
 /// Such entries tune ONNX Runtime's own machinery, and none of them changes a result.
 void ignoreConfigEntry(const Log& log, const char* key, const char* value) {
@@ -21,7 +23,8 @@ int setOption(GradletOptions* options, const char* key, FunctionRef<OptionValue(
 }
 
 Runtime& runtimeOf(void* session) {
-  if (Handle::isLive(session, &GradletInferenceSession::kKind)) return static_cast<GradletInferenceSession*>(session)->session.runtime();
+  if (Handle::isLive(session, &GradletInferenceSession::kKind))
+    return static_cast<GradletInferenceSession*>(session)->session.runtime();
   return checked(static_cast<GradletTrainingSession*>(session)).session.runtime();
 }
 
@@ -29,7 +32,8 @@ Runtime& runtimeOf(void* session) {
 
 void gradlet::capi::beginRun(GradletRunOptions* options, std::string_view call) {
   if (options == nullptr) return;
-  if (checked(options).terminates) fail(ErrorCode::Fail, "The run was not started, because its option 'terminate' is set.");
+  if (checked(options).terminates)
+    fail(ErrorCode::Fail, "The run was not started, because its option 'terminate' is set.");
   options->log.write(LogLevel::Verbose, "Starting ", call);
 }
 
@@ -50,8 +54,8 @@ GradletSessionOptions* OrtCreateSessionOptions(size_t optimization_level, bool /
   return guardedPointer([&] {
     require(optimization_level <= 2 || optimization_level == 99, "The optimization level must be 0, 1, 2 or 99.");
     require(execution_mode <= 1, "The execution mode must be 0 or 1.");
-    auto options = std::make_unique<GradletSessionOptions>(
-        SessionOptions{.compiler = {.fuse = optimization_level > 0}, .log = logOf(log_severity, log_id), .isProfiling = profiling});
+    auto options = std::make_unique<GradletSessionOptions>(SessionOptions{
+        .compiler = {.fuse = optimization_level > 0}, .log = logOf(log_severity, log_id), .isProfiling = profiling});
     if (profile_prefix != nullptr && *profile_prefix != '\0') options->profilePrefix = profile_prefix;
     return options.release();
   });
@@ -68,13 +72,18 @@ int OrtAppendExecutionProvider(GradletSessionOptions* options, const char* name)
 
 int OrtAddFreeDimensionOverride(GradletSessionOptions* options, const char* name, int value) {
   return guarded([&] {
-    require(!textOf(name, "dimension's name").empty() && value >= 0, "A dimension override needs a name and a size of at least 0.");
+    require(!textOf(name, "dimension's name").empty() && value >= 0,
+            "A dimension override needs a name and a size of at least 0.");
     checked(options).options.dimensionOverrides[name] = value;
   });
 }
 
 int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value) {
   return guarded([&] { ignoreConfigEntry(checked(options).options.log, key, value); });
+}
+
+int GradletAddExternalData(GradletSessionOptions* options, const char* path, const void* data, size_t length) {
+  return guarded([&] { checked(options).sideFiles[sideFileKey(textOf(path, "path"))] = fileOf(data, length); });
 }
 
 void OrtReleaseSessionOptions(GradletSessionOptions* options) { release(options); }

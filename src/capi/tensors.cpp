@@ -31,19 +31,23 @@ bool overlap(const TensorView& a, const TensorView& b) {
 
 }  // namespace
 
-GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const size_t* dims, size_t rank, int location) {
+GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const size_t* dims, size_t rank,
+                               int location) {
   return guardedPointer([&] {
     requireCpuLocation(location);
     const std::span sizes = arrayOf(dims, rank, "list of dims");
     HostTensor tensor{.type = dtypeFromOnnx(type), .shape = Shape(sizes.begin(), sizes.end()), .data = data};
-    if (tensor.type == DType::Undefined) fail(ErrorCode::NotImplemented, "The element type ", type, " is not supported.");
+    if (tensor.type == DType::Undefined)
+      fail(ErrorCode::NotImplemented, "The element type ", type, " is not supported.");
     const size_t width = tensor.type == DType::String ? sizeof(char*) : sizeOf(tensor.type);
     const uint64_t needed = static_cast<uint64_t>(elementCount(tensor.shape)) * width;
     require(byte_length >= needed && (data != nullptr || needed == 0), "A tensor of ", tensor.type, tensor.shape,
             " takes ", needed, " bytes, but ", data == nullptr ? 0 : byte_length, " were given.");
-    require(reinterpret_cast<uintptr_t>(data) % width == 0, "The data of a ", tensor.type, " tensor must be aligned to ", width, " bytes.");
+    require(reinterpret_cast<uintptr_t>(data) % width == 0, "The data of a ", tensor.type,
+            " tensor must be aligned to ", width, " bytes.");
     if (tensor.type == DType::String) {
-      for (const char* string : std::span(static_cast<char**>(data), needed / width)) tensor.strings.emplace_back(textOf(string, "string"));
+      for (const char* string : std::span(static_cast<char**>(data), needed / width))
+        tensor.strings.emplace_back(textOf(string, "string"));
       tensor.data = nullptr;
     }
     return new GradletTensor(std::move(tensor));
@@ -53,7 +57,8 @@ GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const s
 int OrtGetTensorData(GradletTensor* tensor, int* type, void** data, size_t** dims, size_t* rank) {
   return guarded([&] {
     const HostTensor& contents = checked(tensor).tensor;
-    require(type != nullptr && data != nullptr && dims != nullptr && rank != nullptr, "The result pointers must not be null.");
+    require(type != nullptr && data != nullptr && dims != nullptr && rank != nullptr,
+            "The result pointers must not be null.");
     std::unique_ptr<size_t, decltype(&std::free)> sizes(
         static_cast<size_t*>(allocateForCaller(contents.shape.size() * sizeof(size_t))), &std::free);
     std::ranges::copy(contents.shape, sizes.get());
@@ -71,7 +76,8 @@ namespace gradlet::capi {
 void requireCpuLocation(int location) {
   constexpr int kCpu = 1;
   constexpr int kPinnedCpu = 2;
-  require(location == kCpu || location == kPinnedCpu, "Only tensors on the CPU are supported, but the location is ", location, ".");
+  require(location == kCpu || location == kPinnedCpu, "Only tensors on the CPU are supported, but the location is ",
+          location, ".");
 }
 
 OutputSlots::OutputSlots(std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf)

@@ -1,6 +1,5 @@
 // The ABI's training sessions: making them, and running steps.
 #include "capi/handles.h"
-#include "format/onnx_reader.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -9,18 +8,14 @@ namespace {
 
 using Graph = TrainingSession::Graph;
 
-std::shared_ptr<const onnx::Model> readOptionalModel(const void* data, size_t length, std::string_view role) {
-  if (data == nullptr && length == 0) return nullptr;
-  return std::make_shared<const onnx::Model>(onnx::readModel(fileOf(data, length), role));
-}
-
 const onnx::Model& contentsOf(GradletModel* model) {
   require(checked(model).model != nullptr, "A session has taken this model's weights. Load the model again.");
   return *model->model;
 }
 
 const Computation& computationOf(GradletTrainingSession* session, int graph) {
-  require(graph >= 0 && graph <= static_cast<int>(Graph::Predict), "The graph must be 0, 1 or 2, but it is ", graph, ".");
+  require(graph >= 0 && graph <= static_cast<int>(Graph::Predict), "The graph must be 0, 1 or 2, but it is ", graph,
+          ".");
   return checked(session).session.computation(static_cast<Graph>(graph));
 }
 
@@ -36,7 +31,8 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
             FunctionRef<void(Feeds, OutputAllocator)> run) {
   return guarded([&] {
     const std::vector<std::string>& names = checked(session).session.computation(graph).outputNames();
-    require(arguments.outputCount == names.size(), "Expected ", names.size(), " outputs, but got ", arguments.outputCount, ".");
+    require(arguments.outputCount == names.size(), "Expected ", names.size(), " outputs, but got ",
+            arguments.outputCount, ".");
     beginRun(arguments.options, "a step");
     session->feeds.clear();
     for (GradletTensor* input : arrayOf(arguments.inputs, arguments.inputCount, "list of inputs")) {
@@ -55,12 +51,22 @@ GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length) {
   return guardedPointer([&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length))); });
 }
 
+GradletCheckpoint* GradletLoadCheckpointWithData(const void* data, size_t length, const void* side_file,
+                                                 size_t side_length) {
+  return guardedPointer(
+      [&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length), fileOf(side_file, side_length))); });
+}
+
 void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint) { release(checkpoint); }
 
 GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options, GradletCheckpoint* checkpoint,
                                                  const void* train_model, size_t train_length, const void* eval_model,
-                                                 size_t eval_length, const void* optimizer_model, size_t optimizer_length) {
+                                                 size_t eval_length, const void* optimizer_model,
+                                                 size_t optimizer_length) {
   return guardedPointer([&] {
+    const auto readOptionalModel = [&](const void* data, size_t length, std::string_view role) {
+      return data == nullptr && length == 0 ? nullptr : loadModel(data, length, role, options);
+    };
     const Artifacts artifacts{.checkpoint = checked(checkpoint).checkpoint,
                               .train = readOptionalModel(train_model, train_length, "training model"),
                               .evaluate = readOptionalModel(eval_model, eval_length, "eval model"),
@@ -71,8 +77,8 @@ GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
   });
 }
 
-GradletModel* GradletLoadModel(const void* data, size_t length) {
-  return guardedPointer([&] { return new GradletModel(std::make_shared<onnx::Model>(onnx::readModel(fileOf(data, length)))); });
+GradletModel* GradletLoadModel(const void* data, size_t length, GradletSessionOptions* options) {
+  return guardedPointer([&] { return new GradletModel(loadModel(data, length, "model", options)); });
 }
 
 int GradletGetInitializerCount(GradletModel* model, size_t* count) {
@@ -85,12 +91,16 @@ char* GradletGetInitializerName(GradletModel* model, size_t index) {
 
 void GradletReleaseModel(GradletModel* model) { release(model); }
 
-GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options, GradletSessionOptions* session_options) {
+GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options,
+                                                     GradletCheckpoint* resume_from,
+                                                     GradletSessionOptions* session_options) {
   return guardedPointer([&] {
     contentsOf(model);
     const SessionOptions sessionOptions = sessionOptionsOf(session_options);
+    const Checkpoint* saved = resume_from == nullptr ? nullptr : checked(resume_from).checkpoint.get();
     auto* session = new GradletTrainingSession(
-        recipeFromModel(model->model, parseTrainingOptions(checked(options).tree), sessionOptions), sessionOptions);
+        recipeFromModel(model->model, parseTrainingOptions(checked(options).tree), saved, sessionOptions),
+        sessionOptions);
     model->model = nullptr;
     return session;
   });
@@ -107,7 +117,8 @@ int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t*
 char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input, int graph) {
   return guardedPointer([&] {
     const Computation& computation = computationOf(session, graph);
-    return copyForCaller(is_input ? itemAt(computation.inputs(), index).name : itemAt(computation.outputNames(), index));
+    return copyForCaller(is_input ? itemAt(computation.inputs(), index).name
+                                  : itemAt(computation.outputNames(), index));
   });
 }
 
@@ -117,22 +128,24 @@ int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* cons
                  [&](Feeds feeds, OutputAllocator allocate) { session->session.trainStep(feeds, allocate); });
 }
 
-int GradletStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count, GradletTensor** outputs,
-                size_t output_count, GradletRunOptions* options) {
+int GradletStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                GradletTensor** outputs, size_t output_count, GradletRunOptions* options) {
   return runStep(session, Graph::Train, {inputs, input_count, outputs, output_count, options},
                  [&](Feeds feeds, OutputAllocator allocate) { session->session.step(feeds, allocate); });
 }
 
 int OrtTrainingEvalStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                         GradletTensor** outputs, size_t output_count, GradletRunOptions* options) {
-  return runStep(session, Graph::Evaluate, {inputs, input_count, outputs, output_count, options},
-                 [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Evaluate, feeds, allocate); });
+  return runStep(
+      session, Graph::Evaluate, {inputs, input_count, outputs, output_count, options},
+      [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Evaluate, feeds, allocate); });
 }
 
-int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count, GradletTensor** outputs,
-                   size_t output_count, GradletRunOptions* options) {
-  return runStep(session, Graph::Predict, {inputs, input_count, outputs, output_count, options},
-                 [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Predict, feeds, allocate); });
+int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                   GradletTensor** outputs, size_t output_count, GradletRunOptions* options) {
+  return runStep(
+      session, Graph::Predict, {inputs, input_count, outputs, output_count, options},
+      [&](Feeds feeds, OutputAllocator allocate) { session->session.evaluate(Graph::Predict, feeds, allocate); });
 }
 
 int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options) {

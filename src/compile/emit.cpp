@@ -77,7 +77,8 @@ class Emitter {
       case Op::MatMul: return emitMatMul(group, id);
       case Op::Assemble: return emitAssemble(id);
       case Op::Gather: return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id))});
-      case Op::ScatterAdd: return add(plan::ScatterAdd{indexing(task, locationOf(id), startOf(task.operands[0]))});
+      case Op::Scatter:
+        return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp});
       case Op::MaxPool: return add(maxPool(task, task.node->shape, locationOf(id)));
       case Op::MaxPoolGrad:
         return add(plan::MaxPoolGrad{maxPool(task, inputShape(task, 1), startOf(task.operands[1])),
@@ -87,9 +88,7 @@ class Emitter {
     }
   }
 
-  const Shape& inputShape(const Task& task, size_t index) const {
-    return graph_.nodes[task.node->inputs[index]].shape;
-  }
+  const Shape& inputShape(const Task& task, size_t index) const { return graph_.nodes[task.node->inputs[index]].shape; }
 
   /// The value that a member of `group` reads through `operand`. It adds an input if need be.
   ValueId read(MapProgram& program, const Group& group, const Layout& operand) const {
@@ -233,14 +232,14 @@ class Emitter {
   }
 
   void emitCheck(const Task& task) {
-    const Ints bounds = joined(task.node->attributes[1], {0, 0, 0});
+    const Ints bounds = joined(task.node->attributes[0], {0, 0, 0});
     add(plan::Check{.type = task.type,
                     .values = startOf(task.operands[0]),
                     .count = static_cast<Index>(elementCount(task.node->shape)),
                     .low = bounds[0],
                     .high = bounds[1],
                     .exempt = bounds[2],
-                    .message = graph_.checkMessages[task.node->attributes[0][0]]});
+                    .message = task.node->message});
   }
 
   const ir::Graph& graph_;

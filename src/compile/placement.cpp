@@ -10,7 +10,10 @@ using ir::Op;
 class Placer {
  public:
   Placer(const TaskList& list, const Schedule& schedule, bool inPlace)
-      : list_(list), schedule_(schedule), inPlace_(inPlace), lastReader_(schedule.lastReader),
+      : list_(list),
+        schedule_(schedule),
+        inPlace_(inPlace),
+        lastReader_(schedule.lastReader),
         ownsMemory_(list.tasks.size()) {
     placement_.locations.resize(list.tasks.size());
   }
@@ -46,8 +49,7 @@ class Placer {
     for (const Result& result : list_.results) {
       const int32_t group = schedule_.groupOf[result.value];
       const bool isFree = lastReader_[result.target] < group || canOverwrite(result.value, result.target);
-      if (group > schedule_.lastCheck && isFree && writers[result.target] == 1 &&
-          !placement_.locations[result.value]) {
+      if (group > schedule_.lastCheck && isFree && writers[result.target] == 1 && !placement_.locations[result.value]) {
         placement_.locations[result.value] = placement_.locations[result.target];
       } else {
         placement_.deferred.push_back(result);

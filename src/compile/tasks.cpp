@@ -134,8 +134,7 @@ class TaskMaker {
       // An operand is packed again for every few hundred lines of the other one. If it is scattered and small,
       // as convolution filters are, one copy makes all that packing fast.
       const bool isScattered = !startsWithRun(layout.walk(rank - 2, rank - 1)) &&
-                               !startsWithRun(layout.walk(rank - 1, rank)) &&
-                               !startsWithRun(layout.walk(0, rank - 2));
+                               !startsWithRun(layout.walk(rank - 1, rank)) && !startsWithRun(layout.walk(0, rank - 2));
       const bool isRepacked = other[side == 0 ? rank - 1 : rank - 2] > 512 &&
                               plan::lengthOf(layout.walk()) <= list_.tasks[layout.task].count;
       operands.push_back(isScattered && isRepacked ? dense(node.inputs[side]) : layout);

@@ -28,7 +28,7 @@ void runKernel(const plan::Gather& step, const Context& context) {
   });
 }
 
-void runKernel(const plan::ScatterAdd& step, const Context& context) {
+void runKernel(const plan::Scatter& step, const Context& context) {
   const size_t rowSize = step.inner * sizeOf(step.type);
   // Indices may repeat, so threads share only the outer axis.
   parallelRanges(step.outer, 1, costOf(step), [&](Index begin, Index end, Workspace&) {
@@ -37,14 +37,14 @@ void runKernel(const plan::ScatterAdd& step, const Context& context) {
       std::byte* sums = context.at(step.table) + tableRow(step, context, row) * rowSize;
       const std::byte* terms = context.at(step.rows) + row * rowSize;
       if (step.type == DType::Float32) {
-        context.routines.reduceEachColumn(ScalarOp::Add, reinterpret_cast<float*>(sums),
+        context.routines.reduceEachColumn(step.op, reinterpret_cast<float*>(sums),
                                           reinterpret_cast<const float*>(terms), 1, step.inner, true);
         continue;
       }
       for (Index i = 0; i < step.inner; ++i) {
-        storeScalar(step.type, sums, i,
-                    applyScalar(ScalarOp::Add, step.type, loadScalar(step.type, sums, i),
-                                loadScalar(step.type, terms, i), {}));
+        storeScalar(
+            step.type, sums, i,
+            applyScalar(step.op, step.type, loadScalar(step.type, sums, i), loadScalar(step.type, terms, i), {}));
       }
     }
   });

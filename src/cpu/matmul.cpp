@@ -105,7 +105,10 @@ void listDepth(OffsetTables& tables, WalkRef depth, Index start, Index count) {
 class BlockWorker {
  public:
   BlockWorker(const plan::MatMul& step, const Product& product, const Context& context, Workspace& workspace)
-      : step_(step), product_(product), context_(context), workspace_(workspace),
+      : step_(step),
+        product_(product),
+        context_(context),
+        workspace_(workspace),
         epilogue_(step.epilogue, context, workspace) {}
 
   void compute(Index index) {

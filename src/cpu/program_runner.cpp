@@ -40,7 +40,9 @@ Index blockLengthOf(const plan::MapProgram& program, Index lanes) {
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the entries in use are set.
 ProgramRunner::ProgramRunner(const plan::MapProgram& program, const Context& context, Workspace& workspace)
-    : program_(program), context_(context), workspace_(workspace),
+    : program_(program),
+      context_(context),
+      workspace_(workspace),
       blockLength_(blockLengthOf(program, context.routines.lanes)) {
   for (size_t i = 0; i < program.inputs.size(); ++i) loaded_[i] = {periodOf(program.inputs[i].walk), 0, 0};
 }
@@ -92,7 +94,8 @@ const void* ProgramRunner::loadInput(size_t index, Index start, Index count, boo
     });
   } else if (view.type == DType::Bool) {
     const auto* flags = context_.at<const uint8_t>(view.start);
-    forEachOffset(view.walk, start, count, [=](Index i, Index offset) { lanes[i] = static_cast<float>(flags[offset] != 0); });
+    forEachOffset(view.walk, start, count,
+                  [=](Index i, Index offset) { lanes[i] = static_cast<float>(flags[offset] != 0); });
   } else {
     forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
       static_cast<Scalar*>(target)[i] = loadScalar(view.type, context_.at(view.start), offset);
@@ -124,7 +127,8 @@ void ProgramRunner::storeOutput(const plan::Output& output, Index start, Index c
     });
   } else if (view.type == DType::Bool) {
     auto* flags = context_.at<uint8_t>(view.start);
-    forEachOffset(view.walk, start, count, [=](Index i, Index offset) { flags[offset] = static_cast<uint8_t>(lanes[i] != 0); });
+    forEachOffset(view.walk, start, count,
+                  [=](Index i, Index offset) { flags[offset] = static_cast<uint8_t>(lanes[i] != 0); });
   } else {
     forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
       storeScalar(view.type, context_.at(view.start), offset, static_cast<const Scalar*>(source)[i]);

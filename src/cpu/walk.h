@@ -45,7 +45,8 @@ void forEachOffset(WalkRef walk, Index start, Index count, const Visit& visit) {
     for (Index row = 0; row < patch.rows; ++row) {
       const Index first = patch.done + row * patch.columns;
       const Index offset = patch.offset + row * patch.rowStride;
-      for (Index column = 0; column < patch.columns; ++column) visit(first + column, offset + column * patch.columnStride);
+      for (Index column = 0; column < patch.columns; ++column)
+        visit(first + column, offset + column * patch.columnStride);
     }
   });
 }

@@ -1,7 +1,10 @@
 // ONNX Runtime's training checkpoints.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/tensor.h"
@@ -12,19 +15,30 @@ struct Parameter {
   std::string name;
   Tensor value;
   bool trainable = false;
-  /// The optimizer's state: first and second moment for Adam, velocity for SGD. Empty before the first step.
+  /// The optimizer's state: first and second moment for Adam, velocity for SGD.
   std::vector<Tensor> moments;
+  /// Set on a frozen parameter that no longer is as in the model's file, such as a running statistic.
+  bool hasChanged = false;
 };
+
+using Property = std::variant<int64_t, float, std::string>;
 
 /// Everything about a model that training changes.
 struct Checkpoint {
   std::vector<Parameter> parameters;
+  /// Without it, the file has neither the moments nor the next two numbers.
+  bool hasOptimizerState = false;
   int64_t completedSteps = 0;
+  float initialLearningRate = 0;
+  std::map<std::string, Property, std::less<>> properties;
   /// Names and types only: the shapes come from a graph, and the values from the user.
   bool isNominal = false;
 };
 
-/// Copies what it keeps.
-Checkpoint readCheckpoint(Bytes file);
+/// Reads versions 1 and 2, and copies what it keeps. Fails with NoSuchFile if it needs a side file and has none.
+Checkpoint readCheckpoint(Bytes file, std::optional<Bytes> sideFile = std::nullopt);
+
+/// Writes version 2, as a vector of uint8.
+Tensor writeCheckpoint(const Checkpoint& checkpoint);
 
 }  // namespace gradlet

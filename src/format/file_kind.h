@@ -8,8 +8,9 @@
 namespace gradlet {
 
 bool isCheckpoint(Bytes file);
+bool isOrtModel(Bytes file);
 
-/// Such as "an HTML page". Empty if the file is of no kind known here; ONNX files have no signature.
+/// Such as "an HTML page". Empty if the file is of no kind known here.
 std::string_view describeFileKind(Bytes file);
 
 }  // namespace gradlet

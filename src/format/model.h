@@ -24,7 +24,11 @@ struct ValueInfo {
 
 /// A single number, string or tensor is held as a list of one.
 struct Attribute {
+  /// Numbered as in onnx.proto, where the other numbers are lists and graphs.
+  enum class Kind : uint8_t { Undefined = 0, Float = 1, Int = 2, String = 3, Tensor = 4 };
+
   std::string name;
+  Kind kind = Kind::Undefined;
   Ints ints;
   std::vector<float> floats;
   std::vector<std::string> strings;
@@ -56,11 +60,16 @@ struct OpsetImport {
 };
 
 struct Model {
+  int64_t irVersion = 0;
+  std::string graphName;
+  std::vector<std::string> metadata;  // its entries, still encoded
   std::vector<OpsetImport> opsets;
   std::vector<Node> nodes;  // every node comes after those that it reads from
   std::vector<Initializer> initializers;
   std::vector<ValueInfo> inputs;  // without those that have an initializer
   std::vector<ValueInfo> outputs;
+  /// Declarations of other values. Like those of the outputs they may be wrong, so nothing is computed from them.
+  std::vector<ValueInfo> hints;
 
   /// 0 if the model does not import the domain.
   int64_t opsetVersion(std::string_view domain) const;

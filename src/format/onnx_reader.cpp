@@ -1,12 +1,8 @@
 // The numbers in the `case` labels are the field numbers of onnx.proto.
-#include "format/onnx_reader.h"
-
+#include <charconv>
 #include <cstring>
-#include <unordered_set>
 
-#include "base/error.h"
-#include "format/file_kind.h"
-#include "format/node_order.h"
+#include "format/model_file.h"
 #include "format/wire_reader.h"
 
 namespace gradlet::onnx {
@@ -20,7 +16,32 @@ void appendLowBytes(std::vector<std::byte>& raw, const Ints& values, size_t widt
   }
 }
 
-Initializer readTensor(Bytes message) {
+/// Where a tensor lies in a side file.
+struct ExternalPlace {
+  std::string path;
+  uint64_t offset = 0;
+
+  void readEntry(Bytes message) {
+    std::string key;
+    std::string value;
+    for (WireReader in(message); in.next();) (in.field() == 1 ? key : value) = in.string();
+    if (key == "location") path = value;
+    const bool isNumber =
+        key != "offset" || std::from_chars(value.data(), value.data() + value.size(), offset).ec == std::errc();
+    if (!isNumber) fail(ErrorCode::InvalidProtobuf, "the offset '", value, "' into a side file is not a number");
+  }
+
+  Bytes find(const SideFiles& sideFiles, uint64_t size) const {
+    const auto found = sideFiles.find(sideFileKey(path));
+    if (found == sideFiles.end()) {
+      fail(ErrorCode::NoSuchFile, "it is in the side file '", path,
+           "', which was not given; pass it in the option externalData");
+    }
+    return partOfSideFile(found->second, offset, size);
+  }
+};
+
+Initializer readTensor(Bytes message, const SideFiles& sideFiles) {
   std::string name;
   Shape shape;
   int64_t typeNumber = 0;
@@ -28,6 +49,7 @@ Initializer readTensor(Bytes message) {
   std::vector<std::byte> listed;
   Ints integers;
   bool isExternal = false;
+  ExternalPlace place;
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
       case 1: in.appendIntegers(shape); break;
@@ -39,6 +61,7 @@ Initializer readTensor(Bytes message) {
       case 8: name = in.string(); break;
       case 9: raw = in.bytes(); break;
       case 10: in.appendFixed(listed, sizeof(double)); break;
+      case 13: place.readEntry(in.bytes()); break;
       case 14: isExternal = in.integer() == 1; break;
       default: break;
     }
@@ -47,24 +70,18 @@ Initializer readTensor(Bytes message) {
   if (sizeOf(type) == 0) {
     fail(ErrorCode::NotImplemented, "the tensor '", name, "' has the unsupported element type ", typeNumber);
   }
-  if (isExternal) {
-    fail(ErrorCode::NotImplemented, "the tensor '", name,
-         "' is stored in a side file, which is not supported; save the model as one file");
-  }
   appendLowBytes(listed, integers, sizeOf(type));
   try {
+    if (isExternal) raw = place.find(sideFiles, static_cast<uint64_t>(elementCount(shape)) * sizeOf(type));
     return {name, Tensor::fromBytes(type, std::move(shape), raw.empty() ? Bytes(listed) : raw)};
   } catch (const Error& error) {
-    fail(ErrorCode::InvalidProtobuf, "the tensor '", name, "' is damaged: ", error.what());
+    fail(isExternal ? error.code() : ErrorCode::InvalidProtobuf, "the tensor '", name, "' is unusable: ", error.what());
   }
 }
 
-Attribute readAttribute(Bytes message) {
-  constexpr int64_t kFloatType = 1;
-  constexpr int64_t kIntType = 2;
+Attribute readAttribute(Bytes message, const SideFiles& sideFiles) {
   Attribute attribute;
   std::vector<std::byte> floats;
-  int64_t type = 0;
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
       case 1: attribute.name = in.string(); break;
@@ -75,16 +92,16 @@ Attribute readAttribute(Bytes message) {
       case 4:
       case 9: attribute.strings.push_back(in.string()); break;
       case 5:
-      case 10: attribute.tensors.push_back(readTensor(in.bytes()).value); break;
-      case 20: type = in.integer(); break;
+      case 10: attribute.tensors.push_back(readTensor(in.bytes(), sideFiles).value); break;
+      case 20: attribute.kind = static_cast<Attribute::Kind>(in.integer()); break;
       default: break;
     }
   }
   attribute.floats.resize(floats.size() / sizeof(float));
   if (!floats.empty()) std::memcpy(attribute.floats.data(), floats.data(), floats.size());
   // Writers that follow proto3 leave zeros out.
-  if (type == kFloatType) attribute.floats.resize(1);
-  if (type == kIntType) attribute.ints.resize(1);
+  if (attribute.kind == Attribute::Kind::Float) attribute.floats.resize(1);
+  if (attribute.kind == Attribute::Kind::Int) attribute.ints.resize(1);
   return attribute;
 }
 
@@ -93,7 +110,7 @@ std::string readDomain(const WireReader& in) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-Node readNode(Bytes message) {
+Node readNode(Bytes message, const SideFiles& sideFiles) {
   Node node;
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
@@ -101,7 +118,7 @@ Node readNode(Bytes message) {
       case 2: node.outputs.push_back(in.string()); break;
       case 3: node.name = in.string(); break;
       case 4: node.opType = in.string(); break;
-      case 5: node.attributes.push_back(readAttribute(in.bytes())); break;
+      case 5: node.attributes.push_back(readAttribute(in.bytes(), sideFiles)); break;
       case 7: node.domain = readDomain(in); break;
       default: break;
     }
@@ -142,20 +159,19 @@ ValueInfo readValueInfo(Bytes message) {
   return value;
 }
 
-void readGraph(Bytes message, Model& model) {
+void readGraph(Bytes message, Model& model, const SideFiles& sideFiles) {
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
-      case 1: model.nodes.push_back(readNode(in.bytes())); break;
-      case 5: model.initializers.push_back(readTensor(in.bytes())); break;
+      case 1: model.nodes.push_back(readNode(in.bytes(), sideFiles)); break;
+      case 2: model.graphName = in.string(); break;
+      case 5: model.initializers.push_back(readTensor(in.bytes(), sideFiles)); break;
       case 11: model.inputs.push_back(readValueInfo(in.bytes())); break;
       case 12: model.outputs.push_back(readValueInfo(in.bytes())); break;
+      case 13: model.hints.push_back(readValueInfo(in.bytes())); break;
       case 15: fail(ErrorCode::NotImplemented, "sparse initializers are not supported");
       default: break;
     }
   }
-  std::unordered_set<std::string_view> initialized;
-  for (const Initializer& initializer : model.initializers) initialized.insert(initializer.name);
-  std::erase_if(model.inputs, [&](const ValueInfo& input) { return initialized.contains(input.name); });
 }
 
 OpsetImport readOpset(Bytes message) {
@@ -167,33 +183,20 @@ OpsetImport readOpset(Bytes message) {
   return opset;
 }
 
-Model parseModel(Bytes file) {
-  Model model;
-  for (WireReader in(file); in.next();) {
-    if (in.field() == 7) readGraph(in.bytes(), model);
-    if (in.field() == 8) model.opsets.push_back(readOpset(in.bytes()));
-  }
-  if (model.outputs.empty() || model.opsets.empty()) {
-    fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (it has no ",
-         model.outputs.empty() ? "graph outputs)" : "opset)");
-  }
-  return model;
-}
-
 }  // namespace
 
-Model readModel(Bytes file, std::string_view role) {
-  try {
-    Model model = parseModel(file);
-    sortNodes(model);
-    return model;
-  } catch (const Error& error) {
-    const std::string_view kind = describeFileKind(file);
-    if (error.code() == ErrorCode::InvalidProtobuf && !kind.empty()) {
-      fail(error.code(), "Cannot read the ", role, ": expected an ONNX model, but the file is ", kind, ".");
+Model parseOnnxModel(Bytes file, const SideFiles& sideFiles) {
+  Model model;
+  for (WireReader in(file); in.next();) {
+    switch (in.field()) {
+      case 1: model.irVersion = in.integer(); break;
+      case 7: readGraph(in.bytes(), model, sideFiles); break;
+      case 8: model.opsets.push_back(readOpset(in.bytes())); break;
+      case 14: model.metadata.push_back(in.string()); break;
+      default: break;
     }
-    fail(error.code(), "Cannot read the ", role, ": ", error.what(), ".");
   }
+  return model;
 }
 
 }  // namespace gradlet::onnx

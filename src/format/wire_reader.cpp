@@ -61,8 +61,8 @@ uint64_t WireReader::takeVarint() {
 
 Bytes WireReader::take(uint64_t count) {
   if (count > rest_.size()) {
-    fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (a field needs ", count,
-         " bytes, but ", rest_.size(), " remain)");
+    fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (a field needs ", count, " bytes, but ",
+         rest_.size(), " remain)");
   }
   const Bytes taken = rest_.first(count);
   rest_ = rest_.subspan(count);

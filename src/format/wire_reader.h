@@ -24,11 +24,13 @@ class WireReader {
   void appendIntegers(Ints& values) const;
   void appendFixed(std::vector<std::byte>& raw, size_t width) const;
 
+  // For bytes that are not in fields.
+  uint64_t takeVarint();
+  Bytes take(uint64_t count);
+
  private:
   enum class Encoding : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
 
-  uint64_t takeVarint();
-  Bytes take(uint64_t count);
   void expect(bool rightEncoding) const;
 
   Bytes rest_;

@@ -1,15 +1,16 @@
 #include "grad/backward.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
 #include "grad/rules.h"
 #include "ir/ops.h"
 
 namespace gradlet::grad {
 namespace {
 
-using ir::Node;
-using ir::NodeId;
-using ir::Op;
-using ir::Value;
+using namespace ir;
 
 /// A composite's first input is its decomposition, which its rule replaces.
 size_t firstDifferentiableInput(const Node& node) {
@@ -17,13 +18,52 @@ size_t firstDifferentiableInput(const Node& node) {
   return node.op == Op::Composite ? 1 : 0;
 }
 
-std::vector<bool> findVaryingNodes(const ir::Graph& graph, const ir::Values& variables) {
-  std::vector<bool> varies(graph.nodes.size());
-  for (const Value variable : variables) varies[variable.id()] = true;
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+/// Whether the boxes around two pieces are apart along some axis.
+bool areApart(const Piece& a, const Piece& b) {
+  const auto isBelow = [](const Piece& low, const Piece& high, size_t axis) {
+    const auto last = [&](const Piece& piece) {
+      return piece.starts[axis] + (piece.value.shape()[axis] - 1) * piece.steps[axis];
+    };
+    return std::max(low.starts[axis], last(low)) < std::min(high.starts[axis], last(high));
+  };
+  for (size_t axis = 0; axis < a.starts.size(); ++axis) {
+    if (isBelow(a, b, axis) || isBelow(b, a, axis)) return true;
+  }
+  return false;
+}
+
+/// The gradient of one value while it is being collected.
+class Adjoint {
+ public:
+  void add(Value term) { sum_ = sum_ ? sum_ + term : term; }
+
+  /// The gradients of a value's slices are assembled together. Padding each with zeros and adding them
+  /// would take time in the square of their number, as for the steps of a sequence.
+  bool addIfApart(const Piece& piece) {
+    if (!std::ranges::all_of(pieces_, [&](const Piece& other) { return areApart(piece, other); })) return false;
+    pieces_.push_back(piece);
+    return true;
+  }
+
+  /// Empty if nothing was added.
+  Value finish(Value of) {
+    if (!pieces_.empty()) add(assemble(of.shape(), std::exchange(pieces_, {}), scalarLike(of, 0)));
+    return sum_;
+  }
+
+ private:
+  Value sum_;
+  std::vector<Piece> pieces_;
+};
+
+/// By node, from `first` on: whether it depends on a variable.
+std::vector<bool> findVaryingNodes(const Graph& graph, const Values& variables, NodeId first) {
+  std::vector<bool> varies(graph.nodes.size() - first);
+  for (const Value variable : variables) varies[variable.id() - first] = true;
+  for (size_t id = first; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     for (size_t i = firstDifferentiableInput(node); i < node.inputs.size(); ++i) {
-      if (isFloat(node.type) && varies[node.inputs[i]]) varies[id] = true;
+      if (isFloat(node.type) && node.inputs[i] >= first && varies[node.inputs[i] - first]) varies[id - first] = true;
     }
   }
   return varies;
@@ -31,30 +71,54 @@ std::vector<bool> findVaryingNodes(const ir::Graph& graph, const ir::Values& var
 
 }  // namespace
 
-ir::Values gradients(Value loss, const ir::Values& variables) {
-  ir::Builder& builder = loss.builder();
-  const std::vector<bool> varies = findVaryingNodes(builder.graph(), variables);
-  ir::Values adjoints(varies.size());
-  adjoints[loss.id()] = filled(builder, loss.type(), loss.shape(), 1);
+Values pullBack(const Values& outputs, const Values& seeds, const Values& variables) {
+  if (variables.empty()) return {};
+  Builder& builder = variables[0].builder();
+  const NodeId first = std::ranges::min(variables, {}, &Value::id).id();
+  const std::vector<bool> varies = findVaryingNodes(builder.graph(), variables, first);
+  const auto isVarying = [&](NodeId id) { return id >= first && varies[id - first]; };
+  std::vector<Adjoint> adjoints(varies.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    require(seeds[i].type() == outputs[i].type() && seeds[i].shape() == outputs[i].shape(), "expected a gradient of ",
+            outputs[i].type(), outputs[i].shape(), ", but found ", seeds[i].type(), seeds[i].shape());
+    if (isVarying(outputs[i].id())) adjoints[outputs[i].id() - first].add(seeds[i]);
+  }
 
-  for (NodeId id = loss.id(); id >= 0; --id) {
-    if (!adjoints[id]) continue;
+  const int32_t origin = builder.origin();
+  for (auto id = static_cast<NodeId>(first + varies.size()); id-- > first;) {
     const Value output(&builder, id);
     const Node& node = output.node();
-    builder.setOrigin(node.origin);
+    builder.setOrigin(origin >= 0 ? origin : node.origin);
+    const Value gradient = adjoints[id - first].finish(output);
     // Weights tend to be the later inputs. Taking them first frees the activation that they need sooner.
-    for (size_t i = node.inputs.size(); i-- > firstDifferentiableInput(node);) {
-      if (!varies[node.inputs[i]]) continue;
-      const Value contribution = inputGradient(output, adjoints[id], i);
-      Value& sum = adjoints[node.inputs[i]];
-      if (contribution) sum = sum ? sum + contribution : contribution;
+    for (size_t i = node.inputs.size(); gradient && i-- > firstDifferentiableInput(node);) {
+      if (!isVarying(node.inputs[i])) continue;
+      Adjoint& adjoint = adjoints[node.inputs[i] - first];
+      if (node.op == Op::Slice && adjoint.addIfApart({gradient, node.attributes[0], node.attributes[1]})) continue;
+      if (const Value term = inputGradient(output, gradient, i)) adjoint.add(term);
     }
   }
-  builder.setOrigin(-1);
+  builder.setOrigin(origin);
 
-  ir::Values results;
-  for (const Value variable : variables) results.push_back(adjoints[variable.id()]);
+  Values results;
+  for (const Value variable : variables) {
+    const Value gradient = adjoints[variable.id() - first].finish(variable);
+    results.push_back(gradient ? gradient : zerosLike(variable));
+  }
   return results;
+}
+
+Values gradients(Value loss, const Values& variables) {
+  return pullBack({loss}, {filled(loss.builder(), loss.type(), loss.shape(), 1)}, variables);
+}
+
+Value isolated(Value x, int64_t role) {
+  return x.builder().add({.op = Op::StopGradient,
+                          .type = x.type(),
+                          .shape = x.shape(),
+                          .inputs = {x.id()},
+                          .attributes = {{role}},
+                          .layoutSource = x.node().layoutSource});
 }
 
 }  // namespace gradlet::grad

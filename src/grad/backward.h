@@ -5,8 +5,15 @@
 
 namespace gradlet::grad {
 
-/// Adds the gradients of the sum of `loss` with respect to each of `variables`, to the same graph.
-/// A variable that the loss does not depend on gets an empty Value.
+/// Given the gradients `seeds` of `outputs`, adds those of `variables` to the same graph.
+/// The variables are graph inputs, or come from `isolated`.
+ir::Values pullBack(const ir::Values& outputs, const ir::Values& seeds, const ir::Values& variables);
+
+/// The gradients of the sum of `loss`.
 ir::Values gradients(ir::Value loss, const ir::Values& variables);
+
+/// `x` as a variable of its own: no simplification looks through it, and no gradient passes it.
+/// `role` tells apart two uses of one value.
+ir::Value isolated(ir::Value x, int64_t role);
 
 }  // namespace gradlet::grad

@@ -110,8 +110,8 @@ Value inputGradient(Value output, Value gradient, size_t index) {
       for (size_t i = 1; i < output.node().inputs.size(); ++i) underFiller = underFiller - total(pieceOf(i));
       return underFiller;
     }
-    case Op::Gather: return scatterAdd(gradient, output.input(1), x.size(1));
-    case Op::ScatterAdd: return gather(gradient, output.input(1), 1);
+    case Op::Gather: return scatter(ScalarOp::Add, gradient, output.input(1), x.size(1));
+    case Op::Scatter: return gather(gradient, output.input(1), 1);
     case Op::MatMul: return matmulGradient(output, gradient, index);
     case Op::MaxPool: return maxPoolPrimitiveGradient(gradient, output);
     case Op::Composite: return compositeGradient(output, gradient, index);

@@ -53,7 +53,9 @@ Value Builder::constant(Tensor value) {
 Value Builder::add(Node node) {
   const int64_t size = elementCount(node.shape);
   if (size == 0) return constant(Tensor(node.type, std::move(node.shape)));
-  node.isConstant = std::ranges::all_of(node.inputs, [&](NodeId id) { return graph_.nodes[id].isConstant; });
+  // What stands behind a StopGradient may be a variable to differentiate by, so it never folds.
+  node.isConstant = node.op != Op::StopGradient &&
+                    std::ranges::all_of(node.inputs, [&](NodeId id) { return graph_.nodes[id].isConstant; });
   // Broadcasts stay as they are, so that maps can still see that an operand is uniform.
   const bool folds = node.isConstant && size <= kLargestFolded && node.op != Op::Broadcast;
   const Value value = intern(std::move(node));
@@ -69,11 +71,6 @@ void Builder::assign(Value target, Value value) {
 }
 
 void Builder::requireCheck(Value check) { graph_.requiredChecks.push_back(check.id()); }
-
-int64_t Builder::addCheckMessage(std::string message) {
-  graph_.checkMessages.push_back(std::move(message));
-  return std::ssize(graph_.checkMessages) - 1;
-}
 
 Tensor Builder::demand(Value value) {
   if (value.op() == Op::Constant) return value.node().constant;
@@ -111,10 +108,6 @@ Graph Builder::ancestorsOf(NodeId root) const {
     Node& node = part.nodes.emplace_back(graph_.nodes[id]);
     node.inputs.resize(operandsOf(node).size());
     for (NodeId& input : node.inputs) input = renumbered[input];
-    if (node.op == Op::Check) {
-      part.checkMessages.push_back(graph_.checkMessages[node.attributes[0][0]]);
-      node.attributes[0][0] = std::ssize(part.checkMessages) - 1;
-    }
   }
   return part;
 }

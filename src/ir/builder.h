@@ -56,12 +56,12 @@ class Builder {
   Value add(Node node);
   void assign(Value target, Value value);
   void requireCheck(Value check);
-  int64_t addCheckMessage(std::string message);
 
   /// The elements of `value` now, for a lowering that cannot go on without them.
   Tensor demand(Value value);
 
   /// Stamped on the nodes added from here on.
+  int32_t origin() const { return origin_; }
   void setOrigin(int32_t origin) { origin_ = origin; }
 
   const Graph& graph() const { return graph_; }

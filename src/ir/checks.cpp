@@ -5,19 +5,18 @@ namespace gradlet::ir {
 namespace {
 
 Value addCheck(Value x, std::string message, Ints bounds) {
-  Builder& builder = x.builder();
-  return builder.add({.op = Op::Check,
-                      .type = x.type(),
-                      .shape = x.shape(),
-                      .inputs = {x.id()},
-                      .attributes = {{builder.addCheckMessage(std::move(message))}, std::move(bounds)}});
+  return x.builder().add({.op = Op::Check,
+                          .type = x.type(),
+                          .shape = x.shape(),
+                          .inputs = {x.id()},
+                          .attributes = {std::move(bounds)},
+                          .message = std::move(message)});
 }
 
 }  // namespace
 
 Value checkedRange(Value indices, int64_t low, int64_t high, int64_t exempt, std::string message) {
-  require(!isFloat(indices.type()) && indices.type() != DType::Bool, message, ", but their type is ",
-          indices.type());
+  require(!isFloat(indices.type()) && indices.type() != DType::Bool, message, ", but their type is ", indices.type());
   return addCheck(cast(indices, DType::Int64), std::move(message), {low, high, exempt});
 }
 

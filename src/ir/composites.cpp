@@ -27,9 +27,7 @@ Value softmax(Value x, const Ints& axes) {
   return markComposite(Composite::Softmax, weights * (1.0 / sum(weights, axes)), {x}, {axes});
 }
 
-Value softmaxGradient(Value gradient, Value y, const Ints& axes) {
-  return y * (gradient - sum(gradient * y, axes));
-}
+Value softmaxGradient(Value gradient, Value y, const Ints& axes) { return y * (gradient - sum(gradient * y, axes)); }
 
 Value logSoftmax(Value x, const Ints& axes) {
   const Value shifted = x - peakOf(x, axes);
@@ -47,8 +45,8 @@ Normalized normalize(Value x, const Ints& axes, double epsilon) {
   const Value centered = x - average;
   const Value variance = mean(centered * centered, axes);
   const Value inverseDeviation = 1.0 / sqrt(variance + epsilon);
-  const Value value = markComposite(Composite::Normalize, centered * inverseDeviation,
-                                    {x, stopGradient(inverseDeviation)}, {axes});
+  const Value value =
+      markComposite(Composite::Normalize, centered * inverseDeviation, {x, stopGradient(inverseDeviation)}, {axes});
   return {value, average, variance, inverseDeviation};
 }
 

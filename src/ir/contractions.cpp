@@ -27,8 +27,7 @@ Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
   }
   if (a.type() != DType::Float32 || depth == 0) {
     // Fusion keeps the products out of memory, so this is slow but not large.
-    const Value products =
-        reshape(a, joined(batch, {rows, depth, 1})) * reshape(b, joined(batch, {1, depth, columns}));
+    const Value products = reshape(a, joined(batch, {rows, depth, 1})) * reshape(b, joined(batch, {1, depth, columns}));
     const Value result = reshape(sum(products, {-2}), joined(batch, {rows, columns}));
     return rowsFirst ? moveAxis(result, -2, 0) : result;
   }
@@ -43,8 +42,7 @@ Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
 }  // namespace
 
 Value reduce(ScalarOp op, Value x, const Ints& axes) {
-  require(x.type() != DType::Bool || op == ScalarOp::Min || op == ScalarOp::Max,
-          "expected numbers, but found bool");
+  require(x.type() != DType::Bool || op == ScalarOp::Min || op == ScalarOp::Max, "expected numbers, but found bool");
   Ints reduced = normalizeAxes(axes, x.rank());
   std::erase_if(reduced, [&](int64_t axis) { return x.size(axis) == 1; });
   if (reduced.empty()) return x;
@@ -112,8 +110,7 @@ Value matmul(Value a, Value b) {
 
 Value matmulRowsFirst(Value a, Value b) {
   require(a.type() == b.type() && a.rank() >= 2 &&
-              sublist(a.shape(), 0, a.rank() - 2) == sublist(b.shape(), 0, b.rank() - 2) &&
-              a.size(-1) == b.size(-2),
+              sublist(a.shape(), 0, a.rank() - 2) == sublist(b.shape(), 0, b.rank() - 2) && a.size(-1) == b.size(-2),
           "cannot multiply ", a.type(), a.shape(), " by ", b.type(), b.shape());
   return multiplyMatrices(a, b, true);
 }

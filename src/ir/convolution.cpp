@@ -34,8 +34,7 @@ Value correlate(Value padded, Value filters, const Windows& windows) {
     // With the groups side by side in memory, the product kernel vectorises across them.
     filters = moveAxis(contiguous(moveAxis(filters, 0, -1)), -1, 0);
   }
-  const Value product =
-      matmulRowsFirst(patches, reshape(filters, {windows.groups, patches.size(-1), outputsPerGroup}));
+  const Value product = matmulRowsFirst(patches, reshape(filters, {windows.groups, patches.size(-1), outputsPerGroup}));
   return reshape(product, joined(joined({padded.size(0)}, windows.positions), {windows.groups * outputsPerGroup}));
 }
 

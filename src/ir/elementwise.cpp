@@ -38,8 +38,7 @@ Value mapAs(ScalarOp op, DType type, Values operands) {
   }
   const Ints& order = leader.node().attributes[0];
   for (Value& operand : operands) operand = transpose(broadcast(operand, shape), inversePermutation(order));
-  return broadcast(transpose(addMap(op, type, leader.input(0).shape(), operands, layoutSource), order),
-                   fullShape);
+  return broadcast(transpose(addMap(op, type, leader.input(0).shape(), operands, layoutSource), order), fullShape);
 }
 
 /// The operand that is already the result, as x is for x * 1.

@@ -29,13 +29,13 @@ enum class Op : uint8_t {
   Reduce,       // Node::scalarOp is Add, Multiply, Min or Max; keeps the axes; attributes: axes
   Assemble,     // inputs: a scalar filler, then pieces; attributes: starts and steps of each piece
   Gather,       // [outer, size, inner] and int64 [count] to [outer, count, inner]
-  ScatterAdd,   // the adjoint of Gather
+  Scatter,      // Gather's reverse: combines rows into zeros by Node::scalarOp, Add or (for integers) Max
   MatMul,       // float32 [B..., M, K] by [B..., K, N]; attributes: {1} for [M, B..., N], else {0}
   MaxPool,      // float32 [N, S..., C]; attributes: kernel, strides, dilations
   MaxPoolGrad,  // inputs: those of MaxPool, its result and the result's gradient
 
   // Markers, which yield their first input.
-  Check,  // stops the run at a bad value; attributes: {message}, and {low, high, exempt} for integers
+  Check,  // stops the run at a bad value; attributes: {low, high, exempt} for integers
   StopGradient,
   Composite,  // the other inputs are the arguments of Node::composite
 };
@@ -52,6 +52,8 @@ struct Node {
   std::vector<NodeId> inputs;
   std::vector<Ints> attributes;
   Tensor constant;
+  /// What a Check expects. Two checks that differ only in this are the same check.
+  std::string message;
 
   /// Which node of the source model this came from, for profiles; -1 for none.
   int32_t origin = -1;
@@ -73,7 +75,6 @@ struct Graph {
   std::vector<Assignment> assignments;
   /// Checks that run even if no assignment needs them.
   std::vector<NodeId> requiredChecks;
-  std::vector<std::string> checkMessages;
   int32_t slotCount = 0;
 };
 

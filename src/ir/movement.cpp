@@ -36,8 +36,8 @@ Value concat(const Values& parts, int64_t axis) {
   std::vector<Piece> pieces;
   for (const Value part : parts) {
     if (part.rank() == rank) shape[axis] = part.size(axis);
-    require(part.shape() == shape, "cannot join the shapes ", parts[0].shape(), " and ", part.shape(),
-            " along axis ", axis);
+    require(part.shape() == shape, "cannot join the shapes ", parts[0].shape(), " and ", part.shape(), " along axis ",
+            axis);
     pieces.push_back({part, starts, Ints(rank, 1)});
     starts[axis] += part.size(axis);
   }
@@ -52,8 +52,7 @@ Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
   Ints from(x.rank());
   Ints to(x.rank());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    require(std::min(before[axis], after[axis]) >= -kMaxElements &&
-                std::max(before[axis], after[axis]) <= kMaxElements,
+    require(std::min(before[axis], after[axis]) >= -kMaxElements && std::max(before[axis], after[axis]) <= kMaxElements,
             "the padding ", before, ", ", after, " is too large");
     shape[axis] += before[axis] + after[axis];
     from[axis] = std::max<int64_t>(-before[axis], 0);
@@ -66,6 +65,10 @@ Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
 Value gather(Value x, Value indices, int64_t axis) {
   axis = normalizeAxis(axis, x.rank());
   require(x.size(axis) > 0 || indices.size() == 0, "cannot take elements from an empty axis");
+  if (x.op() == Op::Transpose && indices.rank() == 1) {
+    const Ints& order = x.node().attributes[0];
+    return transpose(gather(x.input(0), indices, order[axis]), order);
+  }
   const int64_t outer = elementCount(x.shape(), 0, axis);
   const int64_t inner = elementCount(x.shape(), axis + 1, x.rank());
   const Value taken = x.builder().add(
@@ -73,16 +76,17 @@ Value gather(Value x, Value indices, int64_t axis) {
        .type = x.type(),
        .shape = {outer, indices.size(), inner},
        .inputs = {reshape(x, {outer, x.size(axis), inner}).id(), reshape(indices, {indices.size()}).id()}});
-  return reshape(taken, joined(joined(sublist(x.shape(), 0, axis), indices.shape()),
-                               sublist(x.shape(), axis + 1, x.rank())));
+  return reshape(taken,
+                 joined(joined(sublist(x.shape(), 0, axis), indices.shape()), sublist(x.shape(), axis + 1, x.rank())));
 }
 
-Value scatterAdd(Value updates, Value indices, int64_t size) {
+Value scatter(ScalarOp op, Value updates, Value indices, int64_t size) {
   require(updates.rank() == 3 && updates.size(1) == indices.size(), "cannot scatter ", updates.shape(), " at ",
           indices.size(), " indices");
   const Shape shape{updates.size(0), size, updates.size(2)};
   if (updates.size() == 0) return filled(updates.builder(), updates.type(), shape, 0);
-  return updates.builder().add({.op = Op::ScatterAdd,
+  return updates.builder().add({.op = Op::Scatter,
+                                .scalarOp = op,
                                 .type = updates.type(),
                                 .shape = shape,
                                 .inputs = {updates.id(), reshape(indices, {indices.size()}).id()}});

@@ -45,7 +45,7 @@ inline Value zerosLike(Value x) { return filled(x.builder(), x.type(), x.shape()
 /// An operand that may be a plain number, which then takes the type of the operand beside it.
 class Operand {
  public:
-  Operand(Value value) : value_(value) {}        // NOLINT(google-explicit-constructor)
+  Operand(Value value) : value_(value) {}      // NOLINT(google-explicit-constructor)
   Operand(double number) : number_(number) {}  // NOLINT(google-explicit-constructor)
 
   Value beside(const Operand& other) const { return value_ ? value_ : scalarLike(other.value_, number_); }
@@ -118,8 +118,8 @@ Value concat(const Values& parts, int64_t axis);
 Value pad(Value x, const Ints& before, const Ints& after, Operand filler = 0.0);
 /// NumPy's take. The indices are int64 and within the axis.
 Value gather(Value x, Value indices, int64_t axis);
-/// [outer, count, inner] summed into [outer, size, inner] at the int64 `indices`.
-Value scatterAdd(Value updates, Value indices, int64_t size);
+/// [outer, count, inner] combined into zeros of [outer, size, inner] at the int64 `indices`.
+Value scatter(ScalarOp op, Value updates, Value indices, int64_t size);
 
 // Checks that stop a run before it changes any state (checks.cpp). `message` says what was expected.
 

@@ -8,8 +8,8 @@ namespace {
 
 /// Channels-last x as [N, positions..., taps, C].
 Value tapsOf(Value x, const Windows& windows, double filler) {
-  const Value view = window(padForWindows(x, windows, filler), windows.positions, windows.kernel, windows.strides,
-                            windows.dilations);
+  const Value view =
+      window(padForWindows(x, windows, filler), windows.positions, windows.kernel, windows.strides, windows.dilations);
   return reshape(view, joined(joined({x.size(0)}, windows.positions), {elementCount(windows.kernel), x.size(-1)}));
 }
 
@@ -67,8 +67,8 @@ Value maxPoolGradient(Value gradient, Value x, const Windows& windows) {
 
 Value maxPoolPositions(Value x, const Windows& windows, const Ints& planeStrides) {
   Builder& builder = x.builder();
-  const Value taps = tapsOf(moveAxis(cast(x, x.type() == DType::Float64 ? x.type() : DType::Float32), 1, -1),
-                            windows, -INFINITY);
+  const Value taps =
+      tapsOf(moveAxis(cast(x, x.type() == DType::Float64 ? x.type() : DType::Float32), 1, -1), windows, -INFINITY);
   Value tap = fromTaps(argReduce(ScalarOp::Max, taps, -2));
   Value position = builder.scalar(DType::Int64, 0);
   for (int64_t axis = windows.rank(); axis-- > 0;) {

@@ -77,15 +77,14 @@ Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape) 
     // A step that is never taken may be large enough to overflow a stride.
     if (shape[axis] == 1) usedSteps[axis] = 1;
     const int64_t last = starts[axis] + (shape[axis] - 1) * usedSteps[axis];
-    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < x.size(axis), "the slice ",
-            shape, " at ", starts, " is outside the shape ", x.shape());
+    require(std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < x.size(axis), "the slice ", shape,
+            " at ", starts, " is outside the shape ", x.shape());
   }
   if (shape == x.shape() && usedSteps == Ints(x.rank(), 1)) return x;
   if (x.op() == Op::Transpose) {
     const Ints& order = x.node().attributes[0];
     const Ints back = inversePermutation(order);
-    return transpose(slice(x.input(0), permuted(starts, back), permuted(steps, back), permuted(shape, back)),
-                     order);
+    return transpose(slice(x.input(0), permuted(starts, back), permuted(steps, back), permuted(shape, back)), order);
   }
   return addView(Op::Slice, x, shape, {starts, std::move(usedSteps)});
 }
@@ -101,8 +100,8 @@ Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t count) {
 
 Value window(Value x, const Ints& positions, const Ints& kernel, const Ints& strides, const Ints& dilations) {
   for (size_t i = 0; i < kernel.size(); ++i) {
-    require((positions[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] < x.shape()[i + 1], "windows of ",
-            kernel, " do not fit the shape ", x.shape());
+    require((positions[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] < x.shape()[i + 1], "windows of ", kernel,
+            " do not fit the shape ", x.shape());
   }
   const Shape shape = joined(joined(joined({x.size(0)}, positions), kernel), {x.size(-1)});
   return addView(Op::Window, x, shape, {strides, dilations});

@@ -57,9 +57,7 @@ void ThresholdedRelu(const NodeContext& node) {
   node.setOutput(select(lessOrEqual(node.input(0), node.number("alpha", 1)), 0, node.input(0)));
 }
 
-void Softmax(const NodeContext& node) {
-  node.setOutput(softmax(node.input(0), softmaxAxes(node, node.opset() >= 13)));
-}
+void Softmax(const NodeContext& node) { node.setOutput(softmax(node.input(0), softmaxAxes(node, node.opset() >= 13))); }
 
 void LogSoftmax(const NodeContext& node) {
   node.setOutput(logSoftmax(node.input(0), softmaxAxes(node, node.opset() >= 13)));

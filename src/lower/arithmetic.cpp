@@ -73,7 +73,8 @@ void IsInf(const NodeContext& node) {
 
 void Cast(const NodeContext& node) {
   const DType type = dtypeFromOnnx(node.integer("to"));
-  if (type == DType::Undefined) fail(ErrorCode::NotImplemented, "the element type ", node.integer("to"), " is not supported");
+  if (type == DType::Undefined)
+    fail(ErrorCode::NotImplemented, "the element type ", node.integer("to"), " is not supported");
   node.setOutput(cast(node.input(0), type));
 }
 

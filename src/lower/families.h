@@ -1,6 +1,7 @@
 // The operator tables, one per file, and the readers of attributes that several families share.
 #pragma once
 
+#include "base/function_ref.h"
 #include "ir/composites.h"
 #include "ir/convolution.h"
 #include "lower/operator.h"
@@ -14,18 +15,21 @@ Operators activationOperators();
 Operators arithmeticOperators();
 Operators constantOperators();
 Operators gradientOperators();
-Operators indexingOperators();
+Operators gatheringOperators();
 Operators layerOperators();
 Operators lossOperators();
 Operators normalizationOperators();
 Operators optimizerOperators();
+Operators ortForwardOperators();
 Operators poolGradientOperators();
+Operators recurrentOperators();
+Operators recurrentTrainingOperators();
 Operators reductionOperators();
+Operators resizeOperators();
 Operators shapeOperators();
+Operators slicingOperators();
 
 // layers.cpp
-ir::Value gemm(const NodeContext& node);
-ir::Value biasedConvolution(const NodeContext& node);
 /// A vector of one value per channel, shaped to broadcast along axis 1 of `x`.
 ir::Value perChannel(ir::Value vector, ir::Value x);
 /// All axes of `x` but the channels.
@@ -47,16 +51,14 @@ Ints softmaxAxes(const NodeContext& node, bool isSingleAxis);
 void lowerSplit(const NodeContext& node);
 void lowerReduceSum(const NodeContext& node);
 
-// indexing.cpp
-struct Region {
-  Ints starts;
-  Ints steps;
-  Shape shape;
-};
-/// What a Slice takes from a tensor of `shape`. Its starts, ends, axes and steps begin at `startsInput`.
-Region sliceRegion(const NodeContext& node, const Shape& shape, size_t startsInput);
-/// An input as checked, non-negative int64 positions in an axis of `size`.
-ir::Value indicesInput(const NodeContext& node, size_t index, int64_t size);
+// slicing.cpp, gathering.cpp and resize.cpp. Each takes its settings from the node's attributes and from its
+// inputs from the given one on, so that a gradient node with the same settings can use it too.
+ir::Value sliceOf(const NodeContext& node, ir::Value x, size_t startsInput);
+ir::Value gatherSlices(const NodeContext& node, ir::Value x, size_t indicesInput);
+ir::Value gatherElements(const NodeContext& node, ir::Value x, size_t indicesInput);
+ir::Value gatherByTuples(const NodeContext& node, ir::Value x, size_t indicesInput);
+/// `sizes` apply if the node has no scales.
+ir::Value resize(const NodeContext& node, ir::Value x, size_t scalesInput, Ints sizes);
 void lowerTrilu(const NodeContext& node);
 
 // normalization.cpp

@@ -10,9 +10,20 @@ Value withBias(const NodeContext& node, Value y) { return node.hasInput(2) ? y +
 
 void MatMul(const NodeContext& node) { node.setOutput(matmul(node.input(0), node.input(1))); }
 
-void Gemm(const NodeContext& node) { node.setOutput(gemm(node)); }
+void Gemm(const NodeContext& node) {
+  const auto matrix = [&](size_t index, std::string_view transposed) {
+    require(node.input(index).rank() == 2, "its input ", index, " must be a matrix");
+    return node.flag(transposed) ? transposeMatrices(node.input(index)) : node.input(index);
+  };
+  const Value product = matmul(matrix(0, "transA"), matrix(1, "transB")) * node.number("alpha", 1);
+  const double beta = node.number("beta", 1);
+  node.setOutput(node.hasInput(2) && beta != 0 ? product + broadcast(node.input(2) * beta, product.shape()) : product);
+}
 
-void Conv(const NodeContext& node) { node.setOutput(biasedConvolution(node)); }
+void Conv(const NodeContext& node) {
+  const Value x = node.input(0);
+  node.setOutput(withBias(node, convolution(x, node.input(1), convolutionWindows(node, x, node.input(1)))));
+}
 
 void ConvTranspose(const NodeContext& node) {
   Shape spatial;
@@ -29,7 +40,8 @@ void MaxPool(const NodeContext& node) {
   const bool isColumnMajor = node.flag("storage_order");
   Ints planeStrides;
   for (int64_t axis = 2; axis < x.rank(); ++axis) {
-    planeStrides.push_back(isColumnMajor ? elementCount(x.shape(), 2, axis) : elementCount(x.shape(), axis + 1, x.rank()));
+    planeStrides.push_back(isColumnMajor ? elementCount(x.shape(), 2, axis)
+                                         : elementCount(x.shape(), axis + 1, x.rank()));
   }
   const Value planes = reshape(iota(node.builder(), DType::Int64, elementCount(x.shape(), 0, 2)),
                                joined(sublist(x.shape(), 0, 2), Ints(windows.rank(), 1)));
@@ -49,21 +61,6 @@ void GlobalMaxPool(const NodeContext& node) {
 }
 
 }  // namespace
-
-Value gemm(const NodeContext& node) {
-  const auto matrix = [&](size_t index, std::string_view transposed) {
-    require(node.input(index).rank() == 2, "its input ", index, " must be a matrix");
-    return node.flag(transposed) ? transposeMatrices(node.input(index)) : node.input(index);
-  };
-  const Value product = matmul(matrix(0, "transA"), matrix(1, "transB")) * node.number("alpha", 1);
-  const double beta = node.number("beta", 1);
-  return node.hasInput(2) && beta != 0 ? product + broadcast(node.input(2) * beta, product.shape()) : product;
-}
-
-Value biasedConvolution(const NodeContext& node) {
-  const Value x = node.input(0);
-  return withBias(node, convolution(x, node.input(1), convolutionWindows(node, x, node.input(1))));
-}
 
 Value perChannel(Value vector, Value x) {
   require(x.rank() >= 2 && vector.shape() == Shape{x.size(1)}, "expected one value for each channel of ", x.shape(),

@@ -48,16 +48,25 @@ void GroupNormalization(const NodeContext& node) {
   const Value grouped = reshape(x, {x.size(0), groups, elementCount(x.shape(), 1, x.rank()) / groups});
   const Value normalized = normalize(grouped, {2}, epsilonOf(node)).value;
   // Before opset 21 the scale and the bias have one value per group.
-  node.setOutput(reshape(scaledPerChannel(node, node.opset() >= 21 ? reshape(normalized, x.shape()) : normalized), x.shape()));
+  node.setOutput(
+      reshape(scaledPerChannel(node, node.opset() >= 21 ? reshape(normalized, x.shape()) : normalized), x.shape()));
 }
 
 void LayerNormalization(const NodeContext& node) {
   const Value x = node.input(0);
-  const Normalized layer = normalize(isShortFloat(x.type()) ? cast(x, DType::Float32) : x, trailingAxes(node, x), epsilonOf(node));
+  const Normalized layer =
+      normalize(isShortFloat(x.type()) ? cast(x, DType::Float32) : x, trailingAxes(node, x), epsilonOf(node));
   const Value scaled = cast(layer.value, x.type()) * node.input(1);
   node.setOutput(node.hasInput(2) ? scaled + node.input(2) : scaled);
   node.setOutput(1, layer.mean);
   node.setOutput(2, layer.inverseDeviation);
+}
+
+void RMSNormalization(const NodeContext& node) {
+  const Value x = isShortFloat(node.input(0).type()) ? cast(node.input(0), DType::Float32) : node.input(0);
+  const Value inverseRoot = 1.0 / sqrt(mean(x * x, trailingAxes(node, x)) + epsilonOf(node));
+  node.setOutput(cast(x * inverseRoot, node.input(1).type()) * node.input(1));
+  node.setOutput(1, inverseRoot);
 }
 
 void Dropout(const NodeContext& node) {
@@ -108,11 +117,10 @@ Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance
 
 Operators normalizationOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormalization", BatchNormalization, 0b111},
-      {"Dropout", Dropout, kFirstInput},
-      {"GroupNormalization", GroupNormalization},
-      {"InstanceNormalization", InstanceNormalization},
-      {"LayerNormalization", LayerNormalization},
+      {"BatchNormalization", BatchNormalization, 0b111},  {"Dropout", Dropout, kFirstInput},
+      {"GroupNormalization", GroupNormalization},         {"InstanceNormalization", InstanceNormalization},
+      {"LayerNormalization", LayerNormalization},         {"RMSNormalization", RMSNormalization},
+      {"SimplifiedLayerNormalization", RMSNormalization},
   };
   return kOperators;
 }

@@ -1,5 +1,4 @@
 // The operators of ONNX Runtime's training graphs that update their inputs in place.
-#include "base/function_ref.h"
 #include "lower/families.h"
 #include "train/optimizers.h"
 
@@ -42,7 +41,8 @@ void updateEach(const NodeContext& node, size_t first, size_t momentCount,
   std::vector<Values> results(1 + momentCount);
   for (size_t i = 0; i < weights.size(); ++i) {
     train::Trainee old{weights[i], {}};
-    for (size_t moment = 0; moment < momentCount; ++moment) old.moments.push_back(node.sequenceInput(first + 2 + moment)[i]);
+    for (size_t moment = 0; moment < momentCount; ++moment)
+      old.moments.push_back(node.sequenceInput(first + 2 + moment)[i]);
     const train::Trainee updated = assignTrainee(old, update(old, node.sequenceInput(first + 1)[i]), enabled);
     results[0].push_back(updated.weight);
     for (size_t moment = 0; moment < momentCount; ++moment) results[1 + moment].push_back(updated.moments[moment]);

@@ -41,8 +41,8 @@ Ints listAttribute(const NodeContext& node, std::string_view name, int64_t count
 
 Geometry readGeometry(const NodeContext& node, Value x, const Ints& kernel) {
   const int64_t rank = std::ssize(kernel);
-  require(rank > 0 && x.rank() == rank + 2, "a kernel of shape ", kernel,
-          " needs an input of rank ", rank + 2, " (batch, channels, then space)");
+  require(rank > 0 && x.rank() == rank + 2, "a kernel of shape ", kernel, " needs an input of rank ", rank + 2,
+          " (batch, channels, then space)");
   const auto autoPad = static_cast<AutoPad>(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
   const Ints pads = autoPad == AutoPad::Explicit ? listAttribute(node, "pads", 2 * rank, 0) : Ints(2 * rank);
   return {.windows = {.kernel = checkedList(kernel, "kernel_shape", rank, 1),

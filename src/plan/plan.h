@@ -131,7 +131,11 @@ struct Indexing {
 };
 
 struct Gather : Indexing {};
-struct ScatterAdd : Indexing {};
+
+/// Zeroes the table, then combines the rows into it.
+struct Scatter : Indexing {
+  ScalarOp op;
+};
 
 /// On dense channels-last images.
 struct MaxPool {
@@ -162,7 +166,7 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, ScatterAdd, MaxPool, MaxPoolGrad, Check>;
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, MaxPool, MaxPoolGrad, Check>;
 
 struct Step {
   Kernel kernel;

@@ -15,7 +15,8 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
   auto definition = [model, &state, roles](Scope& scope, Variant variant) {
     lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
     lowering.define(kResetFlag, filled(scope.builder(), DType::Bool, {1}, overwritesGradients(variant) ? 1 : 0));
-    for (const auto& [input, parameter] : roles.gradientBuffers) lowering.define(input, scope.state(state.at(parameter).gradient));
+    for (const auto& [input, parameter] : roles.gradientBuffers)
+      lowering.define(input, scope.state(state.at(parameter).gradient));
     // Nobody fetches the hidden outputs, but their nodes accumulate the gradients.
     lowerWithState(lowering, scope, state, roles.feeds, onnx::namesOf(model->outputs));
     ir::Values outputs;
@@ -23,12 +24,13 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
     state.trackStatistics(scope, lowering.storeStatistics(outputs[0]));
     return outputs;
   };
-  return std::make_unique<Computation>("train", model, options.withOverrides(roles.feeds), roles.outputs, std::move(definition));
+  return std::make_unique<Computation>("train", model, options.withOverrides(roles.feeds), roles.outputs,
+                                       std::move(definition));
 }
 
 std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Model>& model, TrainingState& state) {
-  const size_t momentCount = checkOptimizerGraph(*model);
-  auto definition = [model, &state, momentCount](Scope& scope, Variant) {
+  state.provideMoments(checkOptimizerGraph(*model));
+  auto definition = [model, &state](Scope& scope, Variant) {
     lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
     lowering.define("learning_rate", scope.state(state.learningRate));
     lowering.define("step", scope.state(state.step));
@@ -37,8 +39,8 @@ std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Mode
     std::array<ir::Values, 2> moments;
     for (const TrainingState::Entry* entry : state.entries(true)) {
       weights.push_back(scope.state(entry->parameter->value));
-      const ir::Values own = TrainingState::moments(scope, *entry->parameter, momentCount);
-      for (size_t i = 0; i < momentCount; ++i) moments[i].push_back(own[i]);
+      const ir::Values own = TrainingState::moments(scope, *entry->parameter);
+      for (size_t i = 0; i < own.size(); ++i) moments[i].push_back(own[i]);
     }
     lowering.defineSequence("params", weights);
     lowering.defineSequence("first_order_moments", moments[0]);
@@ -55,7 +57,8 @@ std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Mode
 Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions) {
   const GraphRoles train = rolesInTrainingGraph(*artifacts.train, *artifacts.checkpoint);
   lower::requireSupported(*artifacts.train, onnx::namesOf(artifacts.train->outputs), "training model");
-  Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters)};
+  Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters),
+                .forward = artifacts.evaluate};
   recipe.train = makeTrain(artifacts.train, *recipe.state, train, sessionOptions);
 
   if (const std::shared_ptr<const onnx::Model>& model = artifacts.evaluate) {
@@ -65,7 +68,8 @@ Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& ses
     recipe.evaluate = makeEvaluation("eval", model, *recipe.state, feeds, roles.outputs);
     const std::vector<std::string> predictions = findPredictions(*model, roles);
     if (!predictions.empty()) {
-      recipe.predict = makeEvaluation("predict", model, *recipe.state, inputsNeededFor(*model, feeds, predictions), predictions);
+      recipe.predict =
+          makeEvaluation("predict", model, *recipe.state, inputsNeededFor(*model, feeds, predictions), predictions);
     }
   }
   if (const std::shared_ptr<const onnx::Model>& model = artifacts.optimize) {

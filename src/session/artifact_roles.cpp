@@ -15,13 +15,16 @@ constexpr std::string_view kBufferSuffix = "_grad.accumulation.buffer";
 
 /// The name without its gradient suffix; empty if it has none.
 std::string_view ownerOfGradient(std::string_view name) {
-  for (const std::string_view suffix : {kBufferSuffix, std::string_view("_grad.accumulation.out"), std::string_view("_grad")}) {
+  for (const std::string_view suffix :
+       {kBufferSuffix, std::string_view("_grad.accumulation.out"), std::string_view("_grad")}) {
     if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
   }
   return {};
 }
 
-bool isOptimizerNode(const onnx::Node& node) { return node.opType == "AdamWOptimizer" || node.opType == "SGDOptimizerV2"; }
+bool isOptimizerNode(const onnx::Node& node) {
+  return node.opType == "AdamWOptimizer" || node.opType == "SGDOptimizerV2";
+}
 
 enum class GraphKind : uint8_t { Training, Forward, Optimizer };
 
@@ -66,7 +69,8 @@ bool isGeneratedName(std::string_view name) { return name.starts_with("onnx::") 
 /// The values that depend on `sources`, and those themselves.
 NameSet descendantsOf(const onnx::Model& model, NameSet sources) {
   for (const onnx::Node& node : model.nodes) {
-    if (std::ranges::any_of(node.inputs, [&](const std::string& input) { return !input.empty() && sources.contains(input); })) {
+    if (std::ranges::any_of(node.inputs,
+                            [&](const std::string& input) { return !input.empty() && sources.contains(input); })) {
       sources.insert(node.outputs.begin(), node.outputs.end());
     }
   }
@@ -86,14 +90,17 @@ GraphRoles rolesInTrainingGraph(const onnx::Model& model, Checkpoint& checkpoint
       Tensor& value = found->second->value;
       if (checkpoint.isNominal && value.size() == 0) {
         const std::optional<Shape> shape = fixedShapeOf(input);
-        if (!shape) fail(ErrorCode::InvalidGraph, "The checkpoint is nominal, and the training model does not fix the shape of '", input.name, "'.");
+        if (!shape)
+          fail(ErrorCode::InvalidGraph, "The checkpoint is nominal, and the training model does not fix the shape of '",
+               input.name, "'.");
         value = Tensor(value.type(), *shape);
       }
       requireFit(*found->second, input, "training model");
       roles.parameters.push_back(input.name);
     } else if (stored.contains(owner) || input.name.ends_with(kBufferSuffix)) {
       require(stored.contains(owner), "The checkpoint was made for another model: it has no parameter '", owner, "'.");
-      require(stored.at(owner)->trainable, "The checkpoint was made for another training model: it has '", owner, "' frozen.");
+      require(stored.at(owner)->trainable, "The checkpoint was made for another training model: it has '", owner,
+              "' frozen.");
       withBuffer.insert(owner);
       roles.gradientBuffers.push_back({input.name, std::string(owner)});
     } else if (input.name != kResetFlag) {
@@ -101,8 +108,9 @@ GraphRoles rolesInTrainingGraph(const onnx::Model& model, Checkpoint& checkpoint
     }
   }
   for (const std::string& name : roles.parameters) {
-    require(!stored.at(name)->trainable || withBuffer.contains(name), "The checkpoint was made for another training model: '",
-            name, "' is trainable in it, but has no gradient in the graph.");
+    require(!stored.at(name)->trainable || withBuffer.contains(name),
+            "The checkpoint was made for another training model: '", name,
+            "' is trainable in it, but has no gradient in the graph.");
   }
   for (const onnx::ValueInfo& output : model.outputs) {
     if (!stored.contains(ownerOfGradient(output.name))) roles.outputs.push_back(output.name);

@@ -26,12 +26,17 @@ bool fitsDeclaration(std::span<const int64_t> shape, const std::vector<onnx::Dim
 
 }  // namespace
 
-Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> model, std::vector<onnx::ValueInfo> inputs,
-                         std::vector<std::string> outputNames, Definition definition)
-    : name_(std::move(name)), model_(std::move(model)), inputs_(std::move(inputs)), outputNames_(std::move(outputNames)),
+Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> model,
+                         std::vector<onnx::ValueInfo> inputs, std::vector<std::string> outputNames,
+                         Definition definition)
+    : name_(std::move(name)),
+      model_(std::move(model)),
+      inputs_(std::move(inputs)),
+      outputNames_(std::move(outputNames)),
       definition_(std::move(definition)) {
   for (const onnx::ValueInfo& input : inputs_) {
-    if (input.isSequence) fail(ErrorCode::NotImplemented, "The input '", input.name, "' is a sequence, which is not supported.");
+    if (input.isSequence)
+      fail(ErrorCode::NotImplemented, "The input '", input.name, "' is a sequence, which is not supported.");
   }
 }
 
@@ -40,9 +45,16 @@ void Computation::run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllo
   std::vector<std::byte*>& slots = compiled.bindings.slots;
   const size_t firstOutput = slots.size() - compiled.outputs.size();
   for (size_t i = 0; i < compiled.outputs.size(); ++i) {
-    slots[firstOutput + i] = static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
+    slots[firstOutput + i] =
+        static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
   }
   runtime.run(compiled.plan, slots, name_, model_.get());
+}
+
+std::optional<Shape> Computation::latestShapeOf(std::string_view input) const {
+  const auto found = std::ranges::find(inputs_, input, &onnx::ValueInfo::name);
+  if (plans_.empty() || found == inputs_.end()) return std::nullopt;
+  return plans_.front().feeds[found - inputs_.begin()].shape;
 }
 
 void Computation::checkFeeds(Feeds feeds) const {
@@ -67,7 +79,8 @@ Computation::Compiled& Computation::findPlan(Runtime& runtime, Feeds feeds, Vari
     return feed.type == signature.type && std::ranges::equal(feed.shape, signature.shape);
   };
   for (auto compiled = plans_.begin(); compiled != plans_.end(); ++compiled) {
-    if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike)) continue;
+    if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike))
+      continue;
     for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
     if (!compiled->bindings.assumptionsHold()) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
@@ -96,9 +109,11 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
     }
     fail(error.code(), error.what(), ".", given, given.empty() ? "" : ".");
   }
-  for (const TensorView& feed : feeds) compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
+  for (const TensorView& feed : feeds)
+    compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
   compiled.plan = compile::compile(scope.builder().graph(), runtime.compileOptions());
-  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "': ", compiled.plan.steps.size(), " steps and ", compiled.plan.arenaSize, " bytes of arena");
+  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "': ", compiled.plan.steps.size(), " steps and ",
+                      compiled.plan.arenaSize, " bytes of arena");
   compiled.bindings = scope.takeBindings();
   return compiled;
 }

@@ -29,6 +29,10 @@ class Computation {
   const std::vector<onnx::ValueInfo>& inputs() const { return inputs_; }
   const std::vector<std::string>& outputNames() const { return outputNames_; }
 
+  const onnx::Model& model() const { return *model_; }
+  /// The shape that an input had in the latest run, if there was one.
+  std::optional<Shape> latestShapeOf(std::string_view input) const;
+
   /// Compiles now what `run` would compile on first use.
   void prepare(Runtime& runtime, Feeds feeds, Variant variant) { findPlan(runtime, feeds, variant); }
   /// Feeds are in the order of `inputs()`. With a cached plan it allocates nothing. If it throws, no state

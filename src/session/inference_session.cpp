@@ -9,7 +9,8 @@ InferenceSession::InferenceSession(const std::shared_ptr<const onnx::Model>& mod
       computation_("run", model, options.withOverrides(model->inputs), onnx::namesOf(model->outputs),
                    [model, key = random_.key()](Scope& scope, Variant wanted) {
                      lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(key)});
-                     for (size_t i = 0; i < model->inputs.size(); ++i) lowering.define(model->inputs[i].name, scope.feeds()[i]);
+                     for (size_t i = 0; i < model->inputs.size(); ++i)
+                       lowering.define(model->inputs[i].name, scope.feeds()[i]);
                      std::vector<std::string> targets;
                      for (const int64_t index : wanted) targets.push_back(model->outputs[index].name);
                      return lowering.run(targets);

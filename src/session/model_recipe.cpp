@@ -5,6 +5,7 @@
 #include "grad/backward.h"
 #include "session/parameter_selection.h"
 #include "session/recipe.h"
+#include "session/saving.h"
 
 namespace gradlet {
 namespace {
@@ -14,7 +15,8 @@ using ir::Value;
 /// The model with its losses, as the train and eval steps see it.
 class Objective {
  public:
-  Objective(std::shared_ptr<const onnx::Model> model, const TrainingOptions& options, const SessionOptions& sessionOptions)
+  Objective(std::shared_ptr<const onnx::Model> model, const TrainingOptions& options,
+            const SessionOptions& sessionOptions)
       : model_(std::move(model)), losses_(options.losses), extraOutputs_(options.outputs) {
     for (LossOptions& loss : losses_) {
       if (loss.output.empty()) loss.output = model_->outputs[0].name;
@@ -23,7 +25,8 @@ class Objective {
     targets_ = lossInputs_;
     targets_.insert(targets_.end(), extraOutputs_.begin(), extraOutputs_.end());
     requireValues();
-    require(std::ranges::count(extraOutputs_, "loss") == 0, "The option 'outputs' cannot name 'loss': that is the first output.");
+    require(std::ranges::count(extraOutputs_, "loss") == 0,
+            "The option 'outputs' cannot name 'loss': that is the first output.");
 
     inputs_ = sessionOptions.withOverrides(model_->inputs);
     for (const LossOptions& loss : losses_) {
@@ -77,7 +80,8 @@ class Objective {
     std::vector<std::string> names = onnx::namesOf(model_->inputs);
     for (const onnx::Node& node : model_->nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
     for (size_t i = 0; i < targets_.size(); ++i) {
-      requireMatches({targets_[i], true, {targets_[i]}}, names, i < losses_.size() ? "loss" : "outputs", "value of the model");
+      requireMatches({targets_[i], true, {targets_[i]}}, names, i < losses_.size() ? "loss" : "outputs",
+                     "value of the model");
     }
   }
 
@@ -121,8 +125,7 @@ void storeGradients(Scope& scope, const TrainingState& state, Value loss, bool o
   const ir::Values gradients = grad::gradients(loss, weights);
   for (size_t i = 0; i < trained.size(); ++i) {
     const Value buffer = scope.state(trained[i]->gradient);
-    const Value gradient = gradients[i] ? gradients[i] : zerosLike(buffer);
-    scope.builder().assign(buffer, overwrite ? gradient : buffer + gradient);
+    scope.builder().assign(buffer, overwrite ? gradients[i] : buffer + gradients[i]);
   }
 }
 
@@ -133,7 +136,8 @@ std::vector<ParameterGroup> assignGroups(const TrainingState& state, const Optim
   std::unordered_map<std::string, const ParameterGroup*> groupOf;
   for (const ParameterGroup& group : options.groups) {
     for (const NamePattern& pattern : group.match) {
-      for (const std::string& name : requireMatches(pattern, names, "optimizer.groups", "trainable parameter")) groupOf.emplace(name, &group);
+      for (const std::string& name : requireMatches(pattern, names, "optimizer.groups", "trainable parameter"))
+        groupOf.emplace(name, &group);
     }
   }
   std::vector<ParameterGroup> groups(names.size());
@@ -150,19 +154,17 @@ void updateParameters(Scope& scope, const TrainingState& state, const OptimizerO
   const std::vector<const TrainingState::Entry*> trained = state.entries(true);
   for (size_t i = 0; i < trained.size(); ++i) {
     const ParameterGroup& group = groups[i];
-    Parameter& parameter = *trained[i]->parameter;
-    const Value rate = group.learningRate ? scope.builder().scalar(DType::Float32, *group.learningRate)
+    const Parameter& parameter = *trained[i]->parameter;
+    const Value rate = group.learningRate ? reshape(scope.state(state.scheduleFactor), {}) * *group.learningRate
                                           : reshape(scope.state(state.learningRate), {});
-    train::Trainee old{scope.state(parameter.value), {}};
+    const train::Trainee old{scope.state(parameter.value), TrainingState::moments(scope, parameter)};
     if (options.isSgd) {
       train::SgdOptions sgd = options.sgd;
       sgd.weightDecay = group.weightDecay.value_or(sgd.weightDecay);
-      old.moments = TrainingState::moments(scope, parameter, sgd.momentum != 0 ? 1 : 0);
       assignTrainee(old, sgdUpdate(old, gradients[i], rate, sgd));
     } else {
       train::AdamOptions adam = options.adam;
       adam.weightDecay = group.weightDecay.value_or(adam.weightDecay);
-      old.moments = TrainingState::moments(scope, parameter, 2);
       assignTrainee(old, adamUpdate(old, gradients[i], rate, reshape(scope.state(state.step), {}), adam));
     }
   }
@@ -171,35 +173,42 @@ void updateParameters(Scope& scope, const TrainingState& state, const OptimizerO
 }  // namespace
 
 Recipe recipeFromModel(const std::shared_ptr<const onnx::Model>& model, const TrainingOptions& options,
-                       const SessionOptions& sessionOptions) {
+                       const Checkpoint* saved, const SessionOptions& sessionOptions) {
   const auto objective = std::make_shared<const Objective>(model, options, sessionOptions);
   const std::vector<std::string> predictions = objective->predictionNames();
   std::vector<std::string> everything = predictions;
   everything.insert(everything.end(), objective->targets().begin(), objective->targets().end());
   lower::requireSupported(*model, everything, "model");
 
-  auto checkpoint = std::make_shared<Checkpoint>(Checkpoint{.parameters = selectParameters(*model, options, objective->lossInputs())});
+  auto checkpoint = std::make_shared<Checkpoint>(resumeParameters(
+      selectParameters(*model, options, objective->lossInputs()), saved != nullptr ? *saved : Checkpoint()));
   std::vector<std::string> names;
   for (const Parameter& parameter : checkpoint->parameters) names.push_back(parameter.name);
-  Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names), .learningRate = options.optimizer.learningRate};
+  Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names), .forward = model};
   TrainingState& state = *recipe.state;
+  state.setBaseLearningRate(options.optimizer.learningRate);
+  state.schedule = options.schedule;
+  state.provideMoments(options.optimizer.momentCount());
   if (options.seed) state.random.moveTo(*options.seed, 0);
 
   recipe.train = std::make_unique<Computation>(
       "train", model, objective->inputs(), objective->outputNames(),
       [objective, &state, batchNorm = options.batchNorm](Scope& scope, Variant variant) {
-        lower::Lowering lowering(objective->model(), scope.builder(), {.batchNorm = batchNorm, .randomKey = scope.state(state.random.key())});
+        lower::Lowering lowering(objective->model(), scope.builder(),
+                                 {.batchNorm = batchNorm, .randomKey = scope.state(state.random.key())});
         ir::Values outputs = objective->build(lowering, scope, state);
         storeGradients(scope, state, outputs[0], overwritesGradients(variant));
         state.trackStatistics(scope, lowering.storeStatistics(outputs[0]));
         return outputs;
       });
-  recipe.evaluate = std::make_unique<Computation>("eval", model, objective->inputs(), objective->outputNames(),
-                                                  [objective, &state](Scope& scope, Variant) {
-                                                    lower::Lowering lowering(objective->model(), scope.builder(), {.isEvaluation = true});
-                                                    return objective->build(lowering, scope, state);
-                                                  });
-  recipe.predict = makeEvaluation("predict", model, state, sessionOptions.withOverrides(inputsNeededFor(*model, model->inputs, predictions)), predictions);
+  recipe.evaluate = std::make_unique<Computation>(
+      "eval", model, objective->inputs(), objective->outputNames(), [objective, &state](Scope& scope, Variant) {
+        lower::Lowering lowering(objective->model(), scope.builder(), {.isEvaluation = true});
+        return objective->build(lowering, scope, state);
+      });
+  recipe.predict =
+      makeEvaluation("predict", model, state,
+                     sessionOptions.withOverrides(inputsNeededFor(*model, model->inputs, predictions)), predictions);
   recipe.optimize = std::make_unique<Computation>(
       "optimizer", nullptr, std::vector<onnx::ValueInfo>(), std::vector<std::string>{"updated"},
       [&state, optimizer = options.optimizer, groups = assignGroups(state, options.optimizer)](Scope& scope, Variant) {

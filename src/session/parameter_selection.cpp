@@ -36,11 +36,15 @@ Uses findUses(const onnx::Model& model) {
   NameSet products;
   for (const onnx::Node& node : model.nodes) {
     const std::string& op = node.opType;
-    const bool isLayer = op == "Gemm" || op == "MatMul" || op == "PRelu" || op.starts_with("Conv") || op.ends_with("Normalization");
-    const bool isBias = op == "Add" && std::ranges::any_of(node.inputs, [&](const std::string& name) { return products.contains(name); });
+    const bool isLayer = op == "Gemm" || op == "MatMul" || op == "PRelu" || op == "LSTM" || op == "GRU" ||
+                         op.starts_with("Conv") || op.ends_with("Normalization");
+    const bool isBias = op == "Add" && std::ranges::any_of(node.inputs, [&](const std::string& name) {
+                          return products.contains(name);
+                        });
     if (isLayer || isBias) uses.ofLayers.insert(node.inputs.begin(), node.inputs.end());
     if (op == "MatMul") products.insert(node.outputs.begin(), node.outputs.end());
-    for (size_t i = 3; op == "BatchNormalization" && i < node.inputs.size(); ++i) uses.statistics.insert(node.inputs[i]);
+    for (size_t i = 3; op == "BatchNormalization" && i < node.inputs.size(); ++i)
+      uses.statistics.insert(node.inputs[i]);
   }
   return uses;
 }
@@ -72,7 +76,8 @@ void followAliases(const onnx::Model& model, NameSet& names) {
   for (size_t index = model.nodes.size(); index-- > 0;) {
     const onnx::Node& node = model.nodes[index];
     const bool isAlias = node.opType == "Identity" || node.opType == "Transpose";
-    if (isAlias && !node.inputs.empty() && !node.outputs.empty() && names.contains(node.outputs[0])) names.insert(node.inputs[0]);
+    if (isAlias && !node.inputs.empty() && !node.outputs.empty() && names.contains(node.outputs[0]))
+      names.insert(node.inputs[0]);
   }
 }
 
@@ -106,7 +111,8 @@ std::vector<Parameter> selectParameters(const onnx::Model& model, const Training
     allNames.push_back(name);
     if (!isFloat(initializer.value.type()) || uses.statistics.contains(name)) continue;
     if (reachesLoss.contains(name)) candidates.push_back(name);
-    if ((reachesLoss.contains(name) || reachesOutputs.contains(name)) && looksLikeWeight(initializer, uses)) weights.insert(name);
+    if ((reachesLoss.contains(name) || reachesOutputs.contains(name)) && looksLikeWeight(initializer, uses))
+      weights.insert(name);
   }
 
   std::unordered_set<std::string> trained;
@@ -114,7 +120,8 @@ std::vector<Parameter> selectParameters(const onnx::Model& model, const Training
   if (!options.trainable) std::ranges::copy_if(candidates, std::inserter(trained, trained.end()), isWeight);
   for (const NamePattern& pattern : options.trainable.value_or(NamePatterns())) {
     // A regular expression for a whole layer should not sweep up the masks and constants beside its weights.
-    const std::vector<std::string> matches = requireMatches(pattern, candidates, "trainable", "weight that affects the loss");
+    const std::vector<std::string> matches =
+        requireMatches(pattern, candidates, "trainable", "weight that affects the loss");
     const bool hasWeights = std::ranges::any_of(matches, isWeight);
     for (const std::string& name : matches) {
       if (!hasWeights || isWeight(name)) trained.insert(name);
@@ -123,8 +130,9 @@ std::vector<Parameter> selectParameters(const onnx::Model& model, const Training
   for (const NamePattern& pattern : options.frozen) {
     for (const std::string& name : requireMatches(pattern, allNames, "frozen", "initializer")) trained.erase(name);
   }
-  require(!trained.empty(), "There is nothing to train: ",
-          candidates.empty() ? "no float initializer affects the loss." : "every weight that affects the loss is frozen.");
+  require(
+      !trained.empty(), "There is nothing to train: ",
+      candidates.empty() ? "no float initializer affects the loss." : "every weight that affects the loss is frozen.");
 
   std::vector<Parameter> parameters;
   for (const onnx::Initializer& initializer : model.initializers) {

@@ -40,8 +40,12 @@ KernelSummary summarize(const plan::MatMul& step) {
   return {text("matmul ", sizes, describeProgram(step.epilogue)), 2 * sizes[0] * sizes[1] * sizes[2] * sizes[3]};
 }
 
-KernelSummary summarize(const plan::Gather& step) { return {text("gather ", Ints{step.outer, step.count, step.inner})}; }
-KernelSummary summarize(const plan::ScatterAdd& step) { return {text("scatter ", Ints{step.outer, step.count, step.inner})}; }
+KernelSummary summarize(const plan::Gather& step) {
+  return {text("gather ", Ints{step.outer, step.count, step.inner})};
+}
+KernelSummary summarize(const plan::Scatter& step) {
+  return {text("scatter ", Ints{step.outer, step.count, step.inner})};
+}
 KernelSummary summarize(const plan::MaxPool& step) { return {text("max pool ", Ints{step.images, step.imageSize})}; }
 KernelSummary summarize(const plan::MaxPoolGrad& step) { return {summarize(step.forward).description + " gradient"}; }
 KernelSummary summarize(const plan::Check& step) { return {text("check ", step.count)}; }

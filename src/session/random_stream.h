@@ -11,7 +11,11 @@ namespace gradlet {
 class RandomStream {
  public:
   /// Seeded from the clock.
-  RandomStream() { moveTo(std::chrono::system_clock::now().time_since_epoch().count() ^ static_cast<int64_t>(reinterpret_cast<uintptr_t>(this) << 8), 0); }
+  RandomStream() {
+    moveTo(std::chrono::system_clock::now().time_since_epoch().count() ^
+               static_cast<int64_t>(reinterpret_cast<uintptr_t>(this) << 8),
+           0);
+  }
 
   /// An int64 scalar, which plans read as state.
   const Tensor& key() const { return key_; }

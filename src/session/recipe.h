@@ -21,7 +21,8 @@ struct Recipe {
   std::unique_ptr<Computation> predict;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
-  double learningRate = 0.001;
+  /// The graph that `predict` runs, and that is exported.
+  std::shared_ptr<const onnx::Model> forward;
 };
 
 struct Artifacts {
@@ -32,9 +33,9 @@ struct Artifacts {
 };
 
 Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions);
-/// The session trains the model's initializers in place.
+/// The session trains the model's initializers in place. `saved` may be null.
 Recipe recipeFromModel(const std::shared_ptr<const onnx::Model>& model, const TrainingOptions& options,
-                       const SessionOptions& sessionOptions);
+                       const Checkpoint* saved, const SessionOptions& sessionOptions);
 
 /// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.
 ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,

@@ -56,7 +56,8 @@ Tensor Scope::evaluate(ir::Graph graph) {
   const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
   Tensor result(graph.nodes[last].type, graph.nodes[last].shape);
   if (result.size() == 0) return result;
-  graph.nodes.push_back({.op = ir::Op::Input, .type = result.type(), .shape = result.shape(), .attributes = {{std::ssize(slots)}}});
+  graph.nodes.push_back(
+      {.op = ir::Op::Input, .type = result.type(), .shape = result.shape(), .attributes = {{std::ssize(slots)}}});
   graph.assignments.push_back({.target = last + 1, .value = last});
   slots.push_back(result.data());
   graph.slotCount = static_cast<int32_t>(slots.size());

@@ -35,7 +35,8 @@ void parseClassOptions(const Option& option, LossOptions& loss) {
 
 LossOptions parseLoss(const Option& option) {
   const Option type = option.isText() ? option : option["type"];
-  LossOptions loss{.type = static_cast<LossType>(type.choice({"crossEntropy", "mse", "l1", "huber", "bceWithLogits", "output"}))};
+  LossOptions loss{
+      .type = static_cast<LossType>(type.choice({"crossEntropy", "mse", "l1", "huber", "bceWithLogits", "output"}))};
   std::vector<std::string> members{"type", "output", "scale"};
   if (loss.type != LossType::Output) {
     members.emplace_back("target");
@@ -90,7 +91,8 @@ OptimizerOptions parseOptimizer(const Option& option) {
   for (const Option& group : option["groups"].items()) {
     group.allowOnly({"match", "learningRate", "weightDecay"});
     if (!group["match"].exists()) group["match"].reject("names or regular expressions");
-    optimizer.groups.push_back({parsePatterns(group["match"]), nonNegative(group["learningRate"]), nonNegative(group["weightDecay"])});
+    optimizer.groups.push_back(
+        {parsePatterns(group["match"]), nonNegative(group["learningRate"]), nonNegative(group["weightDecay"])});
   }
   return optimizer;
 }
@@ -99,14 +101,17 @@ OptimizerOptions parseOptimizer(const Option& option) {
 
 TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   const Option root(tree);
-  root.allowOnly({"loss", "trainable", "frozen", "optimizer", "outputs", "batchNorm", "seed"});
-  TrainingOptions options{.frozen = parsePatterns(root["frozen"]), .optimizer = parseOptimizer(root["optimizer"])};
+  root.allowOnly({"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "batchNorm", "seed"});
+  TrainingOptions options{.frozen = parsePatterns(root["frozen"]),
+                          .optimizer = parseOptimizer(root["optimizer"]),
+                          .schedule = Schedule::parse(root["schedule"])};
   for (const Option& loss : root["loss"].items()) options.losses.push_back(parseLoss(loss));
   if (options.losses.empty()) root["loss"].reject("a loss such as 'crossEntropy' or 'mse'");
   if (root["trainable"].exists()) options.trainable = parsePatterns(root["trainable"]);
   for (const Option& output : root["outputs"].items()) options.outputs.push_back(output.text());
   if (root["batchNorm"].exists()) {
-    options.batchNorm = root["batchNorm"].choice({"frozen", "update"}) == 0 ? lower::BatchNormMode::Frozen : lower::BatchNormMode::Update;
+    options.batchNorm = root["batchNorm"].choice({"frozen", "update"}) == 0 ? lower::BatchNormMode::Frozen
+                                                                            : lower::BatchNormMode::Update;
   }
   if (root["seed"].exists()) options.seed = root["seed"].integer(0);
   return options;

@@ -3,6 +3,7 @@
 
 #include "lower/lowering.h"
 #include "session/option_tree.h"
+#include "session/schedule.h"
 #include "train/losses.h"
 #include "train/optimizers.h"
 
@@ -42,6 +43,11 @@ struct OptimizerOptions {
   train::SgdOptions sgd;
   std::optional<double> clipNorm;
   std::vector<ParameterGroup> groups;
+
+  size_t momentCount() const {
+    if (!isSgd) return 2;
+    return sgd.momentum != 0 ? 1 : 0;
+  }
 };
 
 struct TrainingOptions {
@@ -49,6 +55,7 @@ struct TrainingOptions {
   std::optional<NamePatterns> trainable;
   NamePatterns frozen;
   OptimizerOptions optimizer;
+  Schedule schedule;
   std::vector<std::string> outputs;
   lower::BatchNormMode batchNorm = lower::BatchNormMode::AsInGraph;
   std::optional<int64_t> seed;

@@ -4,12 +4,27 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "session/export.h"
 
 namespace gradlet {
+namespace {
+
+void copyAllOrNone(std::span<const std::string> names, Feeds values, FunctionRef<Tensor(std::string_view)> targetOf) {
+  std::vector<Tensor> targets;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Tensor& target = targets.emplace_back(targetOf(names[i]));
+    require(values[i].type == target.type() && std::ranges::equal(values[i].shape, target.shape()), "'", names[i],
+            "' is ", target.type(), target.shape(), ", but the new value is ", values[i].type, values[i].shape, ".");
+  }
+  for (size_t i = 0; i < names.size(); ++i) targets[i].copyFrom(values[i].data);
+}
+
+}  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
     : recipe_(std::move(recipe)), runtime_(options) {
-  state().learningRate.setNumber(0, recipe_.learningRate);
+  resumeProgress(state());
+  state().prepareOptimizerStep();
   // It needs no feeds, so its errors and its memory need not wait for the first step.
   if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, {});
 }
@@ -21,13 +36,15 @@ Computation* TrainingSession::find(Graph graph) const {
 
 Computation& TrainingSession::computation(Graph graph) const {
   if (Computation* found = find(graph)) return *found;
-  fail(ErrorCode::Fail, recipe_.evaluate ? "The eval model has no output but its loss, and no prediction that enters it."
-                                         : "This training session has no evalModel loaded.");
+  fail(ErrorCode::Fail, recipe_.evaluate
+                            ? "The eval model has no output but its loss, and no prediction that enters it."
+                            : "This training session has no evalModel loaded.");
 }
 
 void TrainingSession::requireValues() const {
   if (state().checkpoint().isNominal) {
-    fail(ErrorCode::Fail, "The checkpoint is nominal: it holds no values. Load all parameters, frozen ones too, first.");
+    fail(ErrorCode::Fail,
+         "The checkpoint is nominal: it holds no values. Load all parameters, frozen ones too, first.");
   }
 }
 
@@ -55,8 +72,7 @@ void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
 void TrainingSession::optimizerStep() {
   requireOptimizer();
   requireValues();
-  int64_t& completedSteps = state().checkpoint().completedSteps;
-  state().step.elements<int64_t>()[0] = completedSteps + 1;
+  state().prepareOptimizerStep();
   uint8_t isUpdated = 0;
   try {
     recipe_.optimize->run(runtime_, {}, {}, [&](size_t, DType, const Shape&) { return &isUpdated; });
@@ -65,7 +81,7 @@ void TrainingSession::optimizerStep() {
     resetGradientsLazily();
     fail(error.code(), error.what(), " No parameter was changed, and the gradients were discarded.");
   }
-  if (isUpdated != 0) ++completedSteps;
+  if (isUpdated != 0) ++state().checkpoint().completedSteps;
 }
 
 void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
@@ -123,6 +139,7 @@ void TrainingSession::copyParametersFrom(const TensorView& flat, bool trainableO
   const auto* next = static_cast<const std::byte*>(flat.data);
   for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
     entry->parameter->value.copyFrom(next);
+    entry->parameter->hasChanged = true;
     next += entry->parameter->value.byteSize();
   }
   state().checkpoint().isNominal = false;
@@ -140,16 +157,32 @@ Tensor TrainingSession::gradient(std::string_view name) const {
 }
 
 void TrainingSession::setParameters(std::span<const std::string> names, Feeds values) {
-  std::unordered_set<std::string_view> distinct;
-  for (size_t i = 0; i < names.size(); ++i) {
-    const Tensor& target = state().at(names[i]).parameter->value;
-    require(values[i].type == target.type() && std::ranges::equal(values[i].shape, target.shape()), "'", names[i], "' is ",
-            target.type(), target.shape(), ", but the new value is ", values[i].type, values[i].shape, ".");
-    distinct.insert(names[i]);
-  }
-  if (distinct.size() < state().entries().size()) requireValues();
-  for (size_t i = 0; i < names.size(); ++i) state().at(names[i]).parameter->value.copyFrom(values[i].data);
+  if (std::unordered_set<std::string_view>(names.begin(), names.end()).size() < state().entries().size())
+    requireValues();
+  copyAllOrNone(names, values, [&](std::string_view name) { return state().at(name).parameter->value; });
+  for (const std::string& name : names) state().at(name).parameter->hasChanged = true;
   state().checkpoint().isNominal = false;
+}
+
+void TrainingSession::setGradients(std::span<const std::string> names, Feeds values) {
+  copyAllOrNone(names, values, [&](std::string_view name) { return gradient(name); });
+}
+
+void TrainingSession::setProperty(std::string_view name, Property value) {
+  require(!name.empty() && !name.starts_with(kOwnPropertyPrefix), "A property's name must not be empty or start with '",
+          kOwnPropertyPrefix, "', but it is '", name, "'.");
+  state().checkpoint().properties[std::string(name)] = std::move(value);
+}
+
+Tensor TrainingSession::save(SaveOptions options) const {
+  requireValues();
+  return saveCheckpoint(state(), options);
+}
+
+Tensor TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
+  requireValues();
+  const Computation& source = computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
+  return exportModel(recipe_, runtime_, outputs.empty() ? source.outputNames() : outputs);
 }
 
 }  // namespace gradlet

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/recipe.h"
+#include "session/saving.h"
 
 namespace gradlet {
 
@@ -32,8 +33,15 @@ class TrainingSession {
   /// These share the session's memory.
   Tensor parameter(std::string_view name) const;
   Tensor gradient(std::string_view name) const;
-  /// Sets all of them or none.
+  /// These set all of them or none.
   void setParameters(std::span<const std::string> names, Feeds values);
+  void setGradients(std::span<const std::string> names, Feeds values);
+
+  void setProperty(std::string_view name, Property value);
+  /// These return files, as vectors of uint8.
+  Tensor save(SaveOptions options) const;
+  /// With no `outputs`, the model has those that the session predicts.
+  Tensor exportForInference(const std::vector<std::string>& outputs);
 
  private:
   Computation* find(Graph graph) const;

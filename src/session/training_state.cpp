@@ -1,6 +1,7 @@
 #include "session/training_state.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "base/error.h"
 #include "ir/ops.h"
@@ -19,8 +20,9 @@ TrainingState::TrainingState(std::shared_ptr<Checkpoint> checkpoint, std::span<c
            ", but only float32 parameters can be trained.");
     }
     for (const Tensor& moment : parameter.moments) {
-      require(moment.type() == value.type() && moment.shape() == value.shape(), "The checkpoint's optimizer state for '",
-              name, "' is ", moment.type(), moment.shape(), ", but the parameter is ", value.type(), value.shape(), ".");
+      require(moment.type() == value.type() && moment.shape() == value.shape(),
+              "The checkpoint's optimizer state for '", name, "' is ", moment.type(), moment.shape(),
+              ", but the parameter is ", value.type(), value.shape(), ".");
     }
     positions_[parameter.name] = entries_.size();
     entries_.push_back({&parameter, parameter.trainable ? Tensor(value.type(), value.shape()) : Tensor()});
@@ -62,13 +64,39 @@ ir::Values TrainingState::finiteGradients(Scope& scope) const {
   return gradients;
 }
 
-ir::Values TrainingState::moments(Scope& scope, Parameter& parameter, size_t count) {
-  ir::Values values;
-  for (size_t i = 0; i < count; ++i) {
-    if (i == parameter.moments.size()) parameter.moments.emplace_back(parameter.value.type(), parameter.value.shape());
-    values.push_back(scope.state(parameter.moments[i]));
+void TrainingState::provideMoments(size_t count) const {
+  const std::vector<const Entry*> trained = entries(true);
+  const bool isResumed =
+      std::ranges::any_of(trained, [](const Entry* entry) { return !entry->parameter->moments.empty(); });
+  for (const Entry* entry : trained) {
+    Parameter& parameter = *entry->parameter;
+    require(!isResumed || parameter.moments.size() == count, "The checkpoint's optimizer state does not fit: it has ",
+            parameter.moments.size(), " moments for '", parameter.name, "', and this optimizer keeps ", count,
+            ". To change the optimizer or what is trained, resume from a checkpoint without optimizer state.");
   }
+  for (const Entry* entry : trained) {
+    Parameter& parameter = *entry->parameter;
+    while (parameter.moments.size() < count)
+      parameter.moments.emplace_back(parameter.value.type(), parameter.value.shape());
+  }
+}
+
+ir::Values TrainingState::moments(Scope& scope, const Parameter& parameter) {
+  ir::Values values;
+  for (const Tensor& moment : parameter.moments) values.push_back(scope.state(moment));
   return values;
+}
+
+void TrainingState::setBaseLearningRate(double rate) {
+  require(rate >= 0 && rate <= FLT_MAX, "The learning rate must be a finite number of at least 0, but it is ", rate,
+          ".");
+  baseLearningRate = rate;
+}
+
+void TrainingState::prepareOptimizerStep() const {
+  learningRate.setNumber(0, scheduledLearningRate());
+  scheduleFactor.setNumber(0, schedule.factorAfter(checkpoint_->completedSteps));
+  step.elements<int64_t>()[0] = checkpoint_->completedSteps + 1;
 }
 
 void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statistics) {
@@ -81,6 +109,12 @@ void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statis
     tracked.push_back({live, live.clone()});
   }
   statistics_ = std::move(tracked);
+  for (const Entry& entry : entries_) {
+    const auto isLive = [&](const Statistic& statistic) {
+      return statistic.live.data() == entry.parameter->value.data();
+    };
+    if (std::ranges::any_of(statistics_, isLive)) entry.parameter->hasChanged = true;
+  }
 }
 
 void TrainingState::backUpStatistics() const {

@@ -6,6 +6,7 @@
 #include "format/checkpoint.h"
 #include "lower/lowering.h"
 #include "session/random_stream.h"
+#include "session/schedule.h"
 #include "session/scope.h"
 
 namespace gradlet {
@@ -31,17 +32,28 @@ class TrainingState {
   void defineParameters(Scope& scope, lower::Lowering& lowering) const;
   /// Stops the plan at a gradient that is not finite. Returns the gradients of entries(true).
   ir::Values finiteGradients(Scope& scope) const;
-  /// The first `count` moments of a parameter. Those that it lacks start at zero.
-  static ir::Values moments(Scope& scope, Parameter& parameter, size_t count);
+  /// Gives every trainable parameter `count` moments: zeros, unless the checkpoint has them.
+  void provideMoments(size_t count) const;
+  static ir::Values moments(Scope& scope, const Parameter& parameter);
 
   /// Notes that a train step updates these running statistics.
   void trackStatistics(const Scope& scope, const ir::Values& statistics);
   void backUpStatistics() const;
   void restoreStatistics() const;
 
-  // Scalars that the session sets before each run.
+  void setBaseLearningRate(double rate);
+  /// That of the next optimizer step.
+  double scheduledLearningRate() const { return baseLearningRate * schedule.factorAfter(checkpoint_->completedSteps); }
+  /// Sets the tensors below for the next optimizer step.
+  void prepareOptimizerStep() const;
+
   RandomStream random;
+  double baseLearningRate = 0.001;
+  Schedule schedule;
+
+  // The optimizer's plan reads these, so that it need not be compiled again when they change.
   Tensor learningRate{DType::Float32, {1}};
+  Tensor scheduleFactor{DType::Float32, {1}};
   /// The number of the optimizer step that is about to run, from 1.
   Tensor step{DType::Int64, {1}};
 

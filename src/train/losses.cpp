@@ -21,8 +21,8 @@ class Labels {
     Shape kept = scores.shape();
     kept[axis_] = 1;
     labels = checkedRange(labels, 0, classes, options.ignoreIndex,
-                          text("The labels must be class numbers from 0 to ", classes - 1, " (or ",
-                               options.ignoreIndex, " to ignore an example)"));
+                          text("The labels must be class numbers from 0 to ", classes - 1, " (or ", options.ignoreIndex,
+                               " to ignore an example)"));
     labels = reshape(labels, kept);
 
     Builder& builder = scores.builder();

@@ -29,8 +29,8 @@ Trainee adamUpdate(const Trainee& old, Value gradient, Value rate, Value step, c
   // m / c1 / (sqrt(v / c2) + e) is sqrt(c2) / c1 * m / (sqrt(v) + e * sqrt(c2)): the corrections are scalars.
   const Value rootCorrection = sqrt(biasCorrection(options.beta2, step, options));
   const Value stepSize = -rate * rootCorrection / biasCorrection(options.beta1, step, options);
-  const Value epsilon = variant == AdamVariant::HuggingFace ? scalarLike(rate, options.epsilon)
-                                                            : rootCorrection * options.epsilon;
+  const Value epsilon =
+      variant == AdamVariant::HuggingFace ? scalarLike(rate, options.epsilon) : rootCorrection * options.epsilon;
   // A second moment that was flushed to zero must not blow the step up.
   const Value safeEpsilon = maximum(epsilon, kRootOfTiny);
 

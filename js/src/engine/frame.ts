@@ -1,4 +1,4 @@
-import { ErrorCode, GradletError } from '../errors.js';
+import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
 import type { CallName, EngineModule, ReleaseName } from './module.js';
 
 type Argument = number | boolean | string;
@@ -67,7 +67,12 @@ export class Frame {
   }
 
   copyText(text: string): number {
+    if (text.includes('\0')) throw invalidArgument('A name or a string cannot hold the character U+0000.');
     return this.copyBytes(encoder.encode(`${text}\0`));
+  }
+
+  copyTexts(texts: readonly string[]): number {
+    return this.copyWords(texts.map((text) => this.copyText(text)));
   }
 
   /** An array of pointers or sizes. */

@@ -45,6 +45,16 @@ export type CallName =
   | 'GradletGetParameter'
   | 'GradletGetGradient'
   | 'GradletSetParameters'
+  | 'GradletSetGradients'
+  | 'GradletGetLearningRate'
+  | 'GradletSetLearningRate'
+  | 'GradletSetSchedule'
+  | 'GradletSetProperty'
+  | 'GradletGetProperty'
+  | 'GradletSaveCheckpoint'
+  | 'GradletExportModel'
+  | 'GradletAddExternalData'
+  | 'GradletLoadCheckpointWithData'
   | 'GradletStartProfiling'
   | 'GradletEndProfiling';
 

@@ -9,7 +9,8 @@ void maxPool(const PoolBlock& shared, float* output) {
     forEachVector(block.channels, [&](Index channel, auto width) HWY_ATTR {
       Vector best = width.read(window + block.taps[0] + channel);
       HWY_UNROLL(1)
-      for (Index tap = 1; tap < block.tapCount; ++tap) best = larger(best, width.read(window + block.taps[tap] + channel));
+      for (Index tap = 1; tap < block.tapCount; ++tap)
+        best = larger(best, width.read(window + block.taps[tap] + channel));
       width.write(best, output + channel);
     });
   }

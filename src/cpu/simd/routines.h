@@ -77,8 +77,7 @@ struct Routines {
   void (*multiplyChannels)(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block);
 
   void (*maxPool)(const PoolBlock& block, float* output);
-  void (*maxPoolGrad)(const PoolBlock& block, const float* output, const float* outputGradient,
-                      float* inputGradient);
+  void (*maxPoolGrad)(const PoolBlock& block, const float* output, const float* outputGradient, float* inputGradient);
 };
 
 /// Those for the best instruction set that this machine, or this WebAssembly build, has.

@@ -1,4 +1,4 @@
-// Operators that pick, place or pad elements by position.
+// Operators that cut or pad at positions that are known beforehand.
 #include <algorithm>
 
 #include "lower/families.h"
@@ -8,20 +8,7 @@ namespace {
 
 using namespace ir;
 
-void Slice(const NodeContext& node) {
-  const Region region = sliceRegion(node, node.input(0).shape(), 1);
-  node.setOutput(slice(node.input(0), region.starts, region.steps, region.shape));
-}
-
-void Gather(const NodeContext& node) {
-  const Value x = node.input(0);
-  const int64_t axis = normalizeAxis(node.integer("axis", 0), x.rank());
-  const Value indices = indicesInput(node, 1, x.size(axis));
-  if (indices.op() != Op::Constant || indices.size() != 1) return node.setOutput(gather(x, indices, axis));
-  // One known index is a view.
-  const Shape shape = joined(joined(sublist(x.shape(), 0, axis), indices.shape()), sublist(x.shape(), axis + 1, x.rank()));
-  node.setOutput(reshape(sliceAxis(x, axis, indices.node().constant.toInts()[0], 1), shape));
-}
+void Slice(const NodeContext& node) { node.setOutput(sliceOf(node, node.input(0), 1)); }
 
 enum class PadMode : uint8_t { Constant, Reflect, Edge, Wrap };
 
@@ -60,12 +47,7 @@ void Pad(const NodeContext& node) {
 
 }  // namespace
 
-Value indicesInput(const NodeContext& node, size_t index, int64_t size) {
-  const Value indices = node.input(index);
-  return checkedIndices(indices, size, text("The indices '", node.node().inputs[index], "' of the ", node.node().describe()));
-}
-
-Region sliceRegion(const NodeContext& node, const Shape& shape, size_t startsInput) {
+Value sliceOf(const NodeContext& node, Value x, size_t startsInput) {
   const Ints starts = node.intsFrom(startsInput, "starts");
   const Ints ends = node.intsFrom(startsInput + 1, "ends");
   Ints axes = node.intsFrom(startsInput + 2, "axes");
@@ -75,10 +57,12 @@ Region sliceRegion(const NodeContext& node, const Shape& shape, size_t startsInp
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
           "its starts, ends, axes and steps differ in length");
 
-  Region region{Ints(shape.size()), Ints(shape.size(), 1), shape};
+  Ints allStarts(x.rank());
+  Ints allSteps(x.rank(), 1);
+  Shape shape = x.shape();
   for (size_t i = 0; i < starts.size(); ++i) {
-    const int64_t axis = normalizeAxis(axes[i], std::ssize(shape));
-    const int64_t size = shape[axis];
+    const int64_t axis = normalizeAxis(axes[i], x.rank());
+    const int64_t size = x.size(axis);
     const int64_t step = std::clamp(steps[i], -kMaxElements, kMaxElements);
     require(step != 0, "a step is zero");
     if (size == 0) continue;
@@ -87,11 +71,11 @@ Region sliceRegion(const NodeContext& node, const Shape& shape, size_t startsInp
     };
     const int64_t start = bound(starts[i], 0);
     const int64_t distance = step > 0 ? bound(ends[i], 0) - start : start - bound(ends[i], -1);
-    region.starts[axis] = start;
-    region.steps[axis] = step;
-    region.shape[axis] = std::max<int64_t>(divideRoundingUp(distance, std::abs(step)), 0);
+    allStarts[axis] = start;
+    allSteps[axis] = step;
+    shape[axis] = std::max<int64_t>(divideRoundingUp(distance, std::abs(step)), 0);
   }
-  return region;
+  return slice(x, allStarts, allSteps, shape);
 }
 
 void lowerTrilu(const NodeContext& node) {
@@ -102,9 +86,8 @@ void lowerTrilu(const NodeContext& node) {
   node.setOutput(select(isUpper ? lessOrEqual(diagonal, positions(-1)) : lessOrEqual(positions(-1), diagonal), x, 0));
 }
 
-Operators indexingOperators() {
+Operators slicingOperators() {
   static constexpr Operator kOperators[] = {
-      {"Gather", Gather, kFirstInput},
       {"Pad", Pad, kFirstInput},
       {"Slice", Slice, kFirstInput},
       {"Trilu", lowerTrilu, kFirstInput},

@@ -1,0 +1,27 @@
+// Saves a session's state as a checkpoint, and takes it up again.
+//
+// What ONNX Runtime's format has no place for travels as int64 properties named "gradlet.*".
+#pragma once
+
+#include "session/training_state.h"
+
+namespace gradlet {
+
+constexpr std::string_view kOwnPropertyPrefix = "gradlet.";
+
+struct SaveOptions {
+  bool optimizerState = true;
+  /// Leaves out the parameters that the model's own file still has.
+  bool trainableOnly = false;
+};
+
+/// Returns a vector of uint8.
+Tensor saveCheckpoint(const TrainingState& state, SaveOptions options);
+
+/// Takes the learning rate, the schedule and the random state from the checkpoint, if it has them.
+void resumeProgress(TrainingState& state);
+
+/// Gives the parameters of a plain model the values and the optimizer state of `saved`.
+Checkpoint resumeParameters(std::vector<Parameter> parameters, const Checkpoint& saved);
+
+}  // namespace gradlet

@@ -1,0 +1,188 @@
+// The C ABI, as a native program uses it.
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "gradlet/gradlet.h"
+#include "support.h"
+
+namespace {
+
+std::atomic<size_t>& allocationCount() {
+  static std::atomic<size_t> count = 0;
+  return count;
+}
+
+}  // namespace
+
+void* operator new(size_t size, std::align_val_t alignment) {
+  ++allocationCount();
+  const auto unit = static_cast<size_t>(alignment);
+  if (void* memory = std::aligned_alloc(unit, gradlet::roundUp(size + 1, unit))) return memory;
+  throw std::bad_alloc();
+}
+void* operator new(size_t size) { return operator new(size, std::align_val_t{16}); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+
+namespace gradlet::testing {
+namespace {
+
+std::string lastError() {
+  const char* message = nullptr;
+  OrtGetLastError(nullptr, &message);
+  return message != nullptr ? message : "";
+}
+
+template <class T>
+auto owned(T* handle, void (*release)(T*)) {
+  REQUIRE_MESSAGE(handle != nullptr, lastError());
+  return std::unique_ptr<T, void (*)(T*)>(handle, release);
+}
+
+auto borrow(const Tensor& tensor) {
+  const std::vector<size_t> dims(tensor.shape().begin(), tensor.shape().end());
+  return owned(
+      OrtCreateTensor(static_cast<int>(tensor.type()), tensor.data(), tensor.byteSize(), dims.data(), dims.size(), 1),
+      OrtReleaseTensor);
+}
+
+Tensor copyOut(GradletTensor* tensor) {
+  int type = 0;
+  void* data = nullptr;
+  size_t* dims = nullptr;
+  size_t rank = 0;
+  REQUIRE(OrtGetTensorData(tensor, &type, &data, &dims, &rank) == 0);
+  const Shape shape(dims, dims + rank);
+  OrtFree(dims);
+  return Tensor::copyOf({static_cast<DType>(type), shape, data});
+}
+
+auto trainingSession(const std::string& set) {
+  const auto file = [&](const char* name) { return readFixture(set + "/" + name); };
+  const auto stored = file("checkpoint");
+  const auto train = file("training_model.onnx");
+  const auto evaluate = file("eval_model.onnx");
+  const auto optimize = file("optimizer_model.onnx");
+  const auto checkpoint = owned(OrtTrainingLoadCheckpoint(stored.data(), stored.size()), OrtTrainingReleaseCheckpoint);
+  return owned(OrtTrainingCreateSession(nullptr, checkpoint.get(), train.data(), train.size(), evaluate.data(),
+                                        evaluate.size(), optimize.data(), optimize.size()),
+               OrtTrainingReleaseSession);
+}
+
+}  // namespace
+
+TEST_CASE("a step on a cached plan allocates nothing, on one thread or two") {
+  const auto session = trainingSession("cnn");
+  const Tensors tensors{Random(1).tensor({300, 2, 8, 8}), Tensor(DType::Int64, {300}), Tensor(DType::Float32, {})};
+  const std::array handles{borrow(tensors[0]), borrow(tensors[1]), borrow(tensors[2])};
+  const std::array inputs{handles[0].get(), handles[1].get()};
+  GradletTensor* loss = handles[2].get();
+  const auto everyKindOfStep = [&] {
+    int failures = GradletStep(session.get(), inputs.data(), 2, &loss, 1, nullptr);
+    for (int i = 0; i < 2; ++i) failures += OrtTrainingRunTrainStep(session.get(), inputs.data(), 2, &loss, 1, nullptr);
+    failures += OrtTrainingOptimizerStep(session.get(), nullptr) + OrtTrainingLazyResetGrad(session.get());
+    return failures + OrtTrainingEvalStep(session.get(), inputs.data(), 2, &loss, 1, nullptr);
+  };
+  const size_t atStart = allocationCount();
+  REQUIRE(everyKindOfStep() == 0);
+  CHECK(allocationCount() > atStart);
+  for (const int threads : {2, 1}) {
+    REQUIRE(OrtInit(threads, 2) == 0);
+    const double lossBefore = tensors[2].number(0);
+    const size_t before = allocationCount();
+    const int failures = everyKindOfStep();
+    const size_t after = allocationCount();
+    CHECK(after == before);
+    CHECK(failures == 0);
+    CHECK(tensors[2].number(0) < lossBefore);
+  }
+}
+
+TEST_CASE("null, released and mismatched handles are errors") {
+  auto session = trainingSession("mlp");
+  CHECK(OrtTrainingLazyResetGrad(nullptr) == 2);
+  CHECK(lastError() == "Expected a training session, but the handle is null.");
+  CHECK(OrtGetInputName(reinterpret_cast<GradletInferenceSession*>(session.get()), 0) == nullptr);
+  CHECK(OrtTrainingGetModelInputOutputName(session.get(), 9, true, 0) == nullptr);
+  CHECK(OrtTrainingLazyResetGrad(session.get()) == 0);
+  CHECK(lastError().empty());
+  OrtTrainingReleaseSession(session.get());
+  CHECK(OrtTrainingLazyResetGrad(session.get()) == 2);
+}
+
+TEST_CASE("a tensor needs enough bytes, and strings make the round trip") {
+  std::array strings{"one", "", "trés"};
+  const size_t count = strings.size();
+  void* pointers = static_cast<void*>(strings.data());
+  CHECK(OrtCreateTensor(1, pointers, 8, &count, 1, 1) == nullptr);
+  CHECK(lastError() == "A tensor of float32[3] takes 12 bytes, but 8 were given.");
+  CHECK(OrtCreateTensor(1, pointers, 12, &count, 1, 3) == nullptr);
+
+  const auto tensor = owned(OrtCreateTensor(8, pointers, sizeof(strings), &count, 1, 1), OrtReleaseTensor);
+  int type = 0;
+  void* block = nullptr;
+  size_t* dims = nullptr;
+  size_t rank = 0;
+  REQUIRE(OrtGetTensorData(tensor.get(), &type, &block, &dims, &rank) == 0);
+  const auto* const* starts = static_cast<const char* const*>(block);
+  CHECK(std::string(starts[0]) == "onetrés");
+  CHECK(starts[2] - starts[0] == 3);
+  CHECK(starts[2] == starts[1]);
+  OrtFree(block);
+  OrtFree(dims);
+}
+
+TEST_CASE("a run by names, and runs with a binding, give the training session's prediction") {
+  const auto training = trainingSession("mlp");
+  const Tensor features = Random(2).tensor({4, 6});
+  const Tensor predicted(DType::Float32, {4, 3});
+  const auto input = borrow(features);
+  const auto predictedHandle = borrow(predicted);
+  GradletTensor* in = input.get();
+  GradletTensor* out = predictedHandle.get();
+  REQUIRE(GradletPredict(training.get(), &in, 1, &out, 1, nullptr) == 0);
+  const Tensor file = copyOut(owned(GradletExportModel(training.get(), nullptr, 0), OrtReleaseTensor).get());
+
+  const auto options =
+      owned(OrtCreateSessionOptions(99, false, false, 0, true, "build/abi_test_profile", nullptr, 2, 0, nullptr),
+            OrtReleaseSessionOptions);
+  CHECK(OrtAppendExecutionProvider(options.get(), "cpu") == 0);
+  CHECK(OrtAppendExecutionProvider(options.get(), "WEBNN") == 2);
+  const auto session = owned(OrtCreateSession(file.data(), file.byteSize(), options.get()), OrtReleaseSession);
+  const char* inputName = "input";
+  const char* outputName = "output";
+  out = nullptr;
+  REQUIRE(OrtRun(session.get(), &inputName, &in, 1, &outputName, 1, &out, nullptr) == 0);
+  CHECK(difference(copyOut(owned(out, OrtReleaseTensor).get()), predicted) == 0);
+
+  const auto binding = owned(OrtCreateBinding(session.get()), OrtReleaseBinding);
+  REQUIRE(OrtBindOutput(binding.get(), "output", nullptr, 1) == 0);
+  CHECK(OrtRunWithBinding(session.get(), binding.get(), 1, &out, nullptr) == 2);
+  CHECK(lastError() == "The input 'input' is missing.");
+  REQUIRE(OrtBindInput(binding.get(), "input", in) == 0);
+  REQUIRE(OrtRunWithBinding(session.get(), binding.get(), 1, &out, nullptr) == 0);
+  CHECK(difference(copyOut(owned(out, OrtReleaseTensor).get()), predicted) == 0);
+
+  const Tensor bound(DType::Float32, {4, 3});
+  OrtClearBoundOutputs(binding.get());
+  CHECK(OrtRunWithBinding(session.get(), binding.get(), 1, &out, nullptr) == 2);
+  REQUIRE(OrtBindOutput(binding.get(), "output", borrow(bound).get(), 1) == 0);
+  REQUIRE(OrtRunWithBinding(session.get(), binding.get(), 1, &out, nullptr) == 0);
+  OrtReleaseTensor(out);
+  CHECK(difference(bound, predicted) == 0);
+
+  char* profileFile = OrtEndProfiling(session.get());
+  REQUIRE(profileFile != nullptr);
+#ifndef __EMSCRIPTEN__
+  const std::vector<std::byte> profile = readFixture(std::string("../../") + profileFile);
+  CHECK(std::string(reinterpret_cast<const char*>(profile.data()), profile.size()).find("\"calls\":3") !=
+        std::string::npos);
+#endif
+  OrtFree(profileFile);
+}
+
+}  // namespace gradlet::testing

@@ -1,0 +1,111 @@
+// Runs the test suites and adds up their results.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildPackage, buildTargets } from './build.ts';
+import { environment, installChromium, installPeers, python } from './install.ts';
+import { DevError, root, run, succeeds, Unavailable } from './process.ts';
+
+interface Tally {
+  passed: number;
+  failed: number;
+}
+
+/** A run that ends badly counts as a failure even if no test says so. */
+function tally(passed: number, failed: number, endedWell: boolean): Tally {
+  return { passed, failed: endedWell && passed > 0 ? failed : Math.max(failed, 1) };
+}
+
+function runDoctest(command: string, ...args: string[]): Tally {
+  const { stdout, status } = spawnSync(command, args, { cwd: root, encoding: 'utf8', maxBuffer: 2 ** 28, stdio: ['ignore', 'pipe', 'inherit'] });
+  process.stdout.write(stdout);
+  const [, passed = 0, failed = 0] = /test cases:.*?(\d+) passed \| +(\d+) failed/.exec(stdout) ?? [];
+  return tally(Number(passed), Number(failed), status === 0);
+}
+
+let packageBuilt: Promise<void> | undefined;
+
+async function runVitest(folder: string): Promise<Tally> {
+  packageBuilt ??= buildPackage();
+  await packageBuilt;
+  const report = join(root, 'build/test-report.json');
+  rmSync(report, { force: true });
+  const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
+  const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options]);
+  const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
+  return tally(counts.numPassedTests ?? 0, counts.numFailedTests ?? 0, endedWell);
+}
+
+const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> = {
+  cpp: {
+    about: 'gradients, kernels, the compiler, file formats and the C ABI, natively on each instruction set',
+    run: () => runDoctest(join(buildTargets('native', ['gradlet_tests']), 'gradlet_tests')),
+  },
+  'cpp-wasm': {
+    about: 'the same tests in WebAssembly',
+    run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
+  },
+  node: { about: 'the package under Node', run: () => runVitest('node') },
+  peer: {
+    about: 'against onnxruntime-web, the old training build and the current one',
+    run() {
+      installPeers();
+      return runVitest('peer');
+    },
+  },
+  oracle: {
+    about: 'against PyTorch and the onnx package',
+    run() {
+      process.env.GRADLET_PYTHON = python();
+      for (const script of ['pytorch_runs', 'onnx_cases']) run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
+      return runVitest('oracle');
+    },
+  },
+  browser: {
+    about: 'the package in Chromium',
+    run() {
+      installChromium();
+      return runVitest('browser');
+    },
+  },
+  package: {
+    about: 'installing from a tarball and from git, on Node 20 and the newest',
+    run() {
+      process.env.GRADLET_NODE20 = join(environment('node20'), 'bin');
+      return runVitest('package');
+    },
+  },
+};
+
+async function runSuite(name: string): Promise<Tally> {
+  console.log(`\n=== ${name} ===`);
+  try {
+    return (await suites[name]?.run()) ?? tally(0, 0, false);
+  } catch (error) {
+    if (!(error instanceof DevError)) throw error;
+    const isSkipped = error instanceof Unavailable && process.env.CI !== 'true';
+    console.log(`${isSkipped ? 'Skipped' : 'Could not run'} the ${name} suite. ${error.message}`);
+    return { passed: 0, failed: isSkipped ? 0 : 1 };
+  }
+}
+
+export async function runTests(asked: readonly string[]): Promise<void> {
+  if (asked.some((name) => !Object.hasOwn(suites, name))) {
+    const list = Object.entries(suites).map(([name, { about }]) => `  ${name.padEnd(10)}${about}`);
+    if (!asked.includes('--list')) throw new DevError(`There is no such suite. These are the suites:\n${list.join('\n')}`);
+    console.log(list.join('\n'));
+    return;
+  }
+  const results = new Map<string, Tally>();
+  for (const name of asked.length > 0 ? asked : Object.keys(suites)) results.set(name, await runSuite(name));
+
+  console.log();
+  const total = { passed: 0, failed: 0 };
+  for (const [name, { passed, failed }] of results) {
+    console.log(`${name.padEnd(10)}${passed + failed === 0 ? 'skipped' : `${passed} of ${passed + failed}`}`);
+    total.passed += passed;
+    total.failed += failed;
+  }
+  console.log(`${total.passed} passed, ${total.failed} failed`);
+  if (total.failed > 0) process.exitCode = 1;
+}
