@@ -63,7 +63,9 @@ export function installChromium(): void {
   }
   const path = findChromium();
   if (path === undefined) {
-    throw new Unavailable("Install Chromium (such as 'sudo apt install chromium'), or set GRADLET_CHROMIUM to its path.");
+    throw new Unavailable(
+      "Install Chromium (such as 'sudo apt install chromium'), or set GRADLET_CHROMIUM to its path.",
+    );
   }
   process.env.GRADLET_CHROMIUM = path;
 }

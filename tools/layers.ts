@@ -23,11 +23,15 @@ function reaches(from: string, to: string): boolean {
 
 /** One line for each include under `sourceFolder` that breaks the rule. */
 export function findLayerViolations(sourceFolder: string): string[] {
-  const files = readdirSync(sourceFolder, { recursive: true, encoding: 'utf8' }).filter((file) => /\.(h|cpp)$/.test(file));
+  const files = readdirSync(sourceFolder, { recursive: true, encoding: 'utf8' }).filter((file) =>
+    /\.(h|cpp)$/.test(file),
+  );
   return files.flatMap((file) => {
     const [layer = ''] = file.split('/');
     if (!Object.hasOwn(LAYERS, layer)) return [`${file} is in no layer`];
-    const includes = readFileSync(join(sourceFolder, file), 'utf8').matchAll(/^#\s*include\s*(["<])([^/">]+)\/.*[">]/gm);
+    const includes = readFileSync(join(sourceFolder, file), 'utf8').matchAll(
+      /^#\s*include\s*(["<])([^/">]+)\/.*[">]/gm,
+    );
     return [...includes]
       .filter(([, quote, folder = '']) => (quote === '"' || Object.hasOwn(LAYERS, folder)) && !reaches(layer, folder))
       .map(([line]) => `${file} may not ${line.slice(1)}`);

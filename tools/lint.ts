@@ -46,8 +46,14 @@ export async function lint(): Promise<void> {
     'ruff format': () => succeeds(pythonTool('ruff'), ['format', '--check']),
     ruff: () => succeeds(pythonTool('ruff'), ['check']),
     mypy: () => succeeds(pythonTool('mypy'), []),
-    'operator list': () => reportsNothing(readFileSync(operatorPage, 'utf8') === describeOperators() ? [] : ['Run ./dev format to update docs/operators.md.']),
-    'clang-tidy': () => succeeds('run-clang-tidy', ['-quiet', '-hide-progress', '-p', native, `-j${availableParallelism()}`]),
+    'operator list': () =>
+      reportsNothing(
+        readFileSync(operatorPage, 'utf8') === describeOperators()
+          ? []
+          : ['Run ./dev format to update docs/operators.md.'],
+      ),
+    'clang-tidy': () =>
+      succeeds('run-clang-tidy', ['-quiet', '-hide-progress', '-p', native, `-j${availableParallelism()}`]),
   };
   const failed = Object.entries(checks).filter(([name, passes]) => {
     console.log(`=== ${name} ===`);

@@ -17,7 +17,12 @@ function tally(passed: number, failed: number, endedWell: boolean): Tally {
 }
 
 function runDoctest(command: string, ...args: string[]): Tally {
-  const { stdout, status } = spawnSync(command, args, { cwd: root, encoding: 'utf8', maxBuffer: 2 ** 28, stdio: ['ignore', 'pipe', 'inherit'] });
+  const { stdout, status } = spawnSync(command, [...args, '--no-colors'], {
+    cwd: root,
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   process.stdout.write(stdout);
   const [, passed = 0, failed = 0] = /test cases:.*?(\d+) passed \| +(\d+) failed/.exec(stdout) ?? [];
   return tally(Number(passed), Number(failed), status === 0);
@@ -32,7 +37,9 @@ async function runVitest(folder: string): Promise<Tally> {
   rmSync(report, { force: true });
   const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
   const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options]);
-  const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
+  const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report)
+    ? JSON.parse(readFileSync(report, 'utf8'))
+    : {};
   return tally(counts.numPassedTests ?? 0, counts.numFailedTests ?? 0, endedWell);
 }
 
@@ -92,7 +99,8 @@ async function runSuite(name: string): Promise<Tally> {
 export async function runTests(asked: readonly string[]): Promise<void> {
   if (asked.some((name) => !Object.hasOwn(suites, name))) {
     const list = Object.entries(suites).map(([name, { about }]) => `  ${name.padEnd(10)}${about}`);
-    if (!asked.includes('--list')) throw new DevError(`There is no such suite. These are the suites:\n${list.join('\n')}`);
+    if (!asked.includes('--list'))
+      throw new DevError(`There is no such suite. These are the suites:\n${list.join('\n')}`);
     console.log(list.join('\n'));
     return;
   }

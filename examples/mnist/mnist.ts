@@ -31,7 +31,10 @@ export class Digits {
         pixels.set(this.#images.subarray(index * PIXELS, (index + 1) * PIXELS), row * PIXELS);
       }
       yield {
-        input: new Tensor(pixels.map((value) => value / 255), [chosen.length, 1, 28, 28]),
+        input: new Tensor(
+          pixels.map((value) => value / 255),
+          [chosen.length, 1, 28, 28],
+        ),
         labels: new Tensor(Int32Array.from(chosen, (index) => this.#labels[index] ?? 0)),
       };
     }

@@ -52,5 +52,7 @@ for (let epoch = 1; epoch <= epochs; epoch++) {
   }
 }
 const seconds = (performance.now() - start) / 1000;
-console.log(`Test accuracy: ${(100 * (await accuracy(session, test))).toFixed(2)}% after ${seconds.toFixed(1)} s of training.`);
+console.log(
+  `Test accuracy: ${(100 * (await accuracy(session, test))).toFixed(2)}% after ${seconds.toFixed(1)} s of training.`,
+);
 await session.release();

@@ -12,6 +12,26 @@ export type { Feeds, Fetches, Outputs } from './run.js';
 export type { ProfileEntry } from './session.js';
 export type { Source } from './source.js';
 export type * from './training-options.js';
-export { env, GradletError, InferenceSession, registerBackend, Tensor, TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END, TrainingSession };
+export {
+  env,
+  GradletError,
+  InferenceSession,
+  registerBackend,
+  Tensor,
+  TRACE,
+  TRACE_FUNC_BEGIN,
+  TRACE_FUNC_END,
+  TrainingSession,
+};
 
-export default { env, GradletError, InferenceSession, registerBackend, Tensor, TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END, TrainingSession };
+export default {
+  env,
+  GradletError,
+  InferenceSession,
+  registerBackend,
+  Tensor,
+  TRACE,
+  TRACE_FUNC_BEGIN,
+  TRACE_FUNC_END,
+  TrainingSession,
+};

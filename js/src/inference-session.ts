@@ -1,6 +1,12 @@
 import { Frame } from './engine/frame.js';
 import { loadEngine } from './engine/loader.js';
-import { chooseProvider, type RunOptions, readSideFiles, type SessionOptions, writeSessionOptions } from './ort-options.js';
+import {
+  chooseProvider,
+  type RunOptions,
+  readSideFiles,
+  type SessionOptions,
+  writeSessionOptions,
+} from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
 import { isBuffer, readSource, type Source } from './source.js';
@@ -26,7 +32,9 @@ export class InferenceSession extends Session {
   private constructor(engine: SessionHandle) {
     super(engine);
     this.handler = this.use('create', (frame, handle) => {
-      const [inputs = 0, outputs = 0] = frame.results(2, (...counts) => frame.call('OrtGetInputOutputCount', handle, ...counts));
+      const [inputs = 0, outputs = 0] = frame.results(2, (...counts) =>
+        frame.call('OrtGetInputOutputCount', handle, ...counts),
+      );
       return {
         inputNames: Array.from({ length: inputs }, (_, index) => frame.text('OrtGetInputName', handle, index)),
         outputNames: Array.from({ length: outputs }, (_, index) => frame.text('OrtGetOutputName', handle, index)),
@@ -35,14 +43,33 @@ export class InferenceSession extends Session {
   }
 
   static create(model: Source, options?: SessionOptions): Promise<InferenceSession>;
-  static create(buffer: ArrayBufferLike, byteOffset: number, byteLength?: number, options?: SessionOptions): Promise<InferenceSession>;
-  static async create(model: Source, second?: SessionOptions | number, byteLength?: number, last?: SessionOptions): Promise<InferenceSession> {
+  static create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: SessionOptions,
+  ): Promise<InferenceSession>;
+  static async create(
+    model: Source,
+    second?: SessionOptions | number,
+    byteLength?: number,
+    last?: SessionOptions,
+  ): Promise<InferenceSession> {
     const isPart = isBuffer(model) && typeof second === 'number';
     const [options = {}] = [isPart ? last : (second as SessionOptions | undefined)];
     const executionProvider = chooseProvider(options);
-    const [file, sideFiles, module] = await Promise.all([isPart ? partOf(model, second, byteLength) : readSource(model, 'model'), readSideFiles(options.externalData), loadEngine()]);
+    const [file, sideFiles, module] = await Promise.all([
+      isPart ? partOf(model, second, byteLength) : readSource(model, 'model'),
+      readSideFiles(options.externalData),
+      loadEngine(),
+    ]);
     const handle = Frame.use(module, (frame) =>
-      frame.create('OrtCreateSession', frame.copyBytes(file), file.length, writeSessionOptions(frame, options, sideFiles)),
+      frame.create(
+        'OrtCreateSession',
+        frame.copyBytes(file),
+        file.length,
+        writeSessionOptions(frame, options, sideFiles),
+      ),
     );
     return new InferenceSession({ module, handle, release: 'OrtReleaseSession', executionProvider });
   }
@@ -60,8 +87,24 @@ export class InferenceSession extends Session {
   async run(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.use('run', (frame, handle) => {
       const { inputNames } = this;
-      return run(frame, this.handler, feeds, rest, { computesAll: false }, ({ inputs, outputs, outputNames, options }) =>
-        frame.call('OrtRun', handle, frame.copyTexts(inputNames), inputs, inputNames.length, frame.copyTexts(outputNames), outputNames.length, outputs, options),
+      return run(
+        frame,
+        this.handler,
+        feeds,
+        rest,
+        { computesAll: false },
+        ({ inputs, outputs, outputNames, options }) =>
+          frame.call(
+            'OrtRun',
+            handle,
+            frame.copyTexts(inputNames),
+            inputs,
+            inputNames.length,
+            frame.copyTexts(outputNames),
+            outputNames.length,
+            outputs,
+            options,
+          ),
       );
     });
   }

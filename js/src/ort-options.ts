@@ -5,7 +5,9 @@ import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
 import { readSource, type Source } from './source.js';
 
-export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> & { externalData?: readonly ExternalData[] };
+export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> & {
+  externalData?: readonly ExternalData[];
+};
 export type RunOptions = InferenceSession.RunOptions;
 
 const OPTIMIZATION_LEVELS = { disabled: 0, basic: 1, extended: 2, layout: 2, all: 99 };
@@ -19,14 +21,18 @@ export function requireObject(value: unknown, name: string): void {
 function choice(choices: Record<string, number>, name: string, value: string): number {
   const found = Object.entries(choices).find(([key]) => key === value);
   if (found === undefined) {
-    throw invalidArgument(`The option '${name}' must be one of ${quotedList(Object.keys(choices))}, but it is '${value}'.`);
+    throw invalidArgument(
+      `The option '${name}' must be one of ${quotedList(Object.keys(choices))}, but it is '${value}'.`,
+    );
   }
   return found[1];
 }
 
 function wholeNumber(name: string, value: number, highest: number): number {
   if (!Number.isInteger(value) || value < 0 || value > highest) {
-    throw invalidArgument(`The option '${name}' must be a whole number from 0 to ${highest}, but it is ${String(value)}.`);
+    throw invalidArgument(
+      `The option '${name}' must be a whole number from 0 to ${highest}, but it is ${String(value)}.`,
+    );
   }
   return value;
 }
@@ -35,7 +41,8 @@ function wholeNumber(name: string, value: number, highest: number): number {
 function configEntries(extra: object, prefix = '', parents: readonly object[] = []): [string, string][] {
   if (parents.includes(extra)) throw invalidArgument("The option 'extra' has a circular reference.");
   return Object.entries(extra).flatMap(([key, value]: [string, unknown]) => {
-    if (typeof value === 'object' && value !== null) return configEntries(value, `${prefix}${key}.`, [...parents, extra]);
+    if (typeof value === 'object' && value !== null)
+      return configEntries(value, `${prefix}${key}.`, [...parents, extra]);
     if (!['string', 'number', 'boolean'].includes(typeof value)) {
       throw invalidArgument(`The option 'extra.${prefix}${key}' must be a string, a number or a boolean.`);
     }
@@ -46,10 +53,14 @@ function configEntries(extra: object, prefix = '', parents: readonly object[] = 
 /** The first of the options' execution providers that exists here. */
 export function chooseProvider(options: SessionOptions): string {
   requireObject(options, 'options');
-  const asked = (options.executionProviders ?? []).map((provider) => (typeof provider === 'string' ? provider : provider.name));
+  const asked = (options.executionProviders ?? []).map((provider) =>
+    typeof provider === 'string' ? provider : provider.name,
+  );
   const chosen = asked.length === 0 ? PROVIDERS[0] : asked.find((name) => PROVIDERS.includes(name));
   if (chosen === undefined) {
-    throw invalidArgument(`None of the execution providers ${quotedList(asked)} is available; ${quotedList(PROVIDERS)} are.`);
+    throw invalidArgument(
+      `None of the execution providers ${quotedList(asked)} is available; ${quotedList(PROVIDERS)} are.`,
+    );
   }
   for (const name of asked.filter((provider) => !PROVIDERS.includes(provider))) {
     warnOnce(`The execution provider '${name}' is not available, so '${chosen}' is used.`);
@@ -91,10 +102,16 @@ export function writeSessionOptions(frame: Frame, options: SessionOptions, sideF
   );
   frame.own('OrtReleaseSessionOptions', handle);
   for (const [name, size] of Object.entries(options.freeDimensionOverrides ?? {})) {
-    frame.call('OrtAddFreeDimensionOverride', handle, name, wholeNumber(`freeDimensionOverrides.${name}`, size, 2 ** 31 - 1));
+    frame.call(
+      'OrtAddFreeDimensionOverride',
+      handle,
+      name,
+      wholeNumber(`freeDimensionOverrides.${name}`, size, 2 ** 31 - 1),
+    );
   }
   for (const entry of configEntries(options.extra ?? {})) frame.call('OrtAddSessionConfigEntry', handle, ...entry);
-  for (const [path, file] of sideFiles) frame.call('GradletAddExternalData', handle, path, frame.copyBytes(file), file.length);
+  for (const [path, file] of sideFiles)
+    frame.call('GradletAddExternalData', handle, path, frame.copyBytes(file), file.length);
   return handle;
 }
 
@@ -105,7 +122,13 @@ export function writeRunOptions(frame: Frame, options: RunOptions | undefined): 
   const verbosity = options.logVerbosityLevel ?? 0;
   if (!Number.isInteger(verbosity)) throw invalidArgument("The option 'logVerbosityLevel' must be a whole number.");
   const severity = wholeNumber('logSeverityLevel', options.logSeverityLevel ?? 2, 4);
-  const handle = frame.create('OrtCreateRunOptions', severity, verbosity, options.terminate === true, String(options.tag ?? ''));
+  const handle = frame.create(
+    'OrtCreateRunOptions',
+    severity,
+    verbosity,
+    options.terminate === true,
+    String(options.tag ?? ''),
+  );
   frame.own('OrtReleaseRunOptions', handle);
   for (const entry of configEntries(options.extra ?? {})) frame.call('OrtAddRunConfigEntry', handle, ...entry);
   return handle;

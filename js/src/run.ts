@@ -17,7 +17,12 @@ export interface Signature {
 }
 
 /** The engine's side of a run. `inputs` and `outputs` are the addresses of arrays of handles. */
-export type Invoke = (call: { inputs: number; outputs: number; outputNames: readonly string[]; options: number }) => void;
+export type Invoke = (call: {
+  inputs: number;
+  outputs: number;
+  outputNames: readonly string[];
+  options: number;
+}) => void;
 
 interface Request {
   fetches: Map<string, Tensor | null>;
@@ -30,7 +35,9 @@ function listedFetches(names: readonly unknown[], outputNames: readonly string[]
     names.map((name) => {
       if (typeof name !== 'string') throw new TypeError("'fetches' must be a string array or an object.");
       if (!outputNames.includes(name)) {
-        throw new RangeError(`'fetches' contains invalid output name: ${name}. The outputs are ${quotedList(outputNames)}.`);
+        throw new RangeError(
+          `'fetches' contains invalid output name: ${name}. The outputs are ${quotedList(outputNames)}.`,
+        );
       }
       return [name, null];
     }),
@@ -44,9 +51,14 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
   requireObject(second, 'fetches or options');
   if (isTensorLike(second)) throw new TypeError("'fetches' cannot be a Tensor.");
 
-  const isFetch = ([name, value]: [string, unknown]): boolean => outputNames.includes(name) && (value === null || isTensorLike(value));
-  const fetches = Array.isArray(second) ? listedFetches(second, outputNames) : new Map(Object.entries(second as object).filter(isFetch));
-  return fetches.size > 0 ? { fetches, options: third as RunOptions | undefined } : { fetches: everything, options: second as RunOptions };
+  const isFetch = ([name, value]: [string, unknown]): boolean =>
+    outputNames.includes(name) && (value === null || isTensorLike(value));
+  const fetches = Array.isArray(second)
+    ? listedFetches(second, outputNames)
+    : new Map(Object.entries(second as object).filter(isFetch));
+  return fetches.size > 0
+    ? { fetches, options: third as RunOptions | undefined }
+    : { fetches: everything, options: second as RunOptions };
 }
 
 function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], spareNames: readonly string[]): number[] {
@@ -56,10 +68,13 @@ function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], spareN
   const given = Object.keys(feeds);
   const missing = names.find((name) => feeds[name] === undefined);
   if (missing !== undefined) {
-    throw invalidArgument(`input '${missing}' is missing in 'feeds'. Expected ${quotedList(names)}, and got ${quotedList(given)}.`);
+    throw invalidArgument(
+      `input '${missing}' is missing in 'feeds'. Expected ${quotedList(names)}, and got ${quotedList(given)}.`,
+    );
   }
   const unknown = given.find((name) => !names.includes(name) && !spareNames.includes(name));
-  if (unknown !== undefined) throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
+  if (unknown !== undefined)
+    throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
   return names.map((name) => writeTensor(frame, feeds[name] as Tensor, `The input '${name}'`));
 }
 
@@ -70,7 +85,14 @@ interface RunSettings {
   spareNames?: readonly string[];
 }
 
-export function run(frame: Frame, signature: Signature, feeds: Feeds, rest: RunArguments, settings: RunSettings, invoke: Invoke): Outputs {
+export function run(
+  frame: Frame,
+  signature: Signature,
+  feeds: Feeds,
+  rest: RunArguments,
+  settings: RunSettings,
+  invoke: Invoke,
+): Outputs {
   const { fetches, options } = parseRequest(rest, signature.outputNames);
   const inputs = frame.copyWords(writeFeeds(frame, feeds, signature.inputNames, settings.spareNames ?? []));
   const outputNames = settings.computesAll ? signature.outputNames : [...fetches.keys()];

@@ -27,7 +27,9 @@ export interface SessionHandle {
 }
 
 // A session that is dropped without `release` would otherwise keep its part of the engine's memory for good.
-const abandoned = new FinalizationRegistry<SessionHandle>(({ module, release, handle }) => module[`_${release}`](handle));
+const abandoned = new FinalizationRegistry<SessionHandle>(({ module, release, handle }) =>
+  module[`_${release}`](handle),
+);
 
 /**
  * What training and inference sessions share. Every method does its work before it first yields, so calls run

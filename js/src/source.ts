@@ -36,6 +36,8 @@ export async function readSource(source: Source, role: string): Promise<Uint8Arr
           'Run generate_artifacts again with onnxruntime-training 1.19.2.',
       );
     }
-    throw new GradletError(ErrorCode.noSuchFile, `Cannot load the ${role} from '${shown}': ${messageOf(cause)}.`, { cause });
+    throw new GradletError(ErrorCode.noSuchFile, `Cannot load the ${role} from '${shown}': ${messageOf(cause)}.`, {
+      cause,
+    });
   }
 }

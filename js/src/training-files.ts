@@ -4,7 +4,13 @@ import { loadEngine } from './engine/loader.js';
 import type { EngineModule } from './engine/module.js';
 import { writeOptionTree } from './engine/option-tree.js';
 import { ErrorCode, GradletError } from './errors.js';
-import { chooseProvider, readSideFiles, requireObject, type SessionOptions, writeSessionOptions } from './ort-options.js';
+import {
+  chooseProvider,
+  readSideFiles,
+  requireObject,
+  type SessionOptions,
+  writeSessionOptions,
+} from './ort-options.js';
 import type { SessionHandle } from './session.js';
 import { readSource, type Source } from './source.js';
 import type { Artifacts, TrainingOptions } from './training-options.js';
@@ -19,7 +25,9 @@ function sideFileBeside(source: Source): Source | undefined {
   if (typeof source !== 'string' && !(source instanceof URL)) return undefined;
   const location = String(source);
   // A URL's query, which may hold a token, stays at the end.
-  return /^https?:/i.test(location) || location.includes('?') ? location.replace(/(?=[?#])|$/, '.data') : `${location}.data`;
+  return /^https?:/i.test(location) || location.includes('?')
+    ? location.replace(/(?=[?#])|$/, '.data')
+    : `${location}.data`;
 }
 
 /** Returns a handle, which the caller releases. */
@@ -27,9 +35,12 @@ async function loadCheckpoint(module: EngineModule, file: Uint8Array, sideSource
   try {
     return Frame.use(module, (frame) => frame.create('OrtTrainingLoadCheckpoint', ...fileArguments(frame, file)));
   } catch (error) {
-    if (!(error instanceof GradletError && error.code === ErrorCode.noSuchFile) || sideSource === undefined) throw error;
+    if (!(error instanceof GradletError && error.code === ErrorCode.noSuchFile) || sideSource === undefined)
+      throw error;
     const sideFile = await readSource(sideSource, "checkpoint's side file");
-    return Frame.use(module, (frame) => frame.create('GradletLoadCheckpointWithData', ...fileArguments(frame, file), ...fileArguments(frame, sideFile)));
+    return Frame.use(module, (frame) =>
+      frame.create('GradletLoadCheckpointWithData', ...fileArguments(frame, file), ...fileArguments(frame, sideFile)),
+    );
   }
 }
 
@@ -49,12 +60,21 @@ export async function openArtifacts(artifacts: Artifacts, sessionOptions: Sessio
   const handle = Frame.use(module, (frame) => {
     frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
     const files = models.flatMap((file) => fileArguments(frame, file));
-    return frame.create('OrtTrainingCreateSession', writeSessionOptions(frame, sessionOptions, sideFiles), checkpoint, ...files);
+    return frame.create(
+      'OrtTrainingCreateSession',
+      writeSessionOptions(frame, sessionOptions, sideFiles),
+      checkpoint,
+      ...files,
+    );
   });
   return { module, handle, release, executionProvider };
 }
 
-export async function openModel(source: Source, options: TrainingOptions, sessionOptions: SessionOptions): Promise<SessionHandle> {
+export async function openModel(
+  source: Source,
+  options: TrainingOptions,
+  sessionOptions: SessionOptions,
+): Promise<SessionHandle> {
   requireObject(options, 'options');
   const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, externalData, ...engineOptions } = options;
@@ -64,18 +84,31 @@ export async function openModel(source: Source, options: TrainingOptions, sessio
     readSource(source, 'model'),
     checkpointState ? readSource(checkpointState, 'checkpoint') : undefined,
   ]);
-  const checkpoint = checkpointState && checkpointFile ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState)) : 0;
+  const checkpoint =
+    checkpointState && checkpointFile
+      ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState))
+      : 0;
   const handle = Frame.use(module, (frame) => {
     frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
     // A frame of its own frees the files' copies before the session takes its memory.
     const model = Frame.use(module, (inner) =>
-      inner.create('GradletLoadModel', ...fileArguments(inner, file), writeSessionOptions(inner, sessionOptions, sideFiles)),
+      inner.create(
+        'GradletLoadModel',
+        ...fileArguments(inner, file),
+        writeSessionOptions(inner, sessionOptions, sideFiles),
+      ),
     );
     frame.own('GradletReleaseModel', model);
     const [length = 0] = frame.results(1, (count) => frame.call('GradletGetInitializerCount', model, count));
     const names = Array.from({ length }, (_, index) => frame.text('GradletGetInitializerName', model, index));
     const tree = writeOptionTree(frame, engineOptions, names);
-    return frame.create('GradletCreateTrainingSession', model, tree, checkpoint, writeSessionOptions(frame, sessionOptions));
+    return frame.create(
+      'GradletCreateTrainingSession',
+      model,
+      tree,
+      checkpoint,
+      writeSessionOptions(frame, sessionOptions),
+    );
   });
   return { module, handle, release, executionProvider };
 }

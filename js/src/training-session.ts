@@ -32,7 +32,11 @@ export class TrainingSession extends Session {
   }
 
   /** Trains an ordinary ONNX model. */
-  static async fromModel(source: Source, options: TrainingOptions, sessionOptions: SessionOptions = {}): Promise<TrainingSession> {
+  static async fromModel(
+    source: Source,
+    options: TrainingOptions,
+    sessionOptions: SessionOptions = {},
+  ): Promise<TrainingSession> {
     return new TrainingSession(await openModel(source, options, sessionOptions));
   }
 
@@ -92,7 +96,9 @@ export class TrainingSession extends Session {
 
   /** Updates the parameters from the gradients, which it does not clear. */
   async runOptimizerStep(options?: RunOptions): Promise<void> {
-    this.use('runOptimizerStep', (frame, handle) => frame.call('OrtTrainingOptimizerStep', handle, writeRunOptions(frame, options)));
+    this.use('runOptimizerStep', (frame, handle) =>
+      frame.call('OrtTrainingOptimizerStep', handle, writeRunOptions(frame, options)),
+    );
   }
 
   /** Makes the next train step overwrite the gradients instead of adding to them. */
@@ -169,13 +175,17 @@ export class TrainingSession extends Session {
 
   /** It counts every optimizer step so far, not just those from now on. `null` removes the schedule. */
   async setSchedule(schedule: Schedule | null): Promise<void> {
-    this.use('setSchedule', (frame, handle) => frame.call('GradletSetSchedule', handle, writeOptionTree(frame, { schedule })));
+    this.use('setSchedule', (frame, handle) =>
+      frame.call('GradletSetSchedule', handle, writeOptionTree(frame, { schedule })),
+    );
   }
 
   /** Metadata that is saved with the checkpoint. Whole numbers are kept exactly, others as float32. */
   async setProperty(name: string, value: number | bigint | string): Promise<void> {
     requireNames([name]);
-    this.use('setProperty', (frame, handle) => frame.call('GradletSetProperty', handle, name, writeTensor(frame, propertyTensor(value), 'The value')));
+    this.use('setProperty', (frame, handle) =>
+      frame.call('GradletSetProperty', handle, name, writeTensor(frame, propertyTensor(value), 'The value')),
+    );
   }
 
   /** `undefined` if there is no such property. */
@@ -204,16 +214,24 @@ export class TrainingSession extends Session {
   /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
   async exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
     requireNames(outputNames);
-    return this.use('exportModel', (frame, handle) => readFile(frame, frame.create('GradletExportModel', handle, frame.copyTexts(outputNames), outputNames.length)));
+    return this.use('exportModel', (frame, handle) =>
+      readFile(frame, frame.create('GradletExportModel', handle, frame.copyTexts(outputNames), outputNames.length)),
+    );
   }
 
   #signature(graph: Graph, method = 'the name getters'): Signature {
     const signature =
       this.#signatures.get(graph) ??
       this.use(method, (frame, handle) => {
-        const counts = frame.results(2, (...addresses) => frame.call('OrtTrainingGetModelInputOutputCount', handle, ...addresses, graph));
+        const counts = frame.results(2, (...addresses) =>
+          frame.call('OrtTrainingGetModelInputOutputCount', handle, ...addresses, graph),
+        );
         const namesOf = (isInput: boolean, length = 0): readonly string[] =>
-          Object.freeze(Array.from({ length }, (_, index) => frame.text('OrtTrainingGetModelInputOutputName', handle, index, isInput, graph)));
+          Object.freeze(
+            Array.from({ length }, (_, index) =>
+              frame.text('OrtTrainingGetModelInputOutputName', handle, index, isInput, graph),
+            ),
+          );
         return { inputNames: namesOf(true, counts[0]), outputNames: namesOf(false, counts[1]) };
       });
     this.#signatures.set(graph, signature);
@@ -232,7 +250,9 @@ export class TrainingSession extends Session {
 
   #flatSize(method: string, trainableOnly: boolean): number {
     return this.use(method, (frame, handle) => {
-      const [size = 0] = frame.results(1, (count) => frame.call('OrtTrainingGetParametersSize', handle, count, Boolean(trainableOnly)));
+      const [size = 0] = frame.results(1, (count) =>
+        frame.call('OrtTrainingGetParametersSize', handle, count, Boolean(trainableOnly)),
+      );
       return size;
     });
   }
@@ -254,7 +274,9 @@ export class TrainingSession extends Session {
     this.use(method, (frame, handle) => {
       const entries = Object.entries(values);
       const names = frame.copyTexts(Object.keys(values));
-      const tensors = frame.copyWords(entries.map(([name, value]) => writeTensor(frame, value, `The value for '${name}'`)));
+      const tensors = frame.copyWords(
+        entries.map(([name, value]) => writeTensor(frame, value, `The value for '${name}'`)),
+      );
       frame.call(call, handle, names, tensors, entries.length);
     });
   }

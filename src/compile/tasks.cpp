@@ -32,10 +32,13 @@ class TaskMaker {
     for (size_t id = 0; id < live.size(); ++id) {
       if (live[id]) layouts_[id] = layoutOf(graph_.nodes[id]);
     }
-    for (const ir::Assignment& assignment : graph_.assignments) {
-      Layout value = layouts_[assignment.value];
-      if (!list_.isWhole(value) || list_.tasks[value.task].isSource()) value = copyOf(assignment.value);
-      list_.results.push_back({value.task, layouts_[assignment.target].task});
+    // The targets come first, because copying an input changes its layout to that of the copy.
+    for (const ir::Assignment& assignment : graph_.assignments)
+      list_.results.push_back({.target = layouts_[assignment.target].task});
+    for (size_t i = 0; i < list_.results.size(); ++i) {
+      const ir::NodeId id = graph_.assignments[i].value;
+      const bool needsCopy = !list_.isWhole(layouts_[id]) || list_.tasks[layouts_[id].task].isSource();
+      list_.results[i].value = needsCopy ? copyOf(id).task : layouts_[id].task;
     }
     return std::move(list_);
   }

@@ -13,8 +13,8 @@ void runKernel(const plan::Check& step, const Context& context) {
   const std::optional<Index> position = findViolation(step, context);
   if (!position) return;
   const Scalar found = loadScalar(step.type, context.at(step.values), *position);
-  if (isFloat(step.type)) fail(ErrorCode::Fail, step.message, ", but element ", *position, " is ", found.real);
-  fail(ErrorCode::InvalidArgument, step.message, ", but element ", *position, " is ", found.integer);
+  if (isFloat(step.type)) fail(ErrorCode::Fail, step.message, ", but element ", *position, " is ", found.real, ".");
+  fail(ErrorCode::InvalidArgument, step.message, ", but element ", *position, " is ", found.integer, ".");
 }
 
 }  // namespace

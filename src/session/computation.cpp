@@ -107,7 +107,8 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
     for (size_t i = 0; i < feeds.size(); ++i) {
       given += text(i == 0 ? " The feeds were '" : ", '", inputs_[i].name, "' ", feeds[i].type, feeds[i].shape);
     }
-    fail(error.code(), error.what(), ".", given, given.empty() ? "" : ".");
+    const std::string_view cause = error.what();
+    fail(error.code(), cause, cause.ends_with('.') ? "" : ".", given, given.empty() ? "" : ".");
   }
   for (const TensorView& feed : feeds)
     compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});

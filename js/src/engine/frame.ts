@@ -96,7 +96,9 @@ export class Frame {
   }
 
   #invoke(name: CallName, values: Argument[]): number {
-    return this.#module[`_${name}`](...values.map((value) => (typeof value === 'string' ? this.copyText(value) : value)));
+    return this.#module[`_${name}`](
+      ...values.map((value) => (typeof value === 'string' ? this.copyText(value) : value)),
+    );
   }
 
   #lastError(): GradletError {

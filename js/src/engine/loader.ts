@@ -67,7 +67,9 @@ async function start(): Promise<EngineModule> {
   if (wasmBinary !== undefined) {
     const given = variantOf(wasmBinary);
     if (given === undefined) {
-      warnOnce("env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.");
+      warnOnce(
+        "env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.",
+      );
       wasmBinary = undefined;
     }
     variant = given ?? variant;

@@ -42,18 +42,22 @@ export function isTensorLike(value: unknown): value is Tensor {
 
 function checkedData(tensor: unknown, label: string): Tensor['data'] {
   if (!isTensorLike(tensor)) {
-    throw invalidArgument(`${label} must be a Tensor, but it is a ${classOf(tensor)}. Use new Tensor(type, data, dims).`);
+    throw invalidArgument(
+      `${label} must be a Tensor, but it is a ${classOf(tensor)}. Use new Tensor(type, data, dims).`,
+    );
   }
   const { location = 'cpu', dims, type } = tensor;
   if (location === 'none') throw invalidArgument(`${label} has been disposed.`);
-  if (location !== 'cpu' && location !== 'cpu-pinned') throw invalidArgument(`${label} must be on the CPU, but it is in a ${location}.`);
+  if (location !== 'cpu' && location !== 'cpu-pinned')
+    throw invalidArgument(`${label} must be on the CPU, but it is in a ${location}.`);
   if (!dims.every((size) => Number.isInteger(size) && size >= 0 && size < 2 ** 31)) {
     throw invalidArgument(`${label} has the invalid dims [${dims.join(', ')}].`);
   }
 
   const { data } = tensor;
   const expected = type === 'string' ? 'Array' : NUMERIC_TYPES.get(type)?.[1].name;
-  if (expected === undefined) throw new GradletError(ErrorCode.notImplemented, `${label} has the unsupported type ${type}.`);
+  if (expected === undefined)
+    throw new GradletError(ErrorCode.notImplemented, `${label} has the unsupported type ${type}.`);
   const found = classOf(data).replace('Clamped', '');
   if (found !== expected && !(type === 'float16' && found === 'Uint16Array')) {
     throw invalidArgument(`${label} has type ${type}, so its data must be a ${expected}, but it is a ${found}.`);
@@ -61,7 +65,9 @@ function checkedData(tensor: unknown, label: string): Tensor['data'] {
   const size = dims.reduce((product, length) => product * length, 1);
   if (data.length !== size) {
     const hint = data.length === 0 ? ' Its buffer may have been transferred.' : '';
-    throw invalidArgument(`${label} has dims [${dims.join(', ')}], which need ${size} values, but it holds ${data.length}.${hint}`);
+    throw invalidArgument(
+      `${label} has dims [${dims.join(', ')}], which need ${size} values, but it holds ${data.length}.${hint}`,
+    );
   }
   return data;
 }
@@ -72,7 +78,15 @@ export function writeTensor(frame: Frame, tensor: Tensor, label: string): number
   const contents = Array.isArray(data) ? new Uint32Array(data.map((text) => frame.copyText(text))) : data;
   const code = NUMERIC_TYPES.get(tensor.type)?.[0] ?? STRING_CODE;
   const { dims } = tensor;
-  const handle = frame.create('OrtCreateTensor', code, frame.copyBytes(contents), contents.byteLength, frame.copyWords(dims), dims.length, CPU_LOCATION);
+  const handle = frame.create(
+    'OrtCreateTensor',
+    code,
+    frame.copyBytes(contents),
+    contents.byteLength,
+    frame.copyWords(dims),
+    dims.length,
+    CPU_LOCATION,
+  );
   return frame.own('OrtReleaseTensor', handle);
 }
 
@@ -86,7 +100,9 @@ function readStrings(frame: Frame, block: number, count: number): string[] {
 
 /** A copy of the engine's tensor. */
 export function readTensor(frame: Frame, handle: number): Tensor {
-  const [code, data = 0, dimsAddress = 0, rank = 0] = frame.results(4, (...addresses) => frame.call('OrtGetTensorData', handle, ...addresses));
+  const [code, data = 0, dimsAddress = 0, rank = 0] = frame.results(4, (...addresses) =>
+    frame.call('OrtGetTensorData', handle, ...addresses),
+  );
   const dims = frame.readWords(frame.own('OrtFree', dimsAddress), rank);
   const size = dims.reduce((product, length) => product * length, 1);
   if (code === STRING_CODE) return new Tensor('string', readStrings(frame, data, size), dims);
@@ -95,7 +111,10 @@ export function readTensor(frame: Frame, handle: number): Tensor {
     const { buffer } = frame.bytesAt(data, size * Elements.BYTES_PER_ELEMENT).slice();
     return new Tensor(type as 'float32', new Elements(buffer) as Float32Array, dims);
   }
-  throw new GradletError(ErrorCode.notImplemented, `A result has ONNX element type ${code}, which a Tensor cannot hold.`);
+  throw new GradletError(
+    ErrorCode.notImplemented,
+    `A result has ONNX element type ${code}, which a Tensor cannot hold.`,
+  );
 }
 
 /** Copies the elements of `source` into the array that `target` already has. */

@@ -1,0 +1,83 @@
+// Installs the package outside the checkout, as a user would, and runs the README's example there.
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { expect, test } from 'vitest';
+import { inRepository, temporaryFolder } from '../support/index.ts';
+
+const example = /```js\n(.*?)```/s.exec(readFileSync(inRepository('README.md'), 'utf8'))[1];
+const withNode = (folder, rest = '/usr/bin:/bin') => ({ ...process.env, PATH: `${folder}:${rest}` });
+const run = (cwd, env, command, ...args) =>
+  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: 'pipe', maxBuffer: 2 ** 28 });
+
+function installApp(env, dependencies) {
+  const app = temporaryFolder();
+  writeFileSync(`${app}/package.json`, JSON.stringify({ private: true, dependencies }));
+  cpSync(inRepository('examples/mnist/cnn.onnx'), `${app}/model.onnx`);
+  run(app, env, 'npm', 'install');
+  return app;
+}
+
+function expectExampleLearns(app, env) {
+  writeFileSync(`${app}/example.mjs`, example);
+  const losses = run(app, env, 'node', 'example.mjs').trim().split('\n').map(Number);
+  expect(losses.at(-1)).toBeLessThan(losses[0] / 2);
+}
+
+/** The working tree, as a fresh clone of it would be. */
+function copyOfSources() {
+  const folder = temporaryFolder();
+  const files = run(inRepository(''), process.env, 'git', 'ls-files', '--cached', '--others', '--exclude-standard')
+    .trim()
+    .split('\n');
+  for (const file of files.filter((name) => existsSync(inRepository(name))))
+    cpSync(inRepository(file), `${folder}/${file}`);
+  return folder;
+}
+
+function pack() {
+  const folder = temporaryFolder();
+  // The suite has just built dist/.
+  run(inRepository(''), process.env, 'npm', 'pack', '--ignore-scripts', '--pack-destination', folder);
+  return `file:${folder}/gradlet-${JSON.parse(readFileSync(inRepository('package.json'), 'utf8')).version}.tgz`;
+}
+
+test.each([
+  ['Node 20', process.env.GRADLET_NODE20, 'plain'],
+  ['the newest Node', dirname(process.execPath), 'relaxed'],
+])("a tarball trains on %s, under its own name and under onnxruntime-web's", (_, nodeFolder, simd) => {
+  const env = { ...withNode(nodeFolder), GRADLET_CACHE: '/dev/null/no-toolchain' };
+  const tarball = pack();
+  const app = installApp(env, { gradlet: tarball, 'onnxruntime-web': tarball });
+  expectExampleLearns(app, env);
+
+  writeFileSync(
+    `${app}/old.cjs`,
+    `
+    const ort = require('onnxruntime-web/training');
+    ort.env.wasm.numThreads = 2;
+    ort.TrainingSession.fromModel('model.onnx', { loss: 'crossEntropy' }).then(async (session) => {
+      const { loss } = await session.step({ input: new ort.Tensor(new Float32Array(64 * 784), [64, 1, 28, 28]), labels: new ort.Tensor(new Int32Array(64)) });
+      console.log(ort.env.wasm.variant, Math.round(loss.data[0]));
+    });`,
+  );
+  expect(run(app, env, 'node', 'old.cjs')).toBe(`${simd}-threads 2\n`);
+
+  writeFileSync(
+    `${app}/typed.mts`,
+    "import { TrainingSession } from 'gradlet';\n// @ts-expect-error\nawait TrainingSession.fromModel('m', { loss: 'other' });\n",
+  );
+  const options = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
+  expect(run(app, process.env, inRepository('node_modules/.bin/tsc'), ...options, 'typed.mts')).toBe('');
+});
+
+test('a git URL builds itself and trains, on Node 20', { timeout: 20 * 60_000 }, () => {
+  const clone = copyOfSources();
+  const git = (...args) =>
+    run(clone, process.env, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', ...args);
+  git('init');
+  git('add', '.');
+  git('commit', '--no-gpg-sign', '-m', 'sources');
+  const env = withNode(process.env.GRADLET_NODE20, process.env.PATH);
+  expectExampleLearns(installApp(env, { gradlet: `git+file://${clone}` }), env);
+});

@@ -1,0 +1,150 @@
+// ONNX Runtime's own operators, one at a time, against its training build.
+import { InferenceSession, Tensor } from 'gradlet';
+import { expect, test } from 'vitest';
+import { loadPeer } from '../../tools/peer.ts';
+import {
+  allParameters,
+  expectClose,
+  fixture,
+  floats,
+  ints,
+  onnxModel,
+  openFixture,
+  randomFloats,
+  readArtifacts,
+  seededRandom,
+  trainSteps,
+} from '../support/index.ts';
+
+const random = seededRandom(3);
+const x = (...dims) => randomFloats(random, dims, -2, 2);
+const positive = (...dims) => randomFloats(random, dims, 0.3, 2);
+const flags = (values, dims = [values.length]) => new Tensor('bool', values, dims);
+const f = (value) => ({ float: value });
+
+/** `[operator, inputs, output types, attributes]`; a type is one letter. */
+const CASES = [
+  ['ms.ReduceAllL2', [x(3), x(2, 2)], 'f'],
+  ['ms.Gelu', [x(7)], 'f'],
+  ['ms.BiasGelu', [x(2, 4), x(4)], 'f'],
+  ['ms.FastGelu', [x(2, 4), x(4)], 'f'],
+  ['ms.QuickGelu', [x(7)], 'f'],
+  ['ms.GeluGrad', [x(7), x(7)], 'f'],
+  ['ms.FastGeluGrad', [x(7), x(7)], 'f'],
+  ['ms.QuickGeluGrad', [x(7), x(7)], 'f', { alpha: 1.3 }],
+  ['ms.BiasGeluGrad_dX', [x(2, 4), x(2, 4), x(4)], 'f'],
+  ['ms.BiasFastGeluGrad_dX', [x(2, 4), x(2, 4), x(4)], 'f'],
+  ['ms.SoftmaxGrad', [x(2, 3, 2), positive(2, 3, 2)], 'f'],
+  ['ms.SoftmaxGrad_13', [x(2, 3, 2), positive(2, 3, 2)], 'f', { axis: 1 }],
+  ['ms.LogSoftmaxGrad', [x(2, 3, 2), x(2, 3, 2)], 'f'],
+  ['ms.LogSoftmaxGrad_13', [x(2, 3, 2), x(2, 3, 2)], 'f'],
+  [
+    'ms.SoftmaxCrossEntropyLossGrad',
+    [x(), x(2, 3, 2), ints([0, 2, 1, 1], [2, 2]), positive(3)],
+    'f',
+    { ignore_index: 2 },
+  ],
+  ['ms.SoftmaxCrossEntropyLossGrad', [x(3), x(3, 4), ints([3, -1, 0])], 'f', { reduction: 'none' }],
+  [
+    'ms.SoftmaxCrossEntropyLossInternal',
+    [x(3, 4), ints([3, 1, 0]), positive(4), ints([1], [])],
+    'ff',
+    { reduction: 'sum' },
+  ],
+  ['ms.SoftmaxCrossEntropyLossInternalGrad', [x(), x(3, 4), ints([3, 1, 0]), positive(4), ints([1], []), x(3, 4)], 'f'],
+  ['ms.FusedMatMul', [x(2, 4, 3), x(5, 4)], 'f', { transA: 1, transB: 1, alpha: 0.5 }],
+  ['ms.FusedMatMul', [x(3, 2, 4), x(5, 2, 4)], 'f', { transBatchA: 1, transBatchB: 1, transB: 1 }],
+  ['ms.FusedGemm', [x(2, 3), x(3, 4), x(4)], 'f', { activation: 'LeakyRelu', activation_alpha: 0.3 }],
+  [
+    'ms.FusedConv',
+    [x(1, 2, 4, 4), x(3, 2, 2, 2), x(3), x(1, 3, 3, 3)],
+    'f',
+    { activation: 'Clip', activation_params: [f(0), 1.5] },
+  ],
+  ['ms.SkipLayerNormalization', [x(2, 3, 4), x(2, 3, 4), x(4), x(4), x(4)], 'f', { epsilon: 1e-5 }],
+  ['ms.Scale', [x(4), ints([4])], 'f', { scale_down: 1 }],
+  ['ms.BroadcastGradientArgs', [ints([2, 1, 4, 1]), ints([3, 1, 1])], 'll'],
+  ['ms.ReduceSumTraining', [x(2, 3, 2), ints([0, 2])], 'f', { keepdims: 0 }],
+  ['ms.DivGrad', [x(2, 3), x(2, 1), positive(3)], 'ff'],
+  ['ms.ConcatTraining', [x(2, 3), x(2, 1)], 'fl', { axis: 1 }],
+  ['ms.SplitTraining', [x(2, 4), ints([1, 3])], 'ff', { axis: 1 }],
+  ['ms.GatherGrad', [ints([2, 4]), ints([3, -1, 0]), x(2, 3)], 'f', { axis: 1 }],
+  ['ms.GatherElementsGrad', [x(2, 2), ints([2, 3]), ints([2, 2, 0, 1], [2, 2])], 'f', { axis: 1 }],
+  ['ms.GatherNDGrad', [ints([2, 3, 2]), ints([1, 2, 0, 1], [2, 2]), x(2, 2)], 'f'],
+  ['ms.SliceGrad', [x(2, 2), ints([2, 5]), ints([4]), ints([0]), ints([1]), ints([-2])], 'f'],
+  ['ms.Trilu', [x(3, 4), ints([1], [])], 'f', { upper: 0 }],
+  ['ms.DropoutGrad', [x(3), flags([1, 0, 1]), floats([0.2], []), flags([1], [])], 'f'],
+  [
+    'ms.ConvGrad',
+    [x(2, 4, 3, 2), x(2, 4, 5, 4), x(4, 2, 3, 2)],
+    'fff',
+    { group: 2, strides: [2, 1], pads: [1, 0, 1, 0], dilations: [1, 2], kernel_shape: [3, 2] },
+  ],
+  ['ms.BatchNormalizationGrad', [x(3, 2, 2), x(3, 2, 2), x(2), x(2), positive(2)], 'fff'],
+  ['ms.LayerNormalizationGrad', [x(2, 4), x(2, 4), x(4), x(2, 1), positive(2, 1)], 'fff'],
+  ['SimplifiedLayerNormalization', [x(2, 4), x(4)], 'ff'],
+  ['ms.SimplifiedLayerNormalizationGrad', [x(2, 4), x(2, 4), x(4), positive(2, 1)], 'ff'],
+  [
+    'ms.LSTMTraining',
+    [x(3, 2, 2), x(1, 12, 2), x(1, 12, 3), x(1, 24), null, x(1, 2, 3), x(1, 2, 3), x(1, 9)],
+    'fffff',
+    { hidden_size: 3 },
+  ],
+  ['ms.GRUTraining', [x(3, 2, 2), x(1, 9, 2), x(1, 9, 3), x(1, 18), null, x(1, 2, 3)], 'fff', { hidden_size: 3 }],
+  ['ms.FakeQuant', [x(9), floats([0.1]), floats([5])], 'fb', { quant_min: 0, quant_max: 15 }],
+  ['ms.FakeQuantGrad', [x(3), flags([1, 0, 1])], 'f'],
+];
+
+test.each(CASES.map(([op, inputs, types, attributes]) => [op, inputs, types, attributes ?? {}]))(
+  '%s',
+  async (op, inputs, types, attributes) => {
+    const names = inputs.map((input, index) => (input ? `in${index}` : ''));
+    const feeds = Object.fromEntries(inputs.map((input, index) => [names[index], input]).filter(([name]) => name));
+    const outputs = Object.fromEntries(
+      [...types].map((letter, index) => [`out${index}`, { type: { f: 'float32', l: 'int64', b: 'bool' }[letter] }]),
+    );
+    const model = onnxModel({ nodes: [[op, names, Object.keys(outputs), attributes]], inputs: feeds, outputs });
+    const expected = await (await (await loadPeer()).InferenceSession.create(model)).run(feeds);
+    const actual = await (await InferenceSession.create(model)).run(feeds);
+    for (const name of Object.keys(outputs)) {
+      expect(actual[name].dims).toEqual(expected[name].dims);
+      expectClose(actual[name].data, expected[name].data, 1e-5, 1e-5);
+    }
+  },
+);
+
+test('ScaledSum and BatchScale, which have no CPU kernel there, undo each other', async () => {
+  const nodes = [
+    ['ms.BatchScale', ['x'], ['a', 'b'], { scale_0: f(2), scale_1: f(4) }],
+    ['ms.ScaledSum', ['a', 'b'], ['y'], { scale_0: 0.25, scale_1: 0.125 }],
+  ];
+  const session = await InferenceSession.create(onnxModel({ nodes, inputs: { x: {} }, outputs: { y: {}, b: {} } }));
+  expect(await session.run({ x: floats([1, -3]) })).toEqual({ y: floats([1, -3]), b: floats([4, -12]) });
+});
+
+test("AdamW's mode 0, a scaled rate and an int64 flag train as they do there", async () => {
+  const sequence = { type: 'float32', isSequence: true };
+  const state = {
+    params: sequence,
+    gradients: sequence,
+    first_order_moments: sequence,
+    second_order_moments: sequence,
+  };
+  const optimizerWith = (type) =>
+    onnxModel({
+      inputs: { learning_rate: { type: 'float32', dims: [1] }, step: { type: 'int64', dims: [1] }, ...state },
+      outputs: { updated: { type, dims: [1] } },
+      initializers: { factor: floats([20]) },
+      nodes: [
+        ['Mul', ['learning_rate', 'factor'], ['rate']],
+        ['ms.AdamWOptimizer', ['rate', 'step', ...Object.keys(state)], ['updated'], { weight_decay: 0.2 }],
+      ],
+    });
+  const theirs = await (await loadPeer()).TrainingSession.create({
+    ...readArtifacts(fixture('mlp')),
+    optimizerModel: optimizerWith('bool'),
+  });
+  const ours = await openFixture('mlp', { optimizerModel: optimizerWith('int64') });
+  expectClose(await trainSteps(ours, 'mlp'), await trainSteps(theirs, 'mlp'), 1e-5);
+  expectClose(await allParameters(ours), await allParameters(theirs), 1e-5);
+});
