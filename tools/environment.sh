@@ -42,10 +42,14 @@ install_environment() {
   echo "Installing the $name environment into $prefix. This happens once."
   # Whatever is there is left from an install that was interrupted.
   rm -rf "$prefix"
-  case $(basename "$installer") in
-    micromamba*) "$installer" create --yes --prefix "$prefix" --file "$spec" ;;
-    *) CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$installer" env create --prefix "$prefix" --file "$spec" ;;
-  esac
+  # The installers read an environment file each in its own way, but all take a list of packages alike.
+  local packages pip_packages
+  packages=$(sed -n 's/^  - \([^:]*\)$/\1/p' "$spec")
+  pip_packages=$(sed -n 's/^      - //p' "$spec")
+  # shellcheck disable=SC2086
+  "$installer" create --yes --prefix "$prefix" --override-channels --channel conda-forge $packages
+  # shellcheck disable=SC2086
+  [ -z "$pip_packages" ] || "$prefix/bin/python" -m pip install $pip_packages
   touch "$prefix/.complete"
 }
 

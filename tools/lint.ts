@@ -53,7 +53,7 @@ export async function lint(): Promise<void> {
           : ['Run ./dev format to update docs/operators.md.'],
       ),
     'clang-tidy': () =>
-      succeeds('run-clang-tidy', ['-quiet', '-hide-progress', '-p', native, `-j${availableParallelism()}`]),
+      succeeds('run-clang-tidy', ['-quiet', '-p', native, `-j${availableParallelism()}`]),
   };
   const failed = Object.entries(checks).filter(([name, passes]) => {
     console.log(`=== ${name} ===`);

@@ -14,6 +14,6 @@ interface Peer {
 export async function loadPeer(): Promise<Peer> {
   const peer: Peer = await import(pathToFileURL(join(peerFolder, 'ort.training.wasm.min.mjs')).href);
   peer.env.wasm.numThreads = 1;
-  peer.env.logLevel = 'fatal';
+  peer.env.logLevel = 'error';
   return peer;
 }

@@ -1,5 +1,6 @@
 // The ABI's training sessions: making them, and running steps.
 #include "capi/handles.h"
+#include "session/parameter_selection.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -78,7 +79,10 @@ GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
 }
 
 GradletModel* GradletLoadModel(const void* data, size_t length, GradletSessionOptions* options) {
-  return guardedPointer([&] { return new GradletModel(loadModel(data, length, "model", options)); });
+  return guardedPointer([&] {
+    return new GradletModel(
+        std::make_shared<onnx::Model>(withOwnStatistics(*loadModel(data, length, "model", options))));
+  });
 }
 
 int GradletGetInitializerCount(GradletModel* model, size_t* count) {

@@ -17,6 +17,7 @@ Operators constantOperators();
 Operators gradientOperators();
 Operators gatheringOperators();
 Operators layerOperators();
+Operators legacyOperators();
 Operators lossOperators();
 Operators normalizationOperators();
 Operators optimizerOperators();
@@ -28,6 +29,7 @@ Operators reductionOperators();
 Operators resizeOperators();
 Operators shapeOperators();
 Operators slicingOperators();
+Operators sparseLegacyOperators();
 
 // layers.cpp
 /// A vector of one value per channel, shaped to broadcast along axis 1 of `x`.

@@ -82,6 +82,8 @@ std::span<const OperatorFamily> operatorFamilies() {
       {"Normalisation and dropout", "", normalizationOperators},
       {"Losses", "", lossOperators},
       {"Pooling gradients", "", poolGradientOperators},
+      {"Older losses", "", sparseLegacyOperators},
+      {"Older losses and 4-bit products", kMicrosoftDomain, legacyOperators},
       {"Fused and training forms", kMicrosoftDomain, ortForwardOperators},
       {"Recurrent layers in training", kMicrosoftDomain, recurrentTrainingOperators},
       {"Gradients", kMicrosoftDomain, gradientOperators},

@@ -29,7 +29,7 @@ void Option::allowOnly(const std::vector<std::string>& members) const {
   for (auto entry = tree_->lower_bound(prefix); entry != tree_->end() && entry->first.starts_with(prefix); ++entry) {
     const std::string member =
         entry->first.substr(prefix.size(), entry->first.find('.', prefix.size()) - prefix.size());
-    if (std::ranges::count(members, member) > 0) continue;
+    if (member.empty() || std::ranges::count(members, member) > 0) continue;
     fail(ErrorCode::InvalidArgument, "There is no option '", prefix, member, "'. The nearest name is ",
          quotedList(nearestNames(member, members, 1)), "; the options here are ", quotedList(members), ".");
   }

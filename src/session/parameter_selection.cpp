@@ -1,6 +1,7 @@
 #include "session/parameter_selection.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "lower/operator.h"
@@ -71,7 +72,7 @@ bool looksLikeWeight(const onnx::Initializer& initializer, const Uses& uses) {
   return value.size() > 1 || belongsToLayer || name.ends_with("weight") || name.ends_with("bias");
 }
 
-/// Exporters store equal tensors once and derive the others with Identity nodes, statistics included.
+/// What holds for a value holds for the initializer that it merely renames or transposes.
 void followAliases(const onnx::Model& model, NameSet& names) {
   for (size_t index = model.nodes.size(); index-- > 0;) {
     const onnx::Node& node = model.nodes[index];
@@ -93,6 +94,24 @@ std::vector<std::string> requireMatches(const NamePattern& pattern, std::span<co
          ". The nearest names are ", quotedList(nearestNames(pattern.source, names)), ".");
   }
   return matches;
+}
+
+onnx::Model withOwnStatistics(onnx::Model model) {
+  const NameSet statistics = findUses(model).statistics;
+  std::unordered_map<std::string, Tensor> initial;
+  for (const onnx::Initializer& initializer : model.initializers) initial[initializer.name] = initializer.value;
+  std::vector<onnx::Node> kept;
+  for (const onnx::Node& node : model.nodes) {
+    const bool isAlias = node.opType == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+                         initial.contains(node.inputs[0]);
+    if (isAlias && (statistics.contains(node.inputs[0]) || statistics.contains(node.outputs[0]))) {
+      model.initializers.push_back({node.outputs[0], initial[node.inputs[0]].clone()});
+    } else {
+      kept.push_back(node);
+    }
+  }
+  model.nodes = std::move(kept);
+  return model;
 }
 
 std::vector<Parameter> selectParameters(const onnx::Model& model, const TrainingOptions& options,

@@ -7,6 +7,10 @@
 
 namespace gradlet {
 
+/// Exporters store equal tensors once, so a fresh layer's running variance may be an Identity of its scale.
+/// This gives every running statistic memory of its own; the other tensors stay shared with `model`.
+onnx::Model withOwnStatistics(onnx::Model model);
+
 /// The weights and running statistics, in the model's order and sharing its memory. The other initializers
 /// stay constants. `lossInputs` are the model's values that the loss reads.
 std::vector<Parameter> selectParameters(const onnx::Model& model, const TrainingOptions& options,

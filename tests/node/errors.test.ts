@@ -115,6 +115,7 @@ describe('options', () => {
     [{ optimizer: { type: 'sgd', nesterov: true } }, /momentum/],
     [{ optimizer: { groups: [{ match: /nothing/ }] } }, /matches no trainable parameter/],
     [{ schedule: { type: 'cosine' } }, /'schedule.totalSteps'/],
+    [{ schedule: {} }, /'schedule.type' must be one of/],
     [{ trainable: [3] }, /a name or a regular expression/],
   ])('%j', (options, message) => expectError(fromModel(mlp, options), 2, message));
 });

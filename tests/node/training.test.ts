@@ -1,5 +1,5 @@
 // What a training session does with gradients, parameters and options.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
 import {
@@ -207,6 +207,22 @@ test('batchNorm: frozen keeps the running statistics', async () => {
   const evalLoss = lossOf(await session.runEvalStep(feeds));
   expect(lossOf(await session.step(feeds))).toBeCloseTo(evalLoss, 6);
   expect(await statistics()).toEqual(before);
+});
+
+test('statistics that the exporter tied to a weight are apart from it', async () => {
+  const model = onnxModel({
+    inputs: { x: {} },
+    outputs: { y: {} },
+    initializers: { scale: floats([1, 1]), shift: floats([0, 0]) },
+    nodes: [
+      ['Identity', ['scale'], ['variance']],
+      ['Identity', ['shift'], ['mean']],
+      ['BatchNormalization', ['x', 'scale', 'shift', 'mean', 'variance'], ['y']],
+    ],
+  });
+  const session = await TrainingSession.fromModel(model, { loss: 'mse', batchNorm: 'update' });
+  await session.runTrainStep({ x: floats([0, 1, 4, 1], [2, 2]), target: floats([0, 0, 0, 0], [2, 2]) });
+  expectClose(await allParameters(session), [1, 1, 0, 0, 1.7, 0.9, 0.2, 0.1], 1e-6);
 });
 
 test('more batch sizes than there are cached plans still give the same losses', async () => {

@@ -73,7 +73,6 @@ def targets(size):
 
 def export(model, feeds):
     file = io.BytesIO()
-    state = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     torch.onnx.export(
         model,
         tuple(feeds.values()),
@@ -86,7 +85,6 @@ def export(model, feeds):
         output_names=["output"],
         dynamic_axes={name: {0: "batch"} for name in feeds},
     )
-    model.load_state_dict(state)
     return file.getvalue()
 
 

@@ -39,6 +39,21 @@ describe("the old build's own JavaScript on our engine", () => {
     expectGolden(onOurEngine(`return replayGolden(peer, readArtifacts(${JSON.stringify(GOLDEN_FOLDER)}));`));
   });
 
+  test('may free stack memory, and gets unsigned pointers above 2 GiB', () => {
+    const outcome = onOurEngine(`
+      const engine = await (await import('gradlet/engine.mjs')).default({ numThreads: 1, unknown: true });
+      const stack = engine.stackAlloc(64);
+      engine.HEAPU32.fill(0x13, stack / 4, stack / 4 + 16);
+      engine._free(stack + 16);
+      const isUntouched = engine.HEAPU32.subarray(stack / 4, stack / 4 + 16).every((word) => word === 0x13);
+      engine._malloc(2 ** 31);
+      while (engine._malloc(8) < 2 ** 31);
+      return { isUntouched, handle: engine._OrtCreateRunOptions(2, 0, false, 0), heap: engine.HEAPU8.length };`);
+    expect(outcome.isUntouched).toBe(true);
+    expect(outcome.handle).toBeGreaterThan(2 ** 31);
+    expect(outcome.heap).toBeGreaterThan(outcome.handle);
+  });
+
   test('copies parameters, runs inference and reports our errors', async () => {
     const outcome = onOurEngine(`
       const artifacts = readArtifacts(${JSON.stringify(fixture('mlp'))});

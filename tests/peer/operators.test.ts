@@ -20,6 +20,7 @@ const random = seededRandom(3);
 const x = (...dims) => randomFloats(random, dims, -2, 2);
 const positive = (...dims) => randomFloats(random, dims, 0.3, 2);
 const flags = (values, dims = [values.length]) => new Tensor('bool', values, dims);
+const everyCode = new Tensor(Uint8Array.from({ length: 16 }, (_, code) => 16 * code + ((5 * code + 3) % 16)));
 const f = (value) => ({ float: value });
 
 /** `[operator, inputs, output types, attributes]`; a type is one letter. */
@@ -70,8 +71,8 @@ const CASES = [
   ['ms.SplitTraining', [x(2, 4), ints([1, 3])], 'ff', { axis: 1 }],
   ['ms.GatherGrad', [ints([2, 4]), ints([3, -1, 0]), x(2, 3)], 'f', { axis: 1 }],
   ['ms.GatherElementsGrad', [x(2, 2), ints([2, 3]), ints([2, 2, 0, 1], [2, 2])], 'f', { axis: 1 }],
-  ['ms.GatherNDGrad', [ints([2, 3, 2]), ints([1, 2, 0, 1], [2, 2]), x(2, 2)], 'f'],
-  ['ms.SliceGrad', [x(2, 2), ints([2, 5]), ints([4]), ints([0]), ints([1]), ints([-2])], 'f'],
+  ['ms.GatherNDGrad', [ints([2, 3, 2]), ints([1, 2, 0, 1], [2, 2]), x(2, 2)], 'f', { batch_dims: 0 }],
+  ['ms.SliceGrad', [x(2, 2), ints([2, 5]), ints([1]), ints([5]), ints([1]), ints([2])], 'f'],
   ['ms.Trilu', [x(3, 4), ints([1], [])], 'f', { upper: 0 }],
   ['ms.DropoutGrad', [x(3), flags([1, 0, 1]), floats([0.2], []), flags([1], [])], 'f'],
   [
@@ -80,7 +81,7 @@ const CASES = [
     'fff',
     { group: 2, strides: [2, 1], pads: [1, 0, 1, 0], dilations: [1, 2], kernel_shape: [3, 2] },
   ],
-  ['ms.BatchNormalizationGrad', [x(3, 2, 2), x(3, 2, 2), x(2), x(2), positive(2)], 'fff'],
+  ['ms.BatchNormalizationGrad', [x(3, 2, 2), x(3, 2, 2), x(2), x(2), positive(2)], 'fff', { epsilon: 1e-5 }],
   ['ms.LayerNormalizationGrad', [x(2, 4), x(2, 4), x(4), x(2, 1), positive(2, 1)], 'fff'],
   ['SimplifiedLayerNormalization', [x(2, 4), x(4)], 'ff'],
   ['ms.SimplifiedLayerNormalizationGrad', [x(2, 4), x(2, 4), x(4), positive(2, 1)], 'ff'],
@@ -91,6 +92,17 @@ const CASES = [
     { hidden_size: 3 },
   ],
   ['ms.GRUTraining', [x(3, 2, 2), x(1, 9, 2), x(1, 9, 3), x(1, 18), null, x(1, 2, 3)], 'fff', { hidden_size: 3 }],
+  ['ms.SoftmaxCrossEntropy', [x(2, 2), floats([0.3, 0.7, 1, 0], [2, 2])], 'ff'],
+  ['ms.SoftmaxCrossEntropyGrad', [x(), x(2, 2), floats([0.3, 0.7, 1, 0], [2, 2])], 'f'],
+  ['SparseSoftmaxCrossEntropy', [x(3, 4), ints([3, 1, 0]), positive(3)], 'ff'],
+  ['SparseSoftmaxCrossEntropyGrad', [x(), x(3, 4), ints([3, 1, 0]), positive(3)], 'f', { reduction: 'sum' }],
+  ['ms.MatMulBnb4', [x(2, 16), everyCode, positive(2)], 'f', { K: 16, N: 2, block_size: 16, quant_type: 0 }],
+  [
+    'ms.MatMulBnb4',
+    [x(3, 2), everyCode, positive(2)],
+    'f',
+    { K: 16, N: 2, block_size: 16, quant_type: 1, transB: 0, training_mode: 1 },
+  ],
   ['ms.FakeQuant', [x(9), floats([0.1]), floats([5])], 'fb', { quant_min: 0, quant_max: 15 }],
   ['ms.FakeQuantGrad', [x(3), flags([1, 0, 1])], 'f'],
 ];

@@ -23,6 +23,8 @@ export function writeOptionTree(frame: Frame, options: object, names: readonly s
     } else {
       const list = Symbol.iterator in value ? [...(value as Iterable<unknown>)] : undefined;
       if (list !== undefined) write([...path, 'length'], list.length);
+      // An object with no members still has to be seen, to be checked.
+      else if (path.length > 0) write([...path, ''], true);
       for (const [member, item] of Object.entries(list ?? value)) write([...path, member], item);
     }
   }

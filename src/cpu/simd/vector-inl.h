@@ -44,7 +44,7 @@ HWY_INLINE Vector multiplyAdd(Vector a, Vector b, Vector c) {
 }
 
 // NaN in either operand gives NaN. The instructions for min and max differ on that, or are slow.
-HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b < a, b != b), b, a); }
-HWY_INLINE Vector larger(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b > a, b != b), b, a); }
+HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(b)), b, a); }
+HWY_INLINE Vector larger(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(b)), b, a); }
 
 }  // namespace gradlet::cpu::HWY_NAMESPACE
