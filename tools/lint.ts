@@ -52,8 +52,7 @@ export async function lint(): Promise<void> {
           ? []
           : ['Run ./dev format to update docs/operators.md.'],
       ),
-    'clang-tidy': () =>
-      succeeds('run-clang-tidy', ['-quiet', '-p', native, `-j${availableParallelism()}`]),
+    'clang-tidy': () => succeeds('run-clang-tidy', ['-quiet', '-p', native, `-j${availableParallelism()}`]),
   };
   const failed = Object.entries(checks).filter(([name, passes]) => {
     console.log(`=== ${name} ===`);

@@ -76,12 +76,12 @@ void chooseBlocks(Product& product, const Routines& routines) {
   // Smaller blocks pack their operands more often, so they are cut only until every thread has some.
   const Index wanted = std::min(taskCountFor(product.cost()), Index{2} * threadCount());
   while (product.blockCount() < wanted) {
-    if (product.blockRows >= product.blockColumns && product.blockRows > kLineChunk) {
+    const bool canCutRows = product.blockRows > kLineChunk;
+    const bool canCutColumns = product.blockColumns > columnUnit;
+    if (canCutRows && (product.blockRows >= product.blockColumns || !canCutColumns)) {
       product.blockRows = evenPart(product.rows, product.blockRows - kLineChunk, kLineChunk);
-    } else if (product.blockColumns > columnUnit) {
+    } else if (canCutColumns) {
       product.blockColumns = evenPart(product.columns, product.blockColumns - columnUnit, columnUnit);
-    } else if (product.blockRows > kLineChunk) {
-      product.blockRows = evenPart(product.rows, product.blockRows - kLineChunk, kLineChunk);
     } else {
       break;
     }

@@ -71,7 +71,6 @@ const CASES = [
   ['ms.SplitTraining', [x(2, 4), ints([1, 3])], 'ff', { axis: 1 }],
   ['ms.GatherGrad', [ints([2, 4]), ints([3, -1, 0]), x(2, 3)], 'f', { axis: 1 }],
   ['ms.GatherElementsGrad', [x(2, 2), ints([2, 3]), ints([2, 2, 0, 1], [2, 2])], 'f', { axis: 1 }],
-  ['ms.GatherNDGrad', [ints([2, 3, 2]), ints([1, 2, 0, 1], [2, 2]), x(2, 2)], 'f', { batch_dims: 0 }],
   ['ms.SliceGrad', [x(2, 2), ints([2, 5]), ints([1]), ints([5]), ints([1]), ints([2])], 'f'],
   ['ms.Trilu', [x(3, 4), ints([1], [])], 'f', { upper: 0 }],
   ['ms.DropoutGrad', [x(3), flags([1, 0, 1]), floats([0.2], []), flags([1], [])], 'f'],
@@ -97,12 +96,7 @@ const CASES = [
   ['SparseSoftmaxCrossEntropy', [x(3, 4), ints([3, 1, 0]), positive(3)], 'ff'],
   ['SparseSoftmaxCrossEntropyGrad', [x(), x(3, 4), ints([3, 1, 0]), positive(3)], 'f', { reduction: 'sum' }],
   ['ms.MatMulBnb4', [x(2, 16), everyCode, positive(2)], 'f', { K: 16, N: 2, block_size: 16, quant_type: 0 }],
-  [
-    'ms.MatMulBnb4',
-    [x(3, 2), everyCode, positive(2)],
-    'f',
-    { K: 16, N: 2, block_size: 16, quant_type: 1, transB: 0, training_mode: 1 },
-  ],
+  ['ms.MatMulBnb4', [x(2, 16), everyCode, positive(2)], 'f', { K: 16, N: 2, block_size: 16, quant_type: 1 }],
   ['ms.FakeQuant', [x(9), floats([0.1]), floats([5])], 'fb', { quant_min: 0, quant_max: 15 }],
   ['ms.FakeQuantGrad', [x(3), flags([1, 0, 1])], 'f'],
 ];
@@ -125,13 +119,36 @@ test.each(CASES.map(([op, inputs, types, attributes]) => [op, inputs, types, att
   },
 );
 
-test('ScaledSum and BatchScale, which have no CPU kernel there, undo each other', async () => {
-  const nodes = [
-    ['ms.BatchScale', ['x'], ['a', 'b'], { scale_0: f(2), scale_1: f(4) }],
-    ['ms.ScaledSum', ['a', 'b'], ['y'], { scale_0: 0.25, scale_1: 0.125 }],
-  ];
-  const session = await InferenceSession.create(onnxModel({ nodes, inputs: { x: {} }, outputs: { y: {}, b: {} } }));
-  expect(await session.run({ x: floats([1, -3]) })).toEqual({ y: floats([1, -3]), b: floats([4, -12]) });
+// Its kernels for these are missing or fail, so each is checked as the adjoint of an operator that it can run:
+// the sum of forward(x) * dy must equal the sum of x * backward(dy).
+const tuples = ints([1, 2, 0, 1, 1, 2], [3, 2]);
+const quantized = { K: 16, N: 2, block_size: 16, quant_type: 1 };
+test.each([
+  [['GatherND', ['x', 'tuples'], ['y']], ['ms.GatherNDGrad', ['shape', 'tuples', 'dy'], ['dx']], x(2, 3, 2), x(3, 2)],
+  [
+    ['ms.MatMulBnb4', ['x', 'codes', 'scales'], ['y'], quantized],
+    ['ms.MatMulBnb4', ['dy', 'codes', 'scales'], ['dx'], { ...quantized, transB: 0 }],
+    x(3, 16),
+    x(3, 2),
+  ],
+  [['Mul', ['x', 'six'], ['y']], ['ms.ScaledSum', ['dy', 'dy'], ['dx'], { scale_0: f(2), scale_1: f(4) }], x(3), x(3)],
+  [
+    ['Mul', ['x', 'six'], ['y']],
+    ['ms.BatchScale', ['dy'], ['other', 'dx'], { scale_0: f(2), scale_1: f(6) }],
+    x(3),
+    x(3),
+  ],
+])('the adjoint of %j', async (forward, backward, input, dy) => {
+  const initializers = { tuples, shape: ints(input.dims), codes: everyCode, scales: floats([1, 2]), six: floats([6]) };
+  const run = async (library, node, feeds, output) => {
+    const model = onnxModel({ nodes: [node], inputs: feeds, outputs: { [output]: { type: 'float32' } }, initializers });
+    return (await (await library.InferenceSession.create(model, { logSeverityLevel: 3 })).run(feeds))[output];
+  };
+  const dot = (a, b) => a.data.reduce((sum, value, index) => sum + value * b.data[index], 0);
+  const y = await run(await loadPeer(), forward, { x: input }, 'y');
+  const dx = await run({ InferenceSession }, backward, { dy }, 'dx');
+  expect(dx.dims).toEqual(input.dims);
+  expect(dot(input, dx)).toBeCloseTo(dot(y, dy), 4);
 });
 
 test("AdamW's mode 0, a scaled rate and an int64 flag train as they do there", async () => {

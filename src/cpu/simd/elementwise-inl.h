@@ -75,7 +75,7 @@ constexpr MapLoops mapLoops() {
 }
 
 /// Two rounds of a 32-bit mixer (MurmurHash3's constants), each keyed by one half of `key`.
-void random(float* result, uint64_t key, Index position, Index count) {
+inline void random(float* result, uint64_t key, Index position, Index count) {
   const hn::RebindToUnsigned<decltype(kFloats)> words;
   const hn::RebindToSigned<decltype(kFloats)> integers;
   for (Index i = 0; i < count; i += kLanes) {
@@ -89,7 +89,7 @@ void random(float* result, uint64_t key, Index position, Index count) {
   }
 }
 
-void copy(Grid<float> to, Grid<const float> from, Index rows, Index columns) {
+inline void copy(Grid<float> to, Grid<const float> from, Index rows, Index columns) {
   const bool isWide = to.columnStride == 1 && columns >= kLanes;
   // The last vector overlaps the one before it, which spares a loop over the remainder.
   const Index last = columns - kLanes;

@@ -61,7 +61,7 @@ HWY_INLINE void packAdjacent(std::array<float*, kFours> to, Index width, const f
 }
 
 /// `lineCount` and `width` are multiples of four.
-void pack(float* panels, Index width, const ScatteredBlock& block, Index lineCount, Index depth) {
+inline void pack(float* panels, Index width, const ScatteredBlock& block, Index lineCount, Index depth) {
   const auto slotOf = [&](Index line) { return panels + line / width * width * depth + line % width; };
   for (Index line = 0; line < lineCount;) {
     const Index* lines = block.lines + line;

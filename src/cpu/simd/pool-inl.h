@@ -2,7 +2,7 @@
 
 namespace gradlet::cpu::HWY_NAMESPACE {
 
-void maxPool(const PoolBlock& shared, float* output) {
+inline void maxPool(const PoolBlock& shared, float* output) {
   const PoolBlock block = shared;  // a copy, which the stores cannot alias
   for (Index position = 0; position < block.positionCount; ++position, output += block.channels) {
     const float* window = block.input + block.positions[position];
@@ -17,7 +17,8 @@ void maxPool(const PoolBlock& shared, float* output) {
 }
 
 /// Finding the maximum again is cheaper than storing where it was. Adds to `inputGradient`.
-void maxPoolGrad(const PoolBlock& shared, const float* output, const float* outputGradient, float* inputGradient) {
+inline void maxPoolGrad(const PoolBlock& shared, const float* output, const float* outputGradient,
+                        float* inputGradient) {
   const PoolBlock block = shared;
   for (Index position = 0; position < block.positionCount; ++position) {
     const Index window = block.positions[position];

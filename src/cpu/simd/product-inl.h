@@ -54,15 +54,15 @@ HWY_NOINLINE void multiplyEdgeTile(const float* left, const float* right, const 
   }
 }
 
-HWY_NOINLINE void multiplyRowOfTiles(const float* left, const float* right, Index tiles, Index depth, float* result,
-                                     Index stride, bool accumulate) {
+HWY_NOINLINE inline void multiplyRowOfTiles(const float* left, const float* right, Index tiles, Index depth,
+                                            float* result, Index stride, bool accumulate) {
   HWY_UNROLL(1)
   for (; tiles > 0; --tiles, right += depth * kTileColumns, result += kTileColumns) {
     multiplyTile<kTileVectors>(left, right, depth, result, stride, accumulate);
   }
 }
 
-void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
+inline void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
   for (Index row = 0; row < block.rows; row += kTileRows, left += kTileRows * block.depth) {
     ProductBlock edge = block;
     edge.rows = std::min(kTileRows, block.rows - row);
@@ -107,7 +107,7 @@ HWY_INLINE void multiplyChannelTile(const ScatteredBlock& left, const ScatteredB
   }
 }
 
-void multiplyChannels(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block) {
+inline void multiplyChannels(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block) {
   for (Index row = 0; row < block.rows; row += 4) {
     Index channel = 0;
     for (; channel + 2 * kLanes <= block.columns; channel += 2 * kLanes) {

@@ -62,15 +62,16 @@ HWY_INLINE void withReducer(ScalarOp op, const Visit& visit) {
   }
 }
 
-void reduceEachRow(ScalarOp op, float* result, const float* values, Index rows, Index columns, bool accumulate) {
+inline void reduceEachRow(ScalarOp op, float* result, const float* values, Index rows, Index columns, bool accumulate) {
   withReducer(op, [&](auto reducer) HWY_ATTR { reducer.eachRow(result, values, rows, columns, accumulate); });
 }
 
-void reduceEachColumn(ScalarOp op, float* result, const float* values, Index rows, Index columns, bool accumulate) {
+inline void reduceEachColumn(ScalarOp op, float* result, const float* values, Index rows, Index columns,
+                             bool accumulate) {
   withReducer(op, [&](auto reducer) HWY_ATTR { reducer.eachColumn(result, values, rows, columns, accumulate); });
 }
 
-bool allFinite(const float* values, Index count) {
+inline bool allFinite(const float* values, Index count) {
   // x - x is +0 for a finite x and NaN for any other, so the bits can simply be collected.
   Vector collected = zero();
   forEachVector(count, [&](Index i, auto width) HWY_ATTR {
