@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } fr
 import { dirname, join } from 'node:path';
 import { engineMark, VARIANTS, type Variant } from '../js/src/engine/variants.ts';
 import { environment, installPackages } from './install.ts';
-import { root, run } from './process.ts';
+import { DevError, root, run } from './process.ts';
 
 const dist = join(root, 'dist');
 
@@ -39,6 +39,23 @@ function markSection(mark: string): Buffer {
   return Buffer.concat([Buffer.of(0, mark.length + 1, mark.length), Buffer.from(mark)]);
 }
 
+/** Removes from a threaded engine's JavaScript the two things that Vite and webpack refuse. */
+function forBundlers(script: string, variant: Variant): string {
+  const edits: [RegExp, string][] = [
+    // Vite builds workers as plain scripts, which cannot have a top-level await.
+    [
+      /^if \(isNode\) isPthread = \(await import\('worker_threads'\)\).*$/m,
+      "if (isNode) import('worker_threads').then(({ workerData }) => workerData === 'em-pthread' && Module());",
+    ],
+    // webpack names a worker's chunk after the worker, and two chunks cannot share a name.
+    [/name:"em-pthread"/g, `name:"em-pthread-${variant}"`],
+  ];
+  return edits.reduce((edited, [pattern, replacement]) => {
+    if (edited.search(pattern) < 0) throw new DevError(`Emscripten's output no longer has ${pattern}.`);
+    return edited.replace(pattern, replacement);
+  }, script);
+}
+
 async function bundle(version: string): Promise<void> {
   const { build } = await import('esbuild');
   const common = {
@@ -51,6 +68,7 @@ async function bundle(version: string): Promise<void> {
   };
   await build({ ...common, format: 'esm', packages: 'external', outfile: join(dist, 'gradlet.mjs') });
   await build({ ...common, format: 'cjs', packages: 'external', outfile: join(dist, 'gradlet.cjs') });
+  await build({ ...common, format: 'esm', minify: true, outfile: join(dist, 'gradlet.min.mjs') });
   await build({
     ...common,
     format: 'iife',
@@ -70,7 +88,8 @@ export async function buildRuntime(variants: readonly Variant[]): Promise<void> 
   mkdirSync(dist, { recursive: true });
   for (const variant of variants) {
     const name = `gradlet-${variant}`;
-    cpSync(join(engines, `${name}.mjs`), join(dist, `${name}.mjs`));
+    const script = readFileSync(join(engines, `${name}.mjs`), 'utf8');
+    writeFileSync(join(dist, `${name}.mjs`), variant.endsWith('-threads') ? forBundlers(script, variant) : script);
     const binary = readFileSync(join(engines, `${name}.wasm`));
     writeFileSync(join(dist, `${name}.wasm`), Buffer.concat([binary, markSection(engineMark(version, variant))]));
   }

@@ -75,6 +75,13 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
       return runVitest('browser');
     },
   },
+  bundlers: {
+    about: 'the packed package through Vite and webpack, in Chromium',
+    run() {
+      installChromium();
+      return runVitest('bundlers');
+    },
+  },
   package: {
     about: 'installing from a tarball and from git, on Node 20 and the newest',
     run() {

@@ -17,8 +17,7 @@ export class GradletError extends Error {
   readonly code: number;
 
   constructor(code: number, message: string, options?: { cause?: unknown }) {
-    // Programs written for onnxruntime-web look for this form.
-    super(`ERROR_CODE: ${code}, ERROR_MESSAGE: ${message}`, options);
+    super(message, options);
     this.code = code;
   }
 }

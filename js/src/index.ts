@@ -5,13 +5,14 @@ import { InferenceSession } from './inference-session.js';
 import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './trace.js';
 import { TrainingSession } from './training-session.js';
 
-export type { TypedTensor } from 'onnxruntime-common';
+export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
 export type { Env, LogLevel, WasmFlags } from './env.js';
 export type { ExternalData, RunOptions, SessionOptions } from './ort-options.js';
 export type { Feeds, Fetches, Outputs } from './run.js';
 export type { ProfileEntry } from './session.js';
 export type { Source } from './source.js';
 export type * from './training-options.js';
+export type { Artifacts as TrainingSessionCreateOptions } from './training-options.js';
 export {
   env,
   GradletError,

@@ -109,3 +109,13 @@ export class InferenceSession extends Session {
     });
   }
 }
+
+/** onnxruntime-web's names for these types. */
+export declare namespace InferenceSession {
+  type SessionOptions = import('./ort-options.js').SessionOptions;
+  type RunOptions = import('./ort-options.js').RunOptions;
+  type FeedsType = Feeds;
+  type FetchesType = Fetches;
+  type ReturnType = Outputs;
+  type OnnxValueMapType = Outputs;
+}

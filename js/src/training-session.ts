@@ -3,7 +3,7 @@ import type { Frame } from './engine/frame.js';
 import type { CallName } from './engine/module.js';
 import { writeOptionTree } from './engine/option-tree.js';
 import { readTensor, writeTensor } from './engine/tensors.js';
-import { invalidArgument } from './errors.js';
+import { ErrorCode, GradletError, invalidArgument } from './errors.js';
 import { type RunOptions, requireObject, type SessionOptions, writeRunOptions } from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
@@ -19,16 +19,18 @@ type Graph = (typeof Graph)[keyof typeof Graph];
 export class TrainingSession extends Session {
   /** The training names again, where onnxruntime-web keeps them. */
   readonly handler: Signature;
+  readonly #hasEvalModel: boolean;
   readonly #signatures = new Map<Graph, Signature>();
 
-  private constructor(engine: SessionHandle) {
+  private constructor(engine: SessionHandle, hasEvalModel: boolean) {
     super(engine);
+    this.#hasEvalModel = hasEvalModel;
     this.handler = this.#signature(Graph.train);
   }
 
   /** Trains from the files that ONNX Runtime's `generate_artifacts` writes. */
   static async create(artifacts: Artifacts, sessionOptions: SessionOptions = {}): Promise<TrainingSession> {
-    return new TrainingSession(await openArtifacts(artifacts, sessionOptions));
+    return new TrainingSession(await openArtifacts(artifacts, sessionOptions), Boolean(artifacts.evalModel));
   }
 
   /** Trains an ordinary ONNX model. */
@@ -37,7 +39,7 @@ export class TrainingSession extends Session {
     options: TrainingOptions,
     sessionOptions: SessionOptions = {},
   ): Promise<TrainingSession> {
-    return new TrainingSession(await openModel(source, options, sessionOptions));
+    return new TrainingSession(await openModel(source, options, sessionOptions), true);
   }
 
   get trainingInputNames(): readonly string[] {
@@ -220,6 +222,10 @@ export class TrainingSession extends Session {
   }
 
   #signature(graph: Graph, method = 'the name getters'): Signature {
+    if (graph !== Graph.train && !this.#hasEvalModel) {
+      // Programs compare the whole message with this.
+      throw new GradletError(ErrorCode.fail, 'This training session has no evalModel loaded.');
+    }
     const signature =
       this.#signatures.get(graph) ??
       this.use(method, (frame, handle) => {
@@ -280,6 +286,16 @@ export class TrainingSession extends Session {
       frame.call(call, handle, names, tensors, entries.length);
     });
   }
+}
+
+/** onnxruntime-web's names for these types. */
+export declare namespace TrainingSession {
+  type SessionOptions = import('./ort-options.js').SessionOptions;
+  type RunOptions = import('./ort-options.js').RunOptions;
+  type FeedsType = Feeds;
+  type FetchesType = Fetches;
+  type ReturnType = Outputs;
+  type UriOrBuffer = Source;
 }
 
 function readFile(frame: Frame, tensor: number): Uint8Array {

@@ -16,7 +16,7 @@ enum class DType : uint8_t {
   Int16 = 5,
   Int32 = 6,
   Int64 = 7,
-  String = 8,
+  String = 8,  // in tensors, an int64 that stands for a string; equal strings have equal numbers
   Bool = 9,
   Float16 = 10,
   Float64 = 11,
@@ -28,7 +28,7 @@ enum class DType : uint8_t {
 /// The type with this ONNX number, or Undefined if the engine has none.
 DType dtypeFromOnnx(int64_t number);
 std::string_view nameOf(DType type);
-/// Bytes per element; 0 for the types that kernels cannot hold.
+/// Bytes per element; 0 for Undefined.
 size_t sizeOf(DType type);
 
 constexpr bool isFloat(DType type) {

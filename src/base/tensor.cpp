@@ -27,6 +27,7 @@ Tensor Tensor::copyOf(const TensorView& view) {
 }
 
 Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
+  if (type == DType::String) fail(ErrorCode::NotImplemented, "strings in files are not supported");
   // Checked first, so that a false shape in a small file cannot claim gigabytes.
   const uint64_t expected = static_cast<uint64_t>(elementCount(shape)) * sizeOf(type);
   require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ", bytes.size(),
@@ -38,6 +39,10 @@ Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
 
 Tensor Tensor::fromInts(const Ints& values) {
   return fromBytes(DType::Int64, {std::ssize(values)}, std::as_bytes(std::span(values)));
+}
+
+Tensor Tensor::fromFloats(std::span<const float> values) {
+  return fromBytes(DType::Float32, {std::ssize(values)}, std::as_bytes(values));
 }
 
 Tensor Tensor::scalar(DType type, double value) {

@@ -34,6 +34,7 @@ class Tensor {
   /// Fails unless `bytes` are exactly the elements of that type and shape.
   static Tensor fromBytes(DType type, Shape shape, Bytes bytes);
   static Tensor fromInts(const Ints& values);
+  static Tensor fromFloats(std::span<const float> values);
   static Tensor scalar(DType type, double value);
 
   explicit operator bool() const { return type_ != DType::Undefined; }

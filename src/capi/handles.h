@@ -9,7 +9,7 @@
 
 namespace gradlet::capi {
 
-/// Borrowed elements, or those of `owner`, or strings.
+/// Borrowed elements, or those of `owner`. A tensor of strings has its contents in `strings`.
 struct HostTensor {
   DType type = DType::Undefined;
   Shape shape;
@@ -94,8 +94,8 @@ inline std::shared_ptr<onnx::Model> loadModel(const void* data, size_t length, s
 
 void requireCpuLocation(int location);
 
-/// Fails if the options say to terminate, and logs the start of `call` if they ask for that.
-void beginRun(GradletRunOptions* options, std::string_view call);
+/// Logs the start of `call`, if the options ask for that.
+void logRun(GradletRunOptions* options, std::string_view call);
 
 /// Fills the caller's array of output tensors. New tensors are taken back unless `commit` is reached.
 class OutputSlots {

@@ -41,16 +41,51 @@ int64_t outputPosition(GradletInferenceSession* session, const char* name) {
   return positionIn(checked(session).session.computation().outputNames(), name, "output");
 }
 
-void run(InferenceSession& session, Feeds feeds, const Ints& wanted, std::span<GradletTensor*> outputs,
+/// Stands numbers in for the strings of one run.
+class StringTable {
+ public:
+  HostTensor encode(const HostTensor& tensor) {
+    if (tensor.type != DType::String) return tensor;
+    const Tensor numbers(DType::String, tensor.shape);
+    for (size_t i = 0; const std::string& string : tensor.strings) {
+      const auto [entry, isNew] = numbers_.emplace(string, strings_.size());
+      if (isNew) strings_.push_back(string);
+      numbers.elements<int64_t>()[i++] = entry->second;
+    }
+    return HostTensor::sharing(numbers);
+  }
+
+  void decode(HostTensor& tensor) const {
+    if (tensor.type != DType::String) return;
+    tensor.strings.clear();
+    for (const int64_t number : tensor.owner.elements<int64_t>()) tensor.strings.push_back(strings_.at(number));
+  }
+
+ private:
+  // Padding is zeros, so 0 is the empty string.
+  std::vector<std::string> strings_{""};
+  std::map<std::string, int64_t> numbers_{{"", 0}};
+};
+
+using BoundInputs = std::map<int64_t, HostTensor>;
+
+void run(InferenceSession& session, BoundInputs inputs, const Ints& wanted, std::span<GradletTensor*> outputs,
          GradletRunOptions* options) {
-  beginRun(options, "a run");
+  logRun(options, "a run");
+  if (options != nullptr && options->terminates)
+    fail(ErrorCode::Fail, "The run was not started, because its option 'terminate' is set.");
   const Computation& computation = session.computation();
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    require(feeds[i].type != DType::Undefined, "The input '", computation.inputs()[i].name, "' is missing.");
+  StringTable strings;
+  std::vector<TensorView> feeds;
+  for (int64_t i = 0; i < std::ssize(computation.inputs()); ++i) {
+    require(inputs.contains(i), "The input '", computation.inputs()[i].name, "' is missing.");
+    inputs[i] = strings.encode(inputs[i]);
+    feeds.push_back(inputs[i].view());
   }
   const auto nameOf = [&](size_t index) -> std::string_view { return computation.outputNames()[wanted[index]]; };
   OutputSlots slots(outputs, feeds, nameOf);
   session.run(feeds, wanted, slots);
+  for (GradletTensor* output : outputs) strings.decode(output->tensor);
   slots.commit();
 }
 
@@ -101,14 +136,14 @@ int OrtRun(GradletInferenceSession* session, const char* const* input_names, Gra
            size_t input_count, const char* const* output_names, size_t output_count, GradletTensor** outputs,
            GradletRunOptions* options) {
   return guarded([&] {
-    std::vector<TensorView> feeds(checked(session).session.computation().inputs().size());
+    BoundInputs feeds;
     for (size_t i = 0; const char* name : arrayOf(input_names, input_count, "list of names")) {
-      feeds[inputPosition(session, name)] = checked(arrayOf(inputs, input_count, "list of inputs")[i++]).tensor.view();
+      feeds[inputPosition(session, name)] = checked(arrayOf(inputs, input_count, "list of inputs")[i++]).tensor;
     }
     Ints wanted;
     for (const char* name : arrayOf(output_names, output_count, "list of names"))
       wanted.push_back(outputPosition(session, name));
-    run(session->session, feeds, wanted, arrayOf(outputs, output_count, "list of outputs"), options);
+    run(checked(session).session, std::move(feeds), wanted, arrayOf(outputs, output_count, "list of outputs"), options);
   });
 }
 
@@ -154,8 +189,6 @@ int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding,
     require(output_count == binding->outputs.size(), binding->outputs.size(), " outputs are bound, but ", output_count,
             " were asked for.");
     const std::span results = arrayOf(outputs, output_count, "list of outputs");
-    std::vector<TensorView> feeds(session->session.computation().inputs().size());
-    for (const auto& [position, tensor] : binding->inputs) feeds.at(position) = tensor.view();
 
     Ints wanted;
     std::vector<std::unique_ptr<GradletTensor>> given;
@@ -166,7 +199,7 @@ int OrtRunWithBinding(GradletInferenceSession* session, GradletBinding* binding,
                                                              : std::make_unique<GradletTensor>(output.tensor));
       slots.push_back(given.back().get());
     }
-    run(session->session, feeds, wanted, slots, options);
+    run(session->session, binding->inputs, wanted, slots, options);
     for (size_t i = 0; i < slots.size(); ++i) results[i] = given[i] ? given[i].release() : slots[i];
   });
 }

@@ -30,11 +30,8 @@ Runtime& runtimeOf(void* session) {
 
 }  // namespace
 
-void gradlet::capi::beginRun(GradletRunOptions* options, std::string_view call) {
-  if (options == nullptr) return;
-  if (checked(options).terminates)
-    fail(ErrorCode::Fail, "The run was not started, because its option 'terminate' is set.");
-  options->log.write(LogLevel::Verbose, "Starting ", call);
+void gradlet::capi::logRun(GradletRunOptions* options, std::string_view call) {
+  if (options != nullptr) checked(options).log.write(LogLevel::Verbose, "Starting ", call);
 }
 
 int OrtInit(int num_threads, int log_level) {

@@ -48,7 +48,9 @@ GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const s
     if (tensor.type == DType::String) {
       for (const char* string : std::span(static_cast<char**>(data), needed / width))
         tensor.strings.emplace_back(textOf(string, "string"));
-      tensor.data = nullptr;
+      // Room for the strings' numbers, should this tensor be given for an output.
+      tensor.owner = Tensor(DType::String, tensor.shape);
+      tensor.data = tensor.owner.data();
     }
     return new GradletTensor(std::move(tensor));
   });

@@ -34,10 +34,12 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
     const std::vector<std::string>& names = checked(session).session.computation(graph).outputNames();
     require(arguments.outputCount == names.size(), "Expected ", names.size(), " outputs, but got ",
             arguments.outputCount, ".");
-    beginRun(arguments.options, "a step");
+    logRun(arguments.options, "a step");
     session->feeds.clear();
     for (GradletTensor* input : arrayOf(arguments.inputs, arguments.inputCount, "list of inputs")) {
-      session->feeds.push_back(checked(input).tensor.view());
+      if (checked(input).tensor.type == DType::String)
+        fail(ErrorCode::NotImplemented, "A training session takes no strings.");
+      session->feeds.push_back(input->tensor.view());
     }
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
     OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
@@ -154,7 +156,7 @@ int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs
 
 int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options) {
   return guarded([&] {
-    beginRun(options, "an optimizer step");
+    logRun(options, "an optimizer step");
     checked(session).session.optimizerStep();
   });
 }

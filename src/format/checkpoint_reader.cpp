@@ -42,10 +42,11 @@ class Reader {
   void addParameter(const stored::Array& array, bool trainable) {
     std::string name = file_.read(array.name());
     require(positions_.emplace(name, checkpoint_.parameters.size()).second, "it holds '", name, "' twice");
-    checkpoint_.parameters.push_back(
-        {.name = std::move(name),
-         .value = checkpoint_.isNominal ? Tensor(dtypeFromOnnx(array.element_type()), {0}) : file_.read(array),
-         .trainable = trainable});
+    checkpoint_.parameters.push_back({.name = std::move(name),
+                                      .value = checkpoint_.isNominal
+                                                   ? Tensor::fromBytes(dtypeFromOnnx(array.element_type()), {0}, {})
+                                                   : file_.read(array),
+                                      .trainable = trainable});
   }
 
   void addOptimizerState(const stored::OptimizerGroup& group) {

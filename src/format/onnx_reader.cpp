@@ -67,7 +67,7 @@ Initializer readTensor(Bytes message, const SideFiles& sideFiles) {
     }
   }
   const DType type = dtypeFromOnnx(typeNumber);
-  if (sizeOf(type) == 0) {
+  if (type == DType::Undefined || type == DType::String) {
     fail(ErrorCode::NotImplemented, "the tensor '", name, "' has the unsupported element type ", typeNumber);
   }
   appendLowBytes(listed, integers, sizeOf(type));

@@ -43,6 +43,7 @@ Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
 
 Value reduce(ScalarOp op, Value x, const Ints& axes) {
   require(x.type() != DType::Bool || op == ScalarOp::Min || op == ScalarOp::Max, "expected numbers, but found bool");
+  require(x.type() != DType::String, "expected numbers, but found strings");
   Ints reduced = normalizeAxes(axes, x.rank());
   std::erase_if(reduced, [&](int64_t axis) { return x.size(axis) == 1; });
   if (reduced.empty()) return x;

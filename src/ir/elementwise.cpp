@@ -73,6 +73,9 @@ Value map(ScalarOp op, Values operands) {
   const bool isLogical = isComparison(op) || op == ScalarOp::Min || op == ScalarOp::Max || op == ScalarOp::Select;
   require(type != DType::Bool || isLogical, "expected numbers, but found bool");
 
+  require(type != DType::String || op == ScalarOp::Equal || op == ScalarOp::Select,
+          "expected numbers, but found strings");
+
   if (const Value shortcut = findShortcut(op, operands)) {
     Shape shape;
     for (const Value operand : operands) shape = broadcastShapes(shape, operand.shape());
@@ -88,8 +91,10 @@ Value select(Value condition, Operand ifTrue, Operand ifFalse) {
 }
 
 Value cast(Value x, DType type) {
-  if (sizeOf(type) == 0) fail(ErrorCode::NotImplemented, "casts to ", type, " are not supported");
-  return x.type() == type ? x : mapAs(ScalarOp::Cast, type, {x});
+  if (x.type() == type) return x;
+  if (type == DType::String || x.type() == DType::String)
+    fail(ErrorCode::NotImplemented, "casts to and from strings are not supported");
+  return mapAs(ScalarOp::Cast, type, {x});
 }
 
 Value contiguous(Value x) {

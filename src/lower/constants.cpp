@@ -11,13 +11,12 @@ using namespace ir;
 
 Tensor constantOf(const onnx::Attribute& attribute) {
   if (attribute.name == "value" && attribute.tensors.size() == 1) return attribute.tensors[0];
-  const Tensor ints = Tensor::fromInts(attribute.ints);
-  const Tensor floats =
-      Tensor::fromBytes(DType::Float32, {std::ssize(attribute.floats)}, std::as_bytes(std::span(attribute.floats)));
+  Tensor ints = Tensor::fromInts(attribute.ints);
+  Tensor floats = Tensor::fromFloats(attribute.floats);
   if (attribute.name == "value_int") return ints.reshaped({});
-  if (attribute.name == "value_ints") return ints.reshaped({ints.size()});
+  if (attribute.name == "value_ints") return ints;
   if (attribute.name == "value_float") return floats.reshaped({});
-  if (attribute.name == "value_floats") return floats.reshaped({floats.size()});
+  if (attribute.name == "value_floats") return floats;
   fail(ErrorCode::NotImplemented, "constants given as '", attribute.name, "' are not supported");
 }
 

@@ -69,6 +69,19 @@ void RMSNormalization(const NodeContext& node) {
   node.setOutput(1, inverseRoot);
 }
 
+void LRN(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t size = node.integer("size");
+  require(size > 0 && size <= kMaxElements, "its size is ", size);
+  // The channels take the place of a one-dimensional image's pixels.
+  const Value squares = moveAxis(reshape(x * x, {x.size(0), x.size(1), elementCount(x.shape(), 2, x.rank())}), 1, 2);
+  const Windows windows{
+      .kernel = {size}, .strides = {1}, .dilations = {1}, .padsBefore = {(size - 1) / 2}, .positions = {x.size(1)}};
+  const Value sums = reshape(moveAxis(sumPool(squares, windows), 2, 1), x.shape());
+  const Value base = sums * (node.number("alpha", 1e-4) / static_cast<double>(size)) + node.number("bias", 1);
+  node.setOutput(x * exp(log(base) * -node.number("beta", 0.75)));
+}
+
 void Dropout(const NodeContext& node) {
   const Value x = node.input(0);
   const Settings& settings = node.lowering().settings();
@@ -117,9 +130,13 @@ Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance
 
 Operators normalizationOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormalization", BatchNormalization, 0b111},  {"Dropout", Dropout, kFirstInput},
-      {"GroupNormalization", GroupNormalization},         {"InstanceNormalization", InstanceNormalization},
-      {"LayerNormalization", LayerNormalization},         {"RMSNormalization", RMSNormalization},
+      {"BatchNormalization", BatchNormalization, 0b111},
+      {"Dropout", Dropout, kFirstInput},
+      {"GroupNormalization", GroupNormalization},
+      {"InstanceNormalization", InstanceNormalization},
+      {"LayerNormalization", LayerNormalization},
+      {"LRN", LRN},
+      {"RMSNormalization", RMSNormalization},
       {"SimplifiedLayerNormalization", RMSNormalization},
   };
   return kOperators;

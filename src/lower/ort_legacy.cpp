@@ -46,8 +46,7 @@ void MatMulBnb4(const NodeContext& node) {
   const Shape shape{node.integer("N"), node.integer("K")};
   const int64_t count = elementCount(shape);
   const int64_t blockSize = node.integer("block_size");
-  const Value table = node.builder().constant(
-      Tensor::fromBytes(DType::Float32, {16}, std::as_bytes(std::span(kCodeValues[node.flag("quant_type") ? 1 : 0]))));
+  const Value table = node.builder().constant(Tensor::fromFloats(kCodeValues[node.flag("quant_type") ? 1 : 0]));
   require(node.input(1).type() == DType::Uint8, "its weights must be uint8");
 
   // Two codes to a byte, the first in the high half.

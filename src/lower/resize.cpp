@@ -111,6 +111,12 @@ std::vector<Axis> axesFromSizes(const NodeContext& node, Value x, const Ints& ax
   return result;
 }
 
+/// Upsample has them as an attribute before opset 9.
+Tensor scalesOf(const NodeContext& node, size_t input) {
+  if (node.hasInput(input)) return node.builder().demand(node.input(input));
+  return node.has("scales") ? Tensor::fromFloats(node.attribute("scales").floats) : Tensor();
+}
+
 void Resize(const NodeContext& node) {
   const size_t scalesInput = node.opset() < 11 ? 1 : 2;
   node.setOutput(resize(node, node.input(0), scalesInput, node.hasInput(3) ? node.intsInput(3) : Ints()));
@@ -124,8 +130,7 @@ Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
   for (int64_t& axis : axes) axis = normalizeAxis(axis, x.rank());
   normalizeAxes(axes, x.rank());
   std::vector<Axis> resized;
-  if (node.hasInput(scalesInput) && node.input(scalesInput).size() > 0) {
-    const Tensor scales = node.builder().demand(node.input(scalesInput));
+  if (const Tensor scales = scalesOf(node, scalesInput); scales.size() > 0) {
     require(scales.size() == std::ssize(axes), "it needs one scale for each of ", axes.size(), " axes");
     for (int64_t i = 0; i < scales.size(); ++i) {
       // In float32, as ONNX Runtime computes it: 10 * 0.7 is then 7, not just under.
@@ -146,7 +151,7 @@ Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
 }
 
 Operators resizeOperators() {
-  static constexpr Operator kOperators[] = {{"Resize", Resize, kFirstInput}};
+  static constexpr Operator kOperators[] = {{"Resize", Resize, kFirstInput}, {"Upsample", Resize, kFirstInput}};
   return kOperators;
 }
 

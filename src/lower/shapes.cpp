@@ -75,6 +75,32 @@ void Tile(const NodeContext& node) {
   node.setOutput(reshape(broadcast(reshape(x, single), repeated), merged));
 }
 
+int64_t blockSizeOf(const NodeContext& node) {
+  const int64_t block = node.integer("blocksize");
+  require(block > 0 && block < (1 << 15), "its blocksize is ", block);
+  return block;
+}
+
+void DepthToSpace(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t block = blockSizeOf(node);
+  const int64_t channels = x.size(1) / (block * block);
+  const bool isDepthFirst = node.choice("mode", {"DCR", "CRD"}) == 0;
+  const Shape depth = isDepthFirst ? Shape{block, block, channels} : Shape{channels, block, block};
+  const Value blocks = reshape(x, joined(joined({x.size(0)}, depth), {x.size(2), x.size(3)}));
+  node.setOutput(reshape(transpose(blocks, isDepthFirst ? Ints{0, 3, 4, 1, 5, 2} : Ints{0, 1, 4, 2, 5, 3}),
+                         {x.size(0), channels, x.size(2) * block, x.size(3) * block}));
+}
+
+void SpaceToDepth(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t block = blockSizeOf(node);
+  const int64_t height = x.size(2) / block;
+  const int64_t width = x.size(3) / block;
+  const Value blocks = reshape(x, {x.size(0), x.size(1), height, block, width, block});
+  node.setOutput(reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {x.size(0), x.size(1) * block * block, height, width}));
+}
+
 void Concat(const NodeContext& node) { node.setOutput(concat(node.inputs(), node.integer("axis"))); }
 
 }  // namespace
@@ -97,9 +123,11 @@ void lowerSplit(const NodeContext& node) {
 Operators shapeOperators() {
   static constexpr Operator kOperators[] = {
       {"Concat", Concat},
+      {"DepthToSpace", DepthToSpace},
       {"Expand", Expand, kFirstInput},
       {"Flatten", Flatten},
       {"Reshape", Reshape, kFirstInput},
+      {"SpaceToDepth", SpaceToDepth},
       {"Split", lowerSplit, kFirstInput},
       {"Squeeze", Squeeze, kFirstInput},
       {"Tile", Tile, kFirstInput},

@@ -67,9 +67,6 @@ void Computation::checkFeeds(Feeds feeds) const {
       fail(ErrorCode::InvalidArgument, "The input '", input.name, "' must have shape ", describeShape(*input.shape),
            ", but it has shape ", feed.shape, ".");
     }
-    if (sizeOf(feed.type) == 0) {
-      fail(ErrorCode::NotImplemented, "The input '", input.name, "' has type ", feed.type, ", which is not supported.");
-    }
   }
 }
 

@@ -99,7 +99,7 @@ test('a nominal checkpoint trains once its parameters are loaded, with or withou
   await session.loadParametersBuffer(zeros, false);
   expect(lossOf(await session.runTrainStep(feeds))).toBeCloseTo(Math.log(10), 5);
   await expectError(session.runOptimizerStep(), 1, /no OptimizerModel/);
-  expect(() => session.evalInputNames).toThrow('This training session has no evalModel loaded.');
+  expect(() => session.evalInputNames).toThrow(/^This training session has no evalModel loaded\.$/);
 });
 
 describe("other projects' artifacts", () => {

@@ -99,7 +99,9 @@ describe.each([
     for (const args of typeErrors) await expect(session[method](...args)).rejects.toThrow(TypeError);
     await expect(session[method](feeds, ['other'])).rejects.toThrow(RangeError);
     await expectError(session[method](feeds, { logSeverityLevel: 5 }), 2, /logSeverityLevel/);
-    await expectError(session[method](feeds, { terminate: true }), 1, /ERROR_CODE: 1, ERROR_MESSAGE: .*terminate/);
+    const terminated = session[method](feeds, { terminate: true });
+    if (method === 'run') await expectError(terminated, 1, /ERROR_CODE: 1, ERROR_MESSAGE: .*terminate/);
+    else expect(await terminated).toHaveProperty('output');
   });
 });
 
@@ -125,6 +127,29 @@ test('weights load from a side file', async () => {
   );
   await expectError(open(new Uint8Array(8)), 2, /side file, which has only 8/);
   await expectError(InferenceSession.create(model), 3, /'weights.bin', which was not given/);
+});
+
+test('strings are moved and compared, but not computed with', async () => {
+  const words = (...list) => new Tensor('string', list);
+  const open = (...nodes) =>
+    InferenceSession.create(
+      onnxModel({
+        nodes,
+        inputs: { a: {}, b: {} },
+        outputs: Object.fromEntries(nodes.map((node) => [node[2][0], {}])),
+      }),
+    );
+  const feeds = { a: words('très', '', 'x'), b: words('très', 'y', '') };
+  const session = await open(['Concat', ['a', 'b'], ['both'], { axis: 0 }], ['Equal', ['a', 'b'], ['same']]);
+  expect(await session.run(feeds)).toEqual({
+    both: words('très', '', 'x', 'très', 'y', ''),
+    same: new Tensor('bool', [1, 0, 0]),
+  });
+  const both = words(...'abcdef');
+  await session.run(feeds, { both });
+  expect(both.data).toEqual(['très', '', 'x', 'très', 'y', '']);
+  await expectError((await open(['Add', ['a', 'b'], ['y']])).run(feeds), 2, /found strings/);
+  await expectError((await open(['Cast', ['a'], ['y'], { to: 1 }])).run(feeds), 9, /from strings/);
 });
 
 test('a fed shape is followed when it changes', async () => {

@@ -1,22 +1,12 @@
 // Installs the package outside the checkout, as a user would, and runs the README's example there.
-import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { inRepository, temporaryFolder } from '../support/index.ts';
+import { installApp, pack, run } from '../support/install.ts';
 
 const example = /```js\n(.*?)```/s.exec(readFileSync(inRepository('README.md'), 'utf8'))[1];
 const withNode = (folder, rest = '/usr/bin:/bin') => ({ ...process.env, PATH: `${folder}:${rest}` });
-const run = (cwd, env, command, ...args) =>
-  execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: 'pipe', maxBuffer: 2 ** 28 });
-
-function installApp(env, dependencies) {
-  const app = temporaryFolder();
-  writeFileSync(`${app}/package.json`, JSON.stringify({ private: true, dependencies }));
-  cpSync(inRepository('examples/mnist/cnn.onnx'), `${app}/model.onnx`);
-  run(app, env, 'npm', 'install');
-  return app;
-}
 
 function expectExampleLearns(app, env) {
   writeFileSync(`${app}/example.mjs`, example);
@@ -33,13 +23,6 @@ function copyOfSources() {
   for (const file of files.filter((name) => existsSync(inRepository(name))))
     cpSync(inRepository(file), `${folder}/${file}`);
   return folder;
-}
-
-function pack() {
-  const folder = temporaryFolder();
-  // The suite has just built dist/.
-  run(inRepository(''), process.env, 'npm', 'pack', '--ignore-scripts', '--pack-destination', folder);
-  return `file:${folder}/gradlet-${JSON.parse(readFileSync(inRepository('package.json'), 'utf8')).version}.tgz`;
 }
 
 test.each([

@@ -1,6 +1,6 @@
 // Writes small ONNX models. The numbers are the field numbers of onnx.proto.
 
-const TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
+const TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, string: 8, bool: 9, float16: 10, float64: 11 };
 
 function varint(value) {
   const bytes = [];

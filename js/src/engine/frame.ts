@@ -108,6 +108,7 @@ export class Frame {
     this.#module._OrtGetLastError(address, address + 4);
     const [code = ErrorCode.fail, message = 0] = this.readWords(address, 2);
     this.#module.stackRestore(top);
-    return new GradletError(code, this.readText(message));
+    // Programs written for onnxruntime-web look for this form in the engine's errors.
+    return new GradletError(code, `ERROR_CODE: ${code}, ERROR_MESSAGE: ${this.readText(message)}`);
   }
 }
