@@ -1,6 +1,6 @@
 // Builds the engine with CMake, and the npm package around it.
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { engineMark, VARIANTS, type Variant } from '../js/src/engine/variants.ts';
 import { environment, installPackages } from './install.ts';
 import { DevError, root, run } from './process.ts';
@@ -11,7 +11,7 @@ function configure(target: 'native' | 'wasm'): string {
   const toolchain = environment('toolchain');
   // One compiler cache serves every checkout, and the temporary clone in which npm builds a git dependency.
   process.env.CCACHE_DIR ??= join(dirname(toolchain), 'ccache');
-  Object.assign(process.env, { CCACHE_BASEDIR: root, CCACHE_NOHASHDIR: '1' });
+  Object.assign(process.env, { CCACHE_BASEDIR: resolve(root), CCACHE_NOHASHDIR: '1' });
   if (target === 'wasm') process.env.EM_BINARYEN_ROOT = environment('binaryen');
 
   const folder = join(root, 'build', target);
