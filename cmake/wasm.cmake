@@ -11,6 +11,9 @@ endforeach()
 target_compile_options(gradlet_settings INTERFACE -msimd128 -pthread -fwasm-exceptions -fno-rtti)
 target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_STATIC)
 
+# The first link builds Emscripten's system libraries for minutes. In this pool its progress shows as it goes.
+set(CMAKE_JOB_POOL_LINK console)
+
 function(add_objects name options)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PRIVATE gradlet_settings)

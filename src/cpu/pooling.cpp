@@ -9,8 +9,7 @@ namespace gradlet::cpu {
 namespace {
 
 /// Calls visit(block, offset of the image, offset of the block's output, is first of its image).
-/// Windows may overlap, so one thread
-/// has all of an image, and visits its blocks in order.
+/// Windows may overlap, so one thread has all of an image, and visits its blocks in order.
 template <class Visit>
 void forEachBlock(const plan::MaxPool& step, const Context& context, const Visit& visit) {
   const Index positions = plan::lengthOf(step.positions);
