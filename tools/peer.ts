@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import type { Trainer } from './fixtures/replay.ts';
 import { root } from './process.ts';
 
-export const peerFolder = join(root, 'tools/peers/node_modules/onnxruntime-web/dist');
+const peerFolder = join(root, 'tools/peers/node_modules/onnxruntime-web/dist');
 
 interface Peer {
   env: { wasm: Record<string, unknown>; logLevel: string };

@@ -205,7 +205,8 @@ export class TrainingSession extends Session {
   async saveCheckpoint(options: SaveOptions = {}): Promise<Uint8Array> {
     requireObject(options, 'options');
     const { optimizerState = true, trainableOnly = false, ...others } = options;
-    for (const name of Object.keys(others)) {
+    const [name] = Object.keys(others);
+    if (name !== undefined) {
       throw invalidArgument(`There is no option '${name}'. The options are 'optimizerState' and 'trainableOnly'.`);
     }
     return this.use('saveCheckpoint', (frame, handle) =>

@@ -65,7 +65,6 @@ class Builder {
   void setOrigin(int32_t origin) { origin_ = origin; }
 
   const Graph& graph() const { return graph_; }
-  Graph takeGraph() { return std::move(graph_); }
 
  private:
   Value intern(Node node);
