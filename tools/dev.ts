@@ -20,6 +20,7 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
     run('node', ['bench/run.ts', ...args]);
   },
 
+  example: async (args) => (await import('./examples.ts')).runExample(args),
   test: async (args) => (await import('./test.ts')).runTests(args),
   lint: async () => (await import('./lint.ts')).lint(),
   format: async () => (await import('./lint.ts')).format(),

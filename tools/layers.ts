@@ -6,6 +6,7 @@ import { join } from 'node:path';
 const LAYERS: Record<string, readonly string[]> = {
   base: [],
   format: ['base'],
+  surgery: ['format'],
   ir: ['base'],
   grad: ['ir'],
   train: ['ir'],
@@ -13,7 +14,7 @@ const LAYERS: Record<string, readonly string[]> = {
   plan: ['base'],
   compile: ['ir', 'plan'],
   cpu: ['plan'],
-  session: ['lower', 'compile', 'cpu'],
+  session: ['surgery', 'lower', 'compile', 'cpu'],
   capi: ['session', 'gradlet'],
 };
 

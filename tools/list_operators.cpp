@@ -9,15 +9,18 @@ int main() {
       << "# Operators\n\n"
       << "`./dev format` writes this page from the tables in `src/lower`. The default domain is supported from opset "
       << kOldestOpset << " to " << kNewestOpset << ".\n"
-      << "A gradient flows through whatever is differentiable. The [API reference](api.md#limits) lists the "
-         "attributes that are refused.\n\n"
-      << "| Family | Domain | Operators |\n|---|---|---|\n";
+      << "The [API reference](api.md#limits) lists the forms of them that are refused.\n\n"
+      << "| Family | Domain | With a gradient | Without |\n|---|---|---|---|\n";
   for (const OperatorFamily& family : operatorFamilies()) {
     std::cout << "| " << family.title << " | " << (family.domain.empty() ? "default" : family.domain) << " |";
-    for (const char* separator = " "; const Operator& entry : family.operators()) {
-      std::cout << separator << entry.name;
-      separator = ", ";
+    for (const bool hasGradient : {true, false}) {
+      for (const char* separator = " "; const Operator& entry : family.operators()) {
+        if ((entry.dataInputs != kNoInput) != hasGradient) continue;
+        std::cout << separator << entry.name;
+        separator = ", ";
+      }
+      std::cout << " |";
     }
-    std::cout << " |\n";
+    std::cout << "\n";
   }
 }

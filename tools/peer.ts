@@ -1,4 +1,5 @@
-// Loads onnxruntime-web 1.19.2's training build under Node, for which it has no entry point.
+// Loads onnxruntime-web under Node.
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Trainer } from './fixtures/replay.ts';
@@ -11,9 +12,18 @@ interface Peer {
   TrainingSession: { create(artifacts: object): Promise<Trainer> };
 }
 
+/** The training build of 1.19.2, which has no entry point for Node. */
 export async function loadPeer(): Promise<Peer> {
   const peer: Peer = await import(pathToFileURL(join(peerFolder, 'ort.training.wasm.min.mjs')).href);
   peer.env.wasm.numThreads = 1;
   peer.env.logLevel = 'error';
   return peer;
+}
+
+/** The current stock onnxruntime-web, which has no training. */
+export function loadStockRuntime(): Pick<typeof import('onnxruntime-common'), 'InferenceSession' | 'Tensor'> {
+  const stock = createRequire(join(root, 'tools/peers/'))('onnxruntime-web-current');
+  stock.env.wasm.numThreads = 1;
+  stock.env.logLevel = 'error';
+  return stock;
 }

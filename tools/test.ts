@@ -64,7 +64,8 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
     about: 'against PyTorch and the onnx package',
     run() {
       process.env.GRADLET_PYTHON = python();
-      for (const script of ['pytorch_runs', 'onnx_cases']) run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
+      for (const script of ['pytorch_runs', 'onnx_cases', 'onnx_slopes', 'architectures'])
+        run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
       return runVitest('oracle');
     },
   },

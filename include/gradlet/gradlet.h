@@ -117,11 +117,22 @@ GRADLET_API GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptio
                                                              size_t eval_length, const void* optimizer_model,
                                                              size_t optimizer_length);
 
-/* Training a plain model */
+/* Plain models */
 
+/* Reads a whole file, with the side files that `options` hold. */
 GRADLET_API GradletModel* GradletLoadModel(const void* data, size_t length, GradletSessionOptions* options);
-GRADLET_API int GradletGetInitializerCount(GradletModel* model, size_t* count);
-GRADLET_API char* GradletGetInitializerName(GradletModel* model, size_t index);
+/* Or a model is read in pieces, so that no file is ever in memory beside it: first its own file, for which
+ * `side_path` is NULL, then each side file from its start. The first use of the model ends the reading. */
+GRADLET_API GradletModel* GradletCreateModel(void);
+GRADLET_API int GradletAppendToModel(GradletModel* model, const char* side_path, const void* data, size_t length);
+/* Ends the model's own file. The result is a tensor of strings: the paths of the side files not yet begun. */
+GRADLET_API GradletTensor* GradletGetMissingSideFiles(GradletModel* model);
+/* Fails if such a path leads out of the model's folder. Call it before opening one. */
+GRADLET_API int GradletCheckSidePath(const char* path);
+/* JSON, in the form that inspectModel has in the JavaScript API. */
+GRADLET_API char* GradletInspectModel(GradletModel* model);
+/* Takes the weights out of `model`, which can afterwards only be released. */
+GRADLET_API GradletInferenceSession* GradletCreateInferenceSession(GradletModel* model, GradletSessionOptions* options);
 GRADLET_API void GradletReleaseModel(GradletModel* model);
 
 /* Nested options under dotted keys, such as "optimizer.learningRate". A list has the keys "length", "0", "1",
@@ -130,6 +141,10 @@ GRADLET_API GradletOptions* GradletCreateOptions(void);
 GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key, double value);
 GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
 GRADLET_API void GradletReleaseOptions(GradletOptions* options);
+
+/* The names to match regular expressions against, as a tensor of strings. Given `options`, they include those of
+ * the weights that a head or adapters add. */
+GRADLET_API GradletTensor* GradletGetPatternNames(GradletModel* model, GradletOptions* options);
 
 /* Takes the weights out of `model`, which can afterwards only be released. `resume_from` may be NULL. */
 GRADLET_API GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options,
@@ -143,6 +158,10 @@ GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* sess
                                                     int graph);
 GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input,
                                                      int graph);
+
+/* The inputs that may follow those, as a tensor of strings: a decoder's past. Give none of them, or all, with NULL
+ * for any that is left out. */
+GRADLET_API GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph);
 
 GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,
                                         size_t input_count, GradletTensor** outputs, size_t output_count,
@@ -190,6 +209,13 @@ GRADLET_API GradletTensor* GradletSaveCheckpoint(GradletTrainingSession* session
                                                  bool trainable_only);
 GRADLET_API GradletTensor* GradletExportModel(GradletTrainingSession* session, const char* const* output_names,
                                               size_t count);
+
+/* The same file as a list of tensors, one after another, with no copy of the weights: they show the session's live
+ * memory. Release each, and free the list with OrtFree. */
+GRADLET_API GradletTensor** GradletExportModelParts(GradletTrainingSession* session, const char* const* output_names,
+                                                    size_t count, size_t* part_count);
+/* Copies a checkpoint into the session, and drops its gradients. Parameters that it lacks stay as they are. */
+GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint);
 
 GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
 

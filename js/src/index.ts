@@ -2,11 +2,13 @@ import { registerBackend, Tensor } from 'onnxruntime-common';
 import { env } from './env.js';
 import { GradletError } from './errors.js';
 import { InferenceSession } from './inference-session.js';
+import { inspectModel } from './inspect.js';
 import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './trace.js';
 import { TrainingSession } from './training-session.js';
 
 export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
 export type { Env, LogLevel, WasmFlags } from './env.js';
+export type * from './inspect.js';
 export type { ExternalData, RunOptions, SessionOptions } from './ort-options.js';
 export type { Feeds, Fetches, Outputs } from './run.js';
 export type { ProfileEntry } from './session.js';
@@ -17,6 +19,7 @@ export {
   env,
   GradletError,
   InferenceSession,
+  inspectModel,
   registerBackend,
   Tensor,
   TRACE,
@@ -29,6 +32,7 @@ export default {
   env,
   GradletError,
   InferenceSession,
+  inspectModel,
   registerBackend,
   Tensor,
   TRACE,

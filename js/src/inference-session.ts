@@ -1,15 +1,9 @@
 import { Frame } from './engine/frame.js';
-import { loadEngine } from './engine/loader.js';
-import {
-  chooseProvider,
-  type RunOptions,
-  readSideFiles,
-  type SessionOptions,
-  writeSessionOptions,
-} from './ort-options.js';
+import { loadModel } from './model-file.js';
+import { chooseProvider, type RunOptions, type SessionOptions, writeSessionOptions } from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
-import { isBuffer, readSource, type Source } from './source.js';
+import { isBuffer, type Source } from './source.js';
 
 function partOf(buffer: ArrayBufferLike, offset: number, length: unknown): Uint8Array {
   if (!Number.isSafeInteger(offset) || offset < 0 || offset >= buffer.byteLength) {
@@ -58,17 +52,15 @@ export class InferenceSession extends Session {
     const isPart = isBuffer(model) && typeof second === 'number';
     const [options = {}] = [isPart ? last : (second as SessionOptions | undefined)];
     const executionProvider = chooseProvider(options);
-    const [file, sideFiles, module] = await Promise.all([
-      isPart ? partOf(model, second, byteLength) : readSource(model, 'model'),
-      readSideFiles(options.externalData),
-      loadEngine(),
-    ]);
+    const { module, model: loaded } = await loadModel(
+      isPart ? partOf(model, second, byteLength) : model,
+      options.externalData,
+    );
     const handle = Frame.use(module, (frame) =>
       frame.create(
-        'OrtCreateSession',
-        frame.copyBytes(file),
-        file.length,
-        writeSessionOptions(frame, options, sideFiles),
+        'GradletCreateInferenceSession',
+        frame.own('GradletReleaseModel', loaded),
+        writeSessionOptions(frame, options),
       ),
     );
     return new InferenceSession({ module, handle, release: 'OrtReleaseSession', executionProvider });

@@ -73,12 +73,20 @@ export type ExternalData = string | { path: string; data: Source };
 
 export type SideFiles = ReadonlyMap<string, Uint8Array>;
 
-export async function readSideFiles(list: readonly ExternalData[] = []): Promise<SideFiles> {
+export function listSideFiles(list: readonly ExternalData[] = []): ReadonlyMap<string, Source> {
   if (!Array.isArray(list)) throw new TypeError("'externalData' must be an array.");
-  const entries = list.map(async (entry: ExternalData) => {
-    const { path, data } = typeof entry === 'string' ? { path: entry, data: entry } : entry;
-    return [String(path), await readSource(data, `side file '${path}'`)] as const;
-  });
+  return new Map(
+    list.map((entry: ExternalData) => {
+      const { path, data } = typeof entry === 'string' ? { path: entry, data: entry } : entry;
+      return [String(path).replace(/^\.\//, ''), data];
+    }),
+  );
+}
+
+export async function readSideFiles(list?: readonly ExternalData[]): Promise<SideFiles> {
+  const entries = [...listSideFiles(list)].map(
+    async ([path, data]) => [path, await readSource(data, `side file '${path}'`)] as const,
+  );
   return new Map(await Promise.all(entries));
 }
 

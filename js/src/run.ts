@@ -61,7 +61,8 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
     : { fetches: everything, options: second as RunOptions };
 }
 
-function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], spareNames: readonly string[]): number[] {
+function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], settings: RunSettings): number[] {
+  const { spareNames = [], optionalNames = [] } = settings;
   if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || isTensorLike(feeds)) {
     throw new TypeError("'feeds' must be an object that maps input names to Tensors.");
   }
@@ -72,10 +73,13 @@ function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], spareN
       `input '${missing}' is missing in 'feeds'. Expected ${quotedList(names)}, and got ${quotedList(given)}.`,
     );
   }
-  const unknown = given.find((name) => !names.includes(name) && !spareNames.includes(name));
+  const unknown = given.find((name) => ![names, optionalNames, spareNames].some((list) => list.includes(name)));
   if (unknown !== undefined)
     throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
-  return names.map((name) => writeTensor(frame, feeds[name] as Tensor, `The input '${name}'`));
+  return [...names, ...optionalNames].map((name) => {
+    const feed = feeds[name];
+    return feed === undefined ? 0 : writeTensor(frame, feed, `The input '${name}'`);
+  });
 }
 
 interface RunSettings {
@@ -83,6 +87,8 @@ interface RunSettings {
   computesAll: boolean;
   /** Feeds that this run does not need but does not mind, such as labels for a prediction. */
   spareNames?: readonly string[];
+  /** Inputs that follow the signature's, and may be left out. */
+  optionalNames?: readonly string[];
 }
 
 export function run(
@@ -94,7 +100,7 @@ export function run(
   invoke: Invoke,
 ): Outputs {
   const { fetches, options } = parseRequest(rest, signature.outputNames);
-  const inputs = frame.copyWords(writeFeeds(frame, feeds, signature.inputNames, settings.spareNames ?? []));
+  const inputs = frame.copyWords(writeFeeds(frame, feeds, signature.inputNames, settings));
   const outputNames = settings.computesAll ? signature.outputNames : [...fetches.keys()];
   const given = outputNames.map((name) => {
     const target = fetches.get(name);

@@ -3,7 +3,9 @@ import { Frame } from './engine/frame.js';
 import { loadEngine } from './engine/loader.js';
 import type { EngineModule } from './engine/module.js';
 import { writeOptionTree } from './engine/option-tree.js';
+import { takeStrings } from './engine/tensors.js';
 import { ErrorCode, GradletError } from './errors.js';
+import { loadModel } from './model-file.js';
 import {
   chooseProvider,
   readSideFiles,
@@ -78,37 +80,29 @@ export async function openModel(
   requireObject(options, 'options');
   const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, externalData, ...engineOptions } = options;
-  const [module, sideFiles, file, checkpointFile] = await Promise.all([
-    loadEngine(),
-    readSideFiles(externalData ?? sessionOptions.externalData),
-    readSource(source, 'model'),
-    checkpointState ? readSource(checkpointState, 'checkpoint') : undefined,
-  ]);
-  const checkpoint =
-    checkpointState && checkpointFile
-      ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState))
-      : 0;
-  const handle = Frame.use(module, (frame) => {
-    frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
-    // A frame of its own frees the files' copies before the session takes its memory.
-    const model = Frame.use(module, (inner) =>
-      inner.create(
-        'GradletLoadModel',
-        ...fileArguments(inner, file),
-        writeSessionOptions(inner, sessionOptions, sideFiles),
-      ),
-    );
-    frame.own('GradletReleaseModel', model);
-    const [length = 0] = frame.results(1, (count) => frame.call('GradletGetInitializerCount', model, count));
-    const names = Array.from({ length }, (_, index) => frame.text('GradletGetInitializerName', model, index));
-    const tree = writeOptionTree(frame, engineOptions, names);
-    return frame.create(
-      'GradletCreateTrainingSession',
-      model,
-      tree,
-      checkpoint,
-      writeSessionOptions(frame, sessionOptions),
-    );
-  });
-  return { module, handle, release, executionProvider };
+  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint') : undefined;
+  const { module, model } = await loadModel(source, externalData ?? sessionOptions.externalData);
+  try {
+    const checkpoint =
+      checkpointState && checkpointFile
+        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState))
+        : 0;
+    const handle = Frame.use(module, (frame) => {
+      frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
+      const matchedAfter = (earlier: number): number =>
+        writeOptionTree(frame, engineOptions, takeStrings(frame, 'GradletGetPatternNames', model, earlier));
+      // Patterns may also mean the weights that a head or adapters add, which the first match decides.
+      const tree = engineOptions.head || engineOptions.lora ? matchedAfter(matchedAfter(0)) : matchedAfter(0);
+      return frame.create(
+        'GradletCreateTrainingSession',
+        model,
+        tree,
+        checkpoint,
+        writeSessionOptions(frame, sessionOptions),
+      );
+    });
+    return { module, handle, release, executionProvider };
+  } finally {
+    module._GradletReleaseModel(model);
+  }
 }

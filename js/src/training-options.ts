@@ -35,6 +35,11 @@ export interface CrossEntropyOptions extends CommonLossOptions {
   weight?: readonly number[] | Float32Array;
 }
 
+/** Each position predicts the next label. The classes are on the last axis, and the labels are usually the input. */
+export interface CausalLanguageModelOptions extends Omit<CrossEntropyOptions, 'type' | 'classAxis'> {
+  type: 'causalLanguageModel';
+}
+
 export interface RegressionLossOptions extends CommonLossOptions {
   type: 'mse' | 'l1' | 'huber' | 'bceWithLogits';
   /** The name of the input that takes the wanted values. Default `target`. */
@@ -48,7 +53,7 @@ export interface OutputLossOptions extends CommonLossOptions {
   type: 'output';
 }
 
-export type LossOptions = CrossEntropyOptions | RegressionLossOptions | OutputLossOptions;
+export type LossOptions = CrossEntropyOptions | CausalLanguageModelOptions | RegressionLossOptions | OutputLossOptions;
 export type Loss = LossOptions | LossOptions['type'];
 
 export interface ParameterGroup {
@@ -82,6 +87,24 @@ export interface Schedule {
   totalSteps: number;
 }
 
+/** A new linear layer, `head.weight` and `head.bias`. Its result, `logits`, becomes the model's one output. */
+export interface HeadOptions {
+  /** The value that it reads. By default, what the model's last linear layer reads. */
+  from?: string;
+  outputs: number;
+  /** Over the tokens of [batch, tokens, features]; without it, each token has its own logits. Images are averaged. */
+  pool?: 'mean' | 'first';
+}
+
+/** Each adapted weight W gets `W.lora_A` of [rank, inputs] and `W.lora_B` of [outputs, rank]. */
+export interface LoraOptions {
+  rank: number;
+  /** The adapters' product is scaled by alpha / rank. Default: the rank. */
+  alpha?: number;
+  /** Matched against the weights and the nodes of linear layers. By default, all of them. */
+  targets?: readonly NamePattern[];
+}
+
 export interface SaveOptions {
   /** Default true. Without it the file has no moments, step count, learning rate, schedule or random state. */
   optimizerState?: boolean;
@@ -92,20 +115,22 @@ export interface SaveOptions {
 export interface TrainingOptions {
   /** The losses in an array are summed. */
   loss: Loss | readonly Loss[];
-  /** By default, every float weight that affects the loss. */
+  /** By default, every float weight that affects the loss; with `head` or `lora`, nothing beside what they add. */
   trainable?: readonly NamePattern[];
   /** Taken out of the trainable ones. */
   frozen?: readonly NamePattern[];
   optimizer?: OptimizerOptions;
   schedule?: Schedule;
+  head?: HeadOptions;
+  lora?: LoraOptions;
   /** A checkpoint to resume from. */
   checkpointState?: Source;
-  /** The side files that hold the model's weights, if it has any. */
+  /** The side files that hold the model's weights. Beside a URL or a path, they are found by themselves. */
   externalData?: readonly ExternalData[];
   /** Further values that train and eval steps return, such as the logits. */
   outputs?: readonly string[];
   /** Whether training uses and updates batch statistics. By default, as the graph says. */
   batchNorm?: 'frozen' | 'update';
-  /** Makes dropout repeat from run to run. */
+  /** Makes new weights and dropout repeat from run to run. */
   seed?: number;
 }

@@ -2,12 +2,12 @@ import { Tensor } from 'onnxruntime-common';
 import type { Frame } from './engine/frame.js';
 import type { CallName } from './engine/module.js';
 import { writeOptionTree } from './engine/option-tree.js';
-import { readTensor, writeTensor } from './engine/tensors.js';
+import { readTensor, takeFile, takeStrings, writeTensor } from './engine/tensors.js';
 import { ErrorCode, GradletError, invalidArgument } from './errors.js';
 import { type RunOptions, requireObject, type SessionOptions, writeRunOptions } from './ort-options.js';
 import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
 import { Session, type SessionHandle } from './session.js';
-import type { Source } from './source.js';
+import { isBuffer, type Source } from './source.js';
 import { openArtifacts, openModel } from './training-files.js';
 import type { Artifacts, SaveOptions, Schedule, TrainingOptions } from './training-options.js';
 
@@ -21,6 +21,7 @@ export class TrainingSession extends Session {
   readonly handler: Signature;
   readonly #hasEvalModel: boolean;
   readonly #signatures = new Map<Graph, Signature>();
+  readonly #optionalNames = new Map<Graph, readonly string[]>();
 
   private constructor(engine: SessionHandle, hasEvalModel: boolean) {
     super(engine);
@@ -210,16 +211,39 @@ export class TrainingSession extends Session {
       throw invalidArgument(`There is no option '${name}'. The options are 'optimizerState' and 'trainableOnly'.`);
     }
     return this.use('saveCheckpoint', (frame, handle) =>
-      readFile(frame, frame.create('GradletSaveCheckpoint', handle, Boolean(optimizerState), Boolean(trainableOnly))),
+      takeFile(frame, [frame.create('GradletSaveCheckpoint', handle, Boolean(optimizerState), Boolean(trainableOnly))]),
     );
+  }
+
+  /**
+   * Goes on from a checkpoint's bytes, such as another adapter's. Parameters that it lacks stay as they are. The
+   * gradients are dropped, and the optimizer starts afresh unless the checkpoint has its state.
+   */
+  async loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike): Promise<void> {
+    if (!ArrayBuffer.isView(checkpoint) && !isBuffer(checkpoint)) {
+      throw new TypeError("'checkpoint' must be a Uint8Array or an ArrayBuffer.");
+    }
+    const file = isBuffer(checkpoint) ? new Uint8Array(checkpoint) : checkpoint;
+    this.use('loadCheckpoint', (frame, handle) => {
+      const loaded = frame.create('OrtTrainingLoadCheckpoint', frame.copyBytes(file), file.byteLength);
+      frame.call('GradletLoadCheckpoint', handle, frame.own('OrtTrainingReleaseCheckpoint', loaded));
+    });
   }
 
   /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
   async exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
     requireNames(outputNames);
-    return this.use('exportModel', (frame, handle) =>
-      readFile(frame, frame.create('GradletExportModel', handle, frame.copyTexts(outputNames), outputNames.length)),
-    );
+    return this.use('exportModel', (frame, handle) => {
+      const count = frame.allocate(4);
+      const parts = frame.create(
+        'GradletExportModelParts',
+        handle,
+        frame.copyTexts(outputNames),
+        outputNames.length,
+        count,
+      );
+      return takeFile(frame, frame.readWords(frame.own('OrtFree', parts), frame.readWords(count, 1)[0] ?? 0));
+    });
   }
 
   #signature(graph: Graph, method = 'the name getters'): Signature {
@@ -239,6 +263,7 @@ export class TrainingSession extends Session {
               frame.text('OrtTrainingGetModelInputOutputName', handle, index, isInput, graph),
             ),
           );
+        this.#optionalNames.set(graph, takeStrings(frame, 'GradletGetOptionalInputNames', handle, graph));
         return { inputNames: namesOf(true, counts[0]), outputNames: namesOf(false, counts[1]) };
       });
     this.#signatures.set(graph, signature);
@@ -247,10 +272,12 @@ export class TrainingSession extends Session {
 
   #run(method: string, call: CallName, graph: Graph, feeds: Feeds, rest: RunArguments): Outputs {
     const signature = this.#signature(graph, method);
-    const settings = { computesAll: true, spareNames: graph === Graph.predict ? this.inputNames : [] };
+    const optionalNames = this.#optionalNames.get(graph) ?? [];
+    const inputCount = signature.inputNames.length + optionalNames.length;
+    const settings = { computesAll: true, optionalNames, spareNames: graph === Graph.predict ? this.inputNames : [] };
     return this.use(method, (frame, handle) =>
       run(frame, signature, feeds, rest, settings, ({ inputs, outputs, outputNames, options }) =>
-        frame.call(call, handle, inputs, signature.inputNames.length, outputs, outputNames.length, options),
+        frame.call(call, handle, inputs, inputCount, outputs, outputNames.length, options),
       ),
     );
   }
@@ -297,10 +324,6 @@ export declare namespace TrainingSession {
   type FetchesType = Fetches;
   type ReturnType = Outputs;
   type UriOrBuffer = Source;
-}
-
-function readFile(frame: Frame, tensor: number): Uint8Array {
-  return readTensor(frame, frame.own('OrtReleaseTensor', tensor)).data as Uint8Array;
 }
 
 function propertyTensor(value: number | bigint | string): Tensor {

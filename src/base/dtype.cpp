@@ -6,68 +6,65 @@
 #include <cstring>
 #include <limits>
 
+#include "base/small_float.h"
+
 namespace gradlet {
 namespace {
 
 struct TypeInfo {
   std::string_view name;
-  size_t size;
+  size_t bits;
 };
 
-constexpr std::array<TypeInfo, 17> kTypes{{{"undefined", 0},
-                                           {"float32", 4},
-                                           {"uint8", 1},
-                                           {"int8", 1},
-                                           {"uint16", 2},
-                                           {"int16", 2},
-                                           {"int32", 4},
-                                           {"int64", 8},
-                                           {"string", 8},
-                                           {"bool", 1},
-                                           {"float16", 2},
-                                           {"float64", 8},
-                                           {"uint32", 4},
-                                           {"uint64", 8},
-                                           {"", 0},
-                                           {"", 0},
-                                           {"bfloat16", 2}}};
+constexpr TypeInfo kTypes[] = {{"undefined", 0},
+                               {"float32", 32},
+                               {"uint8", 8},
+                               {"int8", 8},
+                               {"uint16", 16},
+                               {"int16", 16},
+                               {"int32", 32},
+                               {"int64", 64},
+                               {"string", 64},
+                               {"bool", 8},
+                               {"float16", 16},
+                               {"float64", 64},
+                               {"uint32", 32},
+                               {"uint64", 64},
+                               {"", 0},
+                               {"", 0},
+                               {"bfloat16", 16},
+                               {"float8e4m3fn", 8},
+                               {"float8e4m3fnuz", 8},
+                               {"float8e5m2", 8},
+                               {"float8e5m2fnuz", 8},
+                               {"uint4", 4},
+                               {"int4", 4},
+                               {"float4e2m1", 4},
+                               {"float8e8m0", 8},
+                               {"uint2", 2},
+                               {"int2", 2}};
 
-/// A 16-bit IEEE-style float, described by the width of its fraction.
-struct ShortFloat {
-  int fractionBits;
+// Float8E8M0 is a biased exponent and nothing else.
+constexpr int kExponentBias = 127;
+constexpr int kExponentNan = 255;
 
-  int topExponent() const { return (1 << (15 - fractionBits)) - 1; }
-  int bias() const { return topExponent() / 2; }
+Scalar decodeQuantized(DType type, uint8_t code) {
+  if (type == DType::Float8E8M0) return {.real = code == kExponentNan ? NAN : std::ldexp(1, code - kExponentBias)};
+  if (isFloat(type)) return {.real = SmallFloat::of(type).decode(code)};
+  return {.integer = isSignedInteger(type) ? static_cast<int8_t>(code) : code};
+}
 
-  double decode(uint16_t bits) const {
-    const int exponent = (bits & 0x7fff) >> fractionBits;
-    const int fraction = bits & ((1 << fractionBits) - 1);
-    double magnitude = 0;
-    if (exponent == topExponent()) {
-      magnitude = fraction == 0 ? INFINITY : NAN;
-    } else if (exponent == 0) {
-      magnitude = std::ldexp(fraction, 1 - bias() - fractionBits);
-    } else {
-      magnitude = std::ldexp(fraction + (1 << fractionBits), exponent - bias() - fractionBits);
-    }
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+int encodeQuantized(DType type, Scalar value) {
+  if (type == DType::Float8E8M0) {
+    if (!(value.real > 0 && value.real < std::ldexp(2, kExponentBias))) return kExponentNan;
+    return std::max(std::ilogb(value.real) + kExponentBias, 0);
   }
-
-  uint16_t encode(double value) const {
-    const int sign = std::signbit(value) ? 0x8000 : 0;
-    const int infinity = topExponent() << fractionBits;
-    if (std::isnan(value)) return infinity | (1 << (fractionBits - 1));
-    if (value == 0) return sign;
-    const int exponent = std::max(std::ilogb(value), 1 - bias());
-    if (exponent > bias()) return sign | infinity;
-    // The implicit leading one, and any carry from rounding, spill into the exponent field.
-    const auto steps = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fractionBits - exponent)));
-    return sign | (((exponent + bias() - 1) << fractionBits) + steps);
-  }
-};
-
-constexpr ShortFloat kFloat16{10};
-constexpr ShortFloat kBfloat16{7};
+  if (isFloat(type)) return SmallFloat::of(type).encode(value.real);
+  // Negative numbers keep their sign bits, so that the byte also reads as an int8.
+  const int count = 1 << bitsOf(type);
+  const auto low = static_cast<int>(value.integer & (count - 1));
+  return isSignedInteger(type) && low >= count / 2 ? low - count : low;
+}
 
 // Files and callers do not promise alignment.
 template <class T>
@@ -103,14 +100,28 @@ DType dtypeFromOnnx(int64_t number) {
 
 std::string_view nameOf(DType type) { return kTypes[static_cast<size_t>(type)].name; }
 
-size_t sizeOf(DType type) { return kTypes[static_cast<size_t>(type)].size; }
+size_t bitsOf(DType type) { return kTypes[static_cast<size_t>(type)].bits; }
+
+size_t sizeOf(DType type) { return (bitsOf(type) + 7) / 8; }
+
+double highestOf(DType type) {
+  if (type == DType::Float8E8M0) return std::ldexp(1, kExponentBias);
+  if (isFloat(type)) return SmallFloat::of(type).largest();
+  return std::ldexp(1, static_cast<int>(bitsOf(type)) - (isSignedInteger(type) ? 1 : 0)) - 1;
+}
+
+double lowestOf(DType type) {
+  if (type == DType::Float8E8M0) return std::ldexp(1, -kExponentBias);
+  if (isFloat(type)) return -highestOf(type);
+  return isSignedInteger(type) ? -highestOf(type) - 1 : 0;
+}
 
 Scalar loadScalar(DType type, const void* data, ptrdiff_t index) {
   switch (type) {
     case DType::Float32: return {.real = read<float>(data, index)};
     case DType::Float64: return {.real = read<double>(data, index)};
-    case DType::Float16: return {.real = kFloat16.decode(read<uint16_t>(data, index))};
-    case DType::Bfloat16: return {.real = kBfloat16.decode(read<uint16_t>(data, index))};
+    case DType::Float16:
+    case DType::Bfloat16: return {.real = SmallFloat::of(type).decode(read<uint16_t>(data, index))};
     case DType::Bool: return {.integer = read<uint8_t>(data, index) != 0 ? 1 : 0};
     case DType::Uint8: return {.integer = read<uint8_t>(data, index)};
     case DType::Int8: return {.integer = read<int8_t>(data, index)};
@@ -118,7 +129,10 @@ Scalar loadScalar(DType type, const void* data, ptrdiff_t index) {
     case DType::Int16: return {.integer = read<int16_t>(data, index)};
     case DType::Uint32: return {.integer = read<uint32_t>(data, index)};
     case DType::Int32: return {.integer = read<int32_t>(data, index)};
-    default: return {.integer = read<int64_t>(data, index)};
+    case DType::Int64:
+    case DType::Uint64:
+    case DType::String: return {.integer = read<int64_t>(data, index)};
+    default: return decodeQuantized(type, read<uint8_t>(data, index));
   }
 }
 
@@ -126,8 +140,8 @@ void storeScalar(DType type, void* data, ptrdiff_t index, Scalar value) {
   switch (type) {
     case DType::Float32: return write(data, index, static_cast<float>(value.real));
     case DType::Float64: return write(data, index, value.real);
-    case DType::Float16: return write(data, index, kFloat16.encode(value.real));
-    case DType::Bfloat16: return write(data, index, kBfloat16.encode(value.real));
+    case DType::Float16:
+    case DType::Bfloat16: return write(data, index, static_cast<uint16_t>(SmallFloat::of(type).encode(value.real)));
     case DType::Bool: return write<uint8_t>(data, index, value.integer != 0 ? 1 : 0);
     case DType::Uint8:
     case DType::Int8: return write(data, index, static_cast<uint8_t>(value.integer));
@@ -135,7 +149,10 @@ void storeScalar(DType type, void* data, ptrdiff_t index, Scalar value) {
     case DType::Int16: return write(data, index, static_cast<uint16_t>(value.integer));
     case DType::Uint32:
     case DType::Int32: return write(data, index, static_cast<uint32_t>(value.integer));
-    default: return write(data, index, value.integer);
+    case DType::Int64:
+    case DType::Uint64:
+    case DType::String: return write(data, index, value.integer);
+    default: return write(data, index, static_cast<uint8_t>(encodeQuantized(type, value)));
   }
 }
 

@@ -23,6 +23,17 @@ enum class DType : uint8_t {
   Uint32 = 12,
   Uint64 = 13,
   Bfloat16 = 16,
+  // The formats of quantized models. In memory each element has a byte of its own; files pack the narrower ones.
+  Float8E4M3Fn = 17,
+  Float8E4M3Fnuz = 18,
+  Float8E5M2 = 19,
+  Float8E5M2Fnuz = 20,
+  Uint4 = 21,
+  Int4 = 22,
+  Float4E2M1 = 23,
+  Float8E8M0 = 24,
+  Uint2 = 25,
+  Int2 = 26,
 };
 
 /// The type with this ONNX number, or Undefined if the engine has none.
@@ -31,15 +42,28 @@ std::string_view nameOf(DType type);
 /// Bytes per element; 0 for Undefined.
 size_t sizeOf(DType type);
 
-constexpr bool isFloat(DType type) {
-  return type == DType::Float32 || type == DType::Float64 || type == DType::Float16 || type == DType::Bfloat16;
-}
+/// Bits per element in a file.
+size_t bitsOf(DType type);
 
 constexpr bool isShortFloat(DType type) { return type == DType::Float16 || type == DType::Bfloat16; }
+constexpr bool isQuantizedFormat(DType type) { return type >= DType::Float8E4M3Fn; }
+
+constexpr bool isTinyFloat(DType type) {
+  return isQuantizedFormat(type) && (type < DType::Uint4 || type == DType::Float4E2M1 || type == DType::Float8E8M0);
+}
+
+constexpr bool isFloat(DType type) {
+  return type == DType::Float32 || type == DType::Float64 || isShortFloat(type) || isTinyFloat(type);
+}
 
 constexpr bool isSignedInteger(DType type) {
-  return type == DType::Int8 || type == DType::Int16 || type == DType::Int32 || type == DType::Int64;
+  return type == DType::Int8 || type == DType::Int16 || type == DType::Int32 || type == DType::Int64 ||
+         type == DType::Int4 || type == DType::Int2;
 }
+
+/// The finite range of an integer type or of a float type of at most 16 bits.
+double lowestOf(DType type);
+double highestOf(DType type);
 
 /// One element, widened. Float types use `real`; the others use `integer`, uint64 as its bit pattern.
 union Scalar {

@@ -13,6 +13,7 @@ enum class ScalarOp : uint8_t {
   // One operand.
   Copy,
   Cast,
+  Reinterpret,  // the same bits as another type of that width
   Negate,
   Abs,
   Floor,
@@ -28,6 +29,15 @@ enum class ScalarOp : uint8_t {
   Erf,
   Sin,
   Cos,
+  Tan,
+  Sinh,
+  Cosh,
+  Asin,
+  Acos,
+  Atan,
+  Asinh,
+  Acosh,
+  Atanh,
   FlushTiny,  // |x| < kTiny ? 0 : x
   Random,     // uniform in [0, 1), from an int64 key and the element's position
 
@@ -44,6 +54,11 @@ enum class ScalarOp : uint8_t {
   Less,
   LessOrEqual,
   KeepIfPositive,  // b > 0 ? a : 0
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,
+  ShiftRight,
 
   // Three operands.
   Select,       // a ? b : c
@@ -68,6 +83,8 @@ constexpr bool isComparison(ScalarOp op) {
 constexpr bool needsFloats(ScalarOp op) {
   return (op >= ScalarOp::Sqrt && op <= ScalarOp::FlushTiny) || op >= ScalarOp::MovingAverage;
 }
+
+constexpr bool needsIntegers(ScalarOp op) { return op >= ScalarOp::BitAnd && op <= ScalarOp::ShiftRight; }
 
 /// A moment whose gradient stays zero decays into the denormal range, where arithmetic is tens of times
 /// slower, and WebAssembly has no flush-to-zero mode. Moments below this become zero instead.

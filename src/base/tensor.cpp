@@ -14,14 +14,20 @@ std::shared_ptr<std::byte> allocateAligned(uint64_t size) {
           [](std::byte* memory) { operator delete(memory, kCacheLine); }};
 }
 
-Tensor::Tensor(DType type, Shape shape) : type_(type), shape_(std::move(shape)), size_(elementCount(shape_)) {
+Tensor::Tensor(DType type, Shape shape) : Tensor(unfilled(type, std::move(shape))) { setToZero(); }
+
+Tensor Tensor::unfilled(DType type, Shape shape) {
   if (sizeOf(type) == 0) fail(ErrorCode::NotImplemented, "tensors of type ", type, " are not supported");
-  storage_ = allocateAligned(static_cast<uint64_t>(size_) * sizeOf(type));
-  setToZero();
+  Tensor tensor;
+  tensor.type_ = type;
+  tensor.size_ = elementCount(shape);
+  tensor.shape_ = std::move(shape);
+  tensor.storage_ = allocateAligned(static_cast<uint64_t>(tensor.size_) * sizeOf(type));
+  return tensor;
 }
 
 Tensor Tensor::copyOf(const TensorView& view) {
-  Tensor tensor(view.type, Shape(view.shape.begin(), view.shape.end()));
+  Tensor tensor = unfilled(view.type, Shape(view.shape.begin(), view.shape.end()));
   tensor.copyFrom(view.data);
   return tensor;
 }
@@ -32,7 +38,7 @@ Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
   const uint64_t expected = static_cast<uint64_t>(elementCount(shape)) * sizeOf(type);
   require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ", bytes.size(),
           " were found");
-  Tensor tensor(type, std::move(shape));
+  Tensor tensor = unfilled(type, std::move(shape));
   tensor.copyFrom(bytes.data());
   return tensor;
 }
@@ -65,6 +71,22 @@ Ints Tensor::toInts() const {
     values[i] = convertScalar(loadScalar(type_, data(), i), type_, DType::Int64).integer;
   }
   return values;
+}
+
+Tensor Tensor::converted(DType type) const {
+  if (type == type_) return *this;
+  Tensor result = unfilled(type, shape_);
+  for (int64_t i = 0; i < size_; ++i)
+    storeScalar(type, result.data(), i, convertScalar(loadScalar(type_, data(), i), type_, type));
+  return result;
+}
+
+Tensor Tensor::asBytes() const {
+  Tensor result = *this;
+  result.type_ = DType::Uint8;
+  result.size_ = static_cast<int64_t>(byteSize());
+  result.shape_ = {result.size_};
+  return result;
 }
 
 Tensor Tensor::reshaped(Shape shape) const {

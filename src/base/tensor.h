@@ -30,6 +30,8 @@ class Tensor {
   /// Filled with zeros.
   Tensor(DType type, Shape shape);
 
+  /// Its memory is not touched, so it costs little until it is filled.
+  static Tensor unfilled(DType type, Shape shape);
   static Tensor copyOf(const TensorView& view);
   /// Fails unless `bytes` are exactly the elements of that type and shape.
   static Tensor fromBytes(DType type, Shape shape, Bytes bytes);
@@ -55,6 +57,10 @@ class Tensor {
   Ints toInts() const;
 
   Tensor clone() const { return copyOf(view()); }
+  /// This same tensor if it has that type already.
+  Tensor converted(DType type) const;
+  /// Its memory as a vector of uint8.
+  Tensor asBytes() const;
   Tensor reshaped(Shape shape) const;
   /// `source` holds byteSize() bytes.
   void copyFrom(const void* source) const;

@@ -18,6 +18,9 @@ struct HostTensor {
   std::vector<std::string> strings;
 
   static HostTensor sharing(const Tensor& tensor) { return {tensor.type(), tensor.shape(), tensor.data(), tensor, {}}; }
+  static HostTensor listing(std::vector<std::string> names) {
+    return {.type = DType::String, .shape = {std::ssize(names)}, .strings = std::move(names)};
+  }
   TensorView view() const { return {type, shape, data}; }
 };
 
@@ -52,8 +55,21 @@ struct GradletOptions : gradlet::capi::HandleOf<GradletOptions> {
 
 struct GradletModel : gradlet::capi::HandleOf<GradletModel> {
   static constexpr std::string_view kKind = "model";
-  explicit GradletModel(std::shared_ptr<gradlet::onnx::Model> contents) : model(std::move(contents)) {}
-  std::shared_ptr<gradlet::onnx::Model> model;  // null once a session has taken it
+  GradletModel() = default;
+
+  /// These fail once the model has gone on to a later stage.
+  gradlet::onnx::ModelReader& reader();
+  /// Ends the reading. The contents are as the file has them until the first call of `forTraining`.
+  const gradlet::onnx::Model& contents();
+  const gradlet::onnx::Model& forTraining();
+  void giveUpWeights();
+
+ private:
+  enum class Stage : uint8_t { Reading, Read, Separated, Taken };
+
+  Stage stage_ = Stage::Reading;
+  gradlet::onnx::ModelReader reader_;
+  gradlet::onnx::Model model_;
 };
 
 struct GradletCheckpoint : gradlet::capi::HandleOf<GradletCheckpoint> {

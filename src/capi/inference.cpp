@@ -89,6 +89,13 @@ void run(InferenceSession& session, BoundInputs inputs, const Ints& wanted, std:
   slots.commit();
 }
 
+GradletInferenceSession* createSession(const std::shared_ptr<const onnx::Model>& model,
+                                       GradletSessionOptions* options) {
+  auto session = std::make_unique<GradletInferenceSession>(model, sessionOptionsOf(options));
+  if (options != nullptr && options->options.isProfiling) session->profilePrefix = options->profilePrefix;
+  return session.release();
+}
+
 /// Returns the file's name.
 std::string saveProfile([[maybe_unused]] const std::string& prefix, [[maybe_unused]] const std::string& json) {
 #ifdef __EMSCRIPTEN__
@@ -106,11 +113,14 @@ std::string saveProfile([[maybe_unused]] const std::string& prefix, [[maybe_unus
 }  // namespace
 
 GradletInferenceSession* OrtCreateSession(const void* model, size_t length, GradletSessionOptions* options) {
+  return guardedPointer([&] { return createSession(loadModel(model, length, "model", options), options); });
+}
+
+GradletInferenceSession* GradletCreateInferenceSession(GradletModel* model, GradletSessionOptions* options) {
   return guardedPointer([&] {
-    auto session = std::make_unique<GradletInferenceSession>(loadModel(model, length, "model", options),
-                                                             sessionOptionsOf(options));
-    if (options != nullptr && options->options.isProfiling) session->profilePrefix = options->profilePrefix;
-    return session.release();
+    GradletInferenceSession* session = createSession(std::make_shared<onnx::Model>(checked(model).contents()), options);
+    model->giveUpWeights();
+    return session;
   });
 }
 

@@ -124,9 +124,31 @@ GradletTensor* GradletSaveCheckpoint(GradletTrainingSession* session, bool optim
   });
 }
 
+int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint) {
+  return guarded([&] {
+    TrainingSession& target = checked(session).session;
+    require(checked(checkpoint).checkpoint.get() != &target.state().checkpoint(),
+            "The session is training this very checkpoint.");
+    target.load(*checkpoint->checkpoint);
+  });
+}
+
+GradletTensor** GradletExportModelParts(GradletTrainingSession* session, const char* const* output_names, size_t count,
+                                        size_t* part_count) {
+  return guardedPointer([&] {
+    std::vector<std::unique_ptr<GradletTensor>> parts;
+    for (const Tensor& part : checked(session).session.exportForInference(namesOf(output_names, count)))
+      parts.push_back(std::make_unique<GradletTensor>(HostTensor::sharing(part)));
+    required(part_count, "count") = parts.size();
+    auto* handles = static_cast<GradletTensor**>(allocateForCaller(parts.size() * sizeof(GradletTensor*)));
+    for (size_t i = 0; i < parts.size(); ++i) handles[i] = parts[i].release();
+    return handles;
+  });
+}
+
 GradletTensor* GradletExportModel(GradletTrainingSession* session, const char* const* output_names, size_t count) {
   return guardedPointer([&] {
-    return new GradletTensor(
-        HostTensor::sharing(checked(session).session.exportForInference(namesOf(output_names, count))));
+    return new GradletTensor(HostTensor::sharing(
+        onnx::joinParts(checked(session).session.exportForInference(namesOf(output_names, count)))));
   });
 }

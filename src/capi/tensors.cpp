@@ -37,7 +37,7 @@ GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const s
     requireCpuLocation(location);
     const std::span sizes = arrayOf(dims, rank, "list of dims");
     HostTensor tensor{.type = dtypeFromOnnx(type), .shape = Shape(sizes.begin(), sizes.end()), .data = data};
-    if (tensor.type == DType::Undefined)
+    if (tensor.type == DType::Undefined || isQuantizedFormat(tensor.type))
       fail(ErrorCode::NotImplemented, "The element type ", type, " is not supported.");
     const size_t width = tensor.type == DType::String ? sizeof(char*) : sizeOf(tensor.type);
     const uint64_t needed = static_cast<uint64_t>(elementCount(tensor.shape)) * width;

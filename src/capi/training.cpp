@@ -1,6 +1,5 @@
 // The ABI's training sessions: making them, and running steps.
 #include "capi/handles.h"
-#include "session/parameter_selection.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -8,11 +7,6 @@ using namespace gradlet::capi;
 namespace {
 
 using Graph = TrainingSession::Graph;
-
-const onnx::Model& contentsOf(GradletModel* model) {
-  require(checked(model).model != nullptr, "A session has taken this model's weights. Load the model again.");
-  return *model->model;
-}
 
 const Computation& computationOf(GradletTrainingSession* session, int graph) {
   require(graph >= 0 && graph <= static_cast<int>(Graph::Predict), "The graph must be 0, 1 or 2, but it is ", graph,
@@ -31,16 +25,22 @@ struct StepArguments {
 int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& arguments,
             FunctionRef<void(Feeds, OutputAllocator)> run) {
   return guarded([&] {
-    const std::vector<std::string>& names = checked(session).session.computation(graph).outputNames();
+    const Computation& computation = checked(session).session.computation(graph);
+    const std::vector<std::string>& names = computation.outputNames();
     require(arguments.outputCount == names.size(), "Expected ", names.size(), " outputs, but got ",
             arguments.outputCount, ".");
     logRun(arguments.options, "a step");
     session->feeds.clear();
     for (GradletTensor* input : arrayOf(arguments.inputs, arguments.inputCount, "list of inputs")) {
+      if (input == nullptr && session->feeds.size() >= computation.requiredInputCount()) {
+        session->feeds.emplace_back();
+        continue;
+      }
       if (checked(input).tensor.type == DType::String)
         fail(ErrorCode::NotImplemented, "A training session takes no strings.");
       session->feeds.push_back(input->tensor.view());
     }
+    if (session->feeds.size() == computation.requiredInputCount()) session->feeds.resize(computation.inputs().size());
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
     OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
     run(session->feeds, slots);
@@ -80,34 +80,17 @@ GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
   });
 }
 
-GradletModel* GradletLoadModel(const void* data, size_t length, GradletSessionOptions* options) {
-  return guardedPointer([&] {
-    return new GradletModel(
-        std::make_shared<onnx::Model>(withOwnStatistics(*loadModel(data, length, "model", options))));
-  });
-}
-
-int GradletGetInitializerCount(GradletModel* model, size_t* count) {
-  return guarded([&] { required(count, "count") = contentsOf(model).initializers.size(); });
-}
-
-char* GradletGetInitializerName(GradletModel* model, size_t index) {
-  return guardedPointer([&] { return copyForCaller(itemAt(contentsOf(model).initializers, index).name); });
-}
-
-void GradletReleaseModel(GradletModel* model) { release(model); }
-
 GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, GradletOptions* options,
                                                      GradletCheckpoint* resume_from,
                                                      GradletSessionOptions* session_options) {
   return guardedPointer([&] {
-    contentsOf(model);
+    const onnx::Model& contents = checked(model).forTraining();
+    const TrainingOptions parsed = parseTrainingOptions(checked(options).tree);
     const SessionOptions sessionOptions = sessionOptionsOf(session_options);
     const Checkpoint* saved = resume_from == nullptr ? nullptr : checked(resume_from).checkpoint.get();
     auto* session = new GradletTrainingSession(
-        recipeFromModel(model->model, parseTrainingOptions(checked(options).tree), saved, sessionOptions),
-        sessionOptions);
-    model->model = nullptr;
+        recipeFromModel(adaptModel(contents, parsed), parsed, saved, sessionOptions), sessionOptions);
+    model->giveUpWeights();
     return session;
   });
 }
@@ -115,7 +98,7 @@ GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, Gradle
 int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs, int graph) {
   return guarded([&] {
     const Computation& computation = computationOf(session, graph);
-    required(inputs, "count") = computation.inputs().size();
+    required(inputs, "count") = computation.requiredInputCount();
     required(outputs, "count") = computation.outputNames().size();
   });
 }
@@ -125,6 +108,14 @@ char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t
     const Computation& computation = computationOf(session, graph);
     return copyForCaller(is_input ? itemAt(computation.inputs(), index).name
                                   : itemAt(computation.outputNames(), index));
+  });
+}
+
+GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph) {
+  return guardedPointer([&] {
+    const Computation& computation = computationOf(session, graph);
+    const std::span optional = std::span(computation.inputs()).subspan(computation.requiredInputCount());
+    return new GradletTensor(HostTensor::listing(onnx::namesOf(optional)));
   });
 }
 

@@ -78,7 +78,9 @@ class Emitter {
       case Op::Assemble: return emitAssemble(id);
       case Op::Gather: return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id))});
       case Op::Scatter:
-        return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp});
+        return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp,
+                                 task.node->attributes[0][0]});
+      case Op::TopK: return emitTopK(id);
       case Op::MaxPool: return add(maxPool(task, task.node->shape, locationOf(id)));
       case Op::MaxPoolGrad:
         return add(plan::MaxPoolGrad{maxPool(task, inputShape(task, 1), startOf(task.operands[1])),
@@ -211,6 +213,17 @@ class Emitter {
             .size = static_cast<Index>(tableShape[1]),
             .count = static_cast<Index>(inputShape(task, 1)[0]),
             .inner = static_cast<Index>(tableShape[2])};
+  }
+
+  void emitTopK(TaskId id) {
+    const Task& task = list_.tasks[id];
+    add(plan::TopK{.type = list_.tasks[task.operands[0].task].type,
+                   .values = startOf(task.operands[0]),
+                   .positions = locationOf(id),
+                   .rows = static_cast<Index>(task.node->shape[0]),
+                   .size = static_cast<Index>(inputShape(task, 0)[1]),
+                   .k = static_cast<Index>(task.node->shape[1]),
+                   .wantsLargest = task.scalarOp == ScalarOp::Max});
   }
 
   plan::MaxPool maxPool(const Task& task, const Shape& pooled, plan::Location output) const {

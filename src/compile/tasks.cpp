@@ -1,6 +1,7 @@
 #include "compile/tasks.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace gradlet::compile {
@@ -23,15 +24,24 @@ std::vector<bool> findLiveNodes(const ir::Graph& graph) {
 /// Whether four neighbours along the walk are, as a rule, neighbours in memory.
 bool startsWithRun(const Walk& walk) { return !walk.empty() && walk.back().stride == 1 && walk.back().size >= 4; }
 
+/// Work on constants alone, such as expanding quantized weights, waits until something reads it.
+bool isDeferred(const Node& node) { return node.isConstant && !node.inputs.empty() && node.op != Op::Check; }
+
 class TaskMaker {
  public:
-  explicit TaskMaker(const ir::Graph& graph) : graph_(graph), layouts_(graph.nodes.size()) {}
+  explicit TaskMaker(const ir::Graph& graph)
+      : graph_(graph), layouts_(graph.nodes.size()), madeAt_(graph.nodes.size(), -1) {}
 
   TaskList run() {
     const std::vector<bool> live = findLiveNodes(graph_);
     for (size_t id = 0; id < live.size(); ++id) {
-      if (live[id]) layouts_[id] = layoutOf(graph_.nodes[id]);
+      const Node& node = graph_.nodes[id];
+      if (!live[id] || isDeferred(node)) continue;
+      for (const ir::NodeId input : operandsOf(node)) provide(input, node.op == Op::MatMul);
+      layouts_[id] = layoutOf(node);
+      if (node.op == Op::MatMul) ++productCount_;
     }
+    for (const ir::Assignment& assignment : graph_.assignments) provide(assignment.value, false);
     // The targets come first, because copying an input changes its layout to that of the copy.
     for (const ir::Assignment& assignment : graph_.assignments)
       list_.results.push_back({.target = layouts_[assignment.target].task});
@@ -44,6 +54,34 @@ class TaskMaker {
   }
 
  private:
+  /// Does the deferred work behind `root`. For a product that comes long after the last one, as a gradient does,
+  /// it is done again: otherwise every expanded weight would be in memory at the end of the forward pass.
+  void provide(ir::NodeId root, bool isForProduct) {
+    constexpr int32_t kRecentProducts = 4;
+    constexpr size_t kMostRepeated = 64;
+    if (!isDeferred(graph_.nodes[root])) return;
+    std::set<ir::NodeId> needed = findDeferred(root, isForProduct ? productCount_ - kRecentProducts : 0);
+    if (needed.size() > kMostRepeated) needed = findDeferred(root, 0);
+    for (const ir::NodeId id : needed) {
+      layouts_[id] = layoutOf(graph_.nodes[id]);
+      madeAt_[id] = productCount_;
+    }
+    madeAt_[root] = productCount_;
+  }
+
+  /// The deferred ancestors that have not been made since that many products.
+  std::set<ir::NodeId> findDeferred(ir::NodeId root, int32_t since) const {
+    std::set<ir::NodeId> found;
+    for (std::vector<ir::NodeId> open{root}; !open.empty();) {
+      const ir::NodeId id = open.back();
+      open.pop_back();
+      const Node& node = graph_.nodes[id];
+      if (isDeferred(node) && madeAt_[id] < std::max(since, 0) && found.insert(id).second)
+        open.insert(open.end(), operandsOf(node).begin(), operandsOf(node).end());
+    }
+    return found;
+  }
+
   Layout layoutOf(const Node& node) {
     if (node.inputs.empty()) return addTask(node, {});
     const ir::NodeId first = node.inputs[0];
@@ -147,6 +185,8 @@ class TaskMaker {
 
   const ir::Graph& graph_;
   std::vector<Layout> layouts_;
+  std::vector<int32_t> madeAt_;  // for deferred nodes: the count of products at that time
+  int32_t productCount_ = 0;
   TaskList list_;
 };
 

@@ -33,6 +33,11 @@ void runKernel(const plan::Scatter& step, const Context& context) {
   // Indices may repeat, so threads share only the outer axis.
   parallelRanges(step.outer, 1, costOf(step), [&](Index begin, Index end, Workspace&) {
     std::memset(context.at(step.table) + begin * step.size * rowSize, 0, (end - begin) * step.size * rowSize);
+    if (step.identityBytes != 0) {
+      const size_t width = sizeOf(step.type);
+      for (size_t at = begin * step.size * rowSize; at < end * step.size * rowSize; at += width)
+        std::memcpy(context.at(step.table) + at, &step.identityBytes, width);
+    }
     for (Index row = begin * step.count; row < end * step.count; ++row) {
       std::byte* sums = context.at(step.table) + tableRow(step, context, row) * rowSize;
       const std::byte* terms = context.at(step.rows) + row * rowSize;

@@ -12,13 +12,19 @@ namespace {
 /// After how many elements the walk starts over; 0 if it never does.
 Index periodOf(WalkRef walk) { return !walk.empty() && walk[0].stride == 0 ? plan::lengthOf(walk.subspan(1)) : 0; }
 
-void writeRegister(DType type, void* elements, Index index, Scalar value) {
-  if (!isHeldAsFloat(type)) {
-    static_cast<Scalar*>(elements)[index] = value;
-  } else {
-    static_cast<float*>(elements)[index] =
-        type == DType::Bool ? static_cast<float>(value.integer != 0) : static_cast<float>(value.real);
-  }
+/// Whether the vector loop for floats gives the instruction's result, but for rounding to a short float.
+bool worksAsFloats(const plan::Instruction& instruction) {
+  const DType type = instruction.resultType;
+  if (!isHeldAsFloat(instruction.operandType)) return false;
+  if (type == DType::Float32 || isShortFloat(type)) return true;
+  return instruction.op != ScalarOp::Cast &&
+         (type == DType::Bool || instruction.op == ScalarOp::Copy || instruction.op == ScalarOp::Select);
+}
+
+Scalar reinterpretScalar(Scalar value, DType from, DType to) {
+  std::array<std::byte, 8> element{};
+  storeScalar(from, element.data(), 0, value);
+  return narrowScalar(to, loadScalar(to, element.data(), 0));
 }
 
 /// Whether the block lies in one stretch of consecutive elements.
@@ -92,14 +98,8 @@ const void* ProgramRunner::loadInput(size_t index, Index start, Index count, boo
       context_.routines.copy({lanes + patch.done, patch.columns, 1},
                              {floats + patch.offset, patch.rowStride, patch.columnStride}, patch.rows, patch.columns);
     });
-  } else if (view.type == DType::Bool) {
-    const auto* flags = context_.at<const uint8_t>(view.start);
-    forEachOffset(view.walk, start, count,
-                  [=](Index i, Index offset) { lanes[i] = static_cast<float>(flags[offset] != 0); });
   } else {
-    forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
-      static_cast<Scalar*>(target)[i] = loadScalar(view.type, context_.at(view.start), offset);
-    });
+    loadRegister({view.type, context_.at(view.start), view.walk, start, count}, target);
   }
   return target;
 }
@@ -125,14 +125,8 @@ void ProgramRunner::storeOutput(const plan::Output& output, Index start, Index c
       context_.routines.copy({floats + patch.offset, patch.rowStride, patch.columnStride},
                              {lanes + patch.done, patch.columns, 1}, patch.rows, patch.columns);
     });
-  } else if (view.type == DType::Bool) {
-    auto* flags = context_.at<uint8_t>(view.start);
-    forEachOffset(view.walk, start, count,
-                  [=](Index i, Index offset) { flags[offset] = static_cast<uint8_t>(lanes[i] != 0); });
   } else {
-    forEachOffset(view.walk, start, count, [&](Index i, Index offset) {
-      storeScalar(view.type, context_.at(view.start), offset, static_cast<const Scalar*>(source)[i]);
-    });
+    storeRegister({view.type, context_.at(view.start), view.walk, start, count}, source);
   }
 }
 
@@ -146,13 +140,12 @@ void ProgramRunner::execute(const plan::Instruction& instruction, void* result, 
     const auto key = static_cast<uint64_t>(readRegister(DType::Int64, operand(0), 0).integer);
     return routines.random(static_cast<float*>(result), scrambleKey(key), start, padded);
   }
-  const bool widensMask = instruction.op == ScalarOp::Cast && instruction.operandType == DType::Bool;
-  const Routines::MapLoop loop = routines.map[static_cast<size_t>(widensMask ? ScalarOp::Copy : instruction.op)];
-  if (loop != nullptr && isHeldAsFloat(instruction.operandType) && isHeldAsFloat(instruction.resultType)) {
-    loop(static_cast<float*>(result), operand(0), operand(1), operand(2), padded);
-  } else {
-    executeScalars(instruction, result, count);
-  }
+  const ScalarOp op = instruction.op == ScalarOp::Cast ? ScalarOp::Copy : instruction.op;
+  const Routines::MapLoop loop = routines.map[static_cast<size_t>(op)];
+  if (loop == nullptr || !worksAsFloats(instruction)) return executeScalars(instruction, result, count);
+  loop(static_cast<float*>(result), operand(0), operand(1), operand(2), padded);
+  if (isShortFloat(instruction.resultType))
+    roundToShortFloat(instruction.resultType, static_cast<float*>(result), count);
 }
 
 void ProgramRunner::executeScalars(const plan::Instruction& instruction, void* result, Index count) const {
@@ -164,10 +157,14 @@ void ProgramRunner::executeScalars(const plan::Instruction& instruction, void* r
       const bool isCondition = op == ScalarOp::Select && index == 0;
       operands[index] = readRegister(isCondition ? DType::Bool : type, values_[instruction.operands[index]], i);
     }
-    const Scalar value =
-        op == ScalarOp::Cast
-            ? convertScalar(operands[0], type, instruction.resultType)
-            : narrowScalar(instruction.resultType, applyScalar(op, type, operands[0], operands[1], operands[2]));
+    Scalar value{};
+    if (op == ScalarOp::Cast) {
+      value = convertScalar(operands[0], type, instruction.resultType);
+    } else if (op == ScalarOp::Reinterpret) {
+      value = reinterpretScalar(operands[0], type, instruction.resultType);
+    } else {
+      value = narrowScalar(instruction.resultType, applyScalar(op, type, operands[0], operands[1], operands[2]));
+    }
     writeRegister(instruction.resultType, result, i, value);
   }
 }

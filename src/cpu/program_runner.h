@@ -2,18 +2,10 @@
 #pragma once
 
 #include "cpu/kernels.h"
+#include "cpu/registers.h"
 #include "cpu/workspace.h"
 
 namespace gradlet::cpu {
-
-/// In a register, float32 and bool are floats, so that masks need no conversions. Other types are Scalars.
-constexpr bool isHeldAsFloat(DType type) { return type == DType::Float32 || type == DType::Bool; }
-
-inline Scalar readRegister(DType type, const void* elements, Index index) {
-  if (!isHeldAsFloat(type)) return static_cast<const Scalar*>(elements)[index];
-  const float value = static_cast<const float*>(elements)[index];
-  return type == DType::Bool ? Scalar{.integer = value != 0 ? 1 : 0} : Scalar{.real = value};
-}
 
 /// The block length at which the program's repeating inputs, such as a bias, need loading only once.
 Index blockLengthOf(const plan::MapProgram& program, Index lanes);

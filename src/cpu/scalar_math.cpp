@@ -1,5 +1,6 @@
 #include "cpu/scalar_math.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace gradlet::cpu {
@@ -24,6 +25,15 @@ double applyReal(ScalarOp op, double a, double b, double c) {
     case ScalarOp::Erf: return std::erf(a);
     case ScalarOp::Sin: return std::sin(a);
     case ScalarOp::Cos: return std::cos(a);
+    case ScalarOp::Tan: return std::tan(a);
+    case ScalarOp::Sinh: return std::sinh(a);
+    case ScalarOp::Cosh: return std::cosh(a);
+    case ScalarOp::Asin: return std::asin(a);
+    case ScalarOp::Acos: return std::acos(a);
+    case ScalarOp::Atan: return std::atan(a);
+    case ScalarOp::Asinh: return std::asinh(a);
+    case ScalarOp::Acosh: return std::acosh(a);
+    case ScalarOp::Atanh: return std::atanh(a);
     case ScalarOp::FlushTiny: return flushTiny(a);
     case ScalarOp::Add: return a + b;
     case ScalarOp::Subtract: return a - b;
@@ -80,6 +90,11 @@ uint64_t applyInteger(ScalarOp op, DType type, Scalar first, Scalar second) {
     case ScalarOp::Min: return isLess(type, second, first) ? b : a;
     case ScalarOp::Max: return isLess(type, first, second) ? b : a;
     case ScalarOp::KeepIfPositive: return b == 0 || bIsNegative ? 0 : a;
+    case ScalarOp::BitAnd: return a & b;
+    case ScalarOp::BitOr: return a | b;
+    case ScalarOp::BitXor: return a ^ b;
+    case ScalarOp::ShiftLeft: return b < 64 ? a << b : 0;
+    case ScalarOp::ShiftRight: return aIsNegative ? ~(~a >> std::min<uint64_t>(b, 63)) : (b < 64 ? a >> b : 0);
     default: return a;
   }
 }

@@ -1,4 +1,7 @@
 // An ONNX model in memory, independent of the file format that it came from.
+//
+// Once it has been read, it has no local functions, every value has a name of its own in all of its graphs,
+// and only the main graph has initializers.
 #pragma once
 
 #include <optional>
@@ -8,6 +11,8 @@
 #include "base/tensor.h"
 
 namespace gradlet::onnx {
+
+constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 
 struct Dimension {
   int64_t size = -1;  // negative if it is symbolic or unknown
@@ -20,20 +25,35 @@ struct ValueInfo {
   DType type = DType::Undefined;
   bool isSequence = false;
   std::optional<std::vector<Dimension>> shape;  // absent if even the rank is unknown
+  /// The declared type, still encoded, unless it is a plain tensor of a known element type.
+  std::string otherType;
 };
 
-/// A single number, string or tensor is held as a list of one.
+struct Graph;
+
+/// A single number, string, tensor or graph is held as a list of one.
 struct Attribute {
-  /// Numbered as in onnx.proto, where the other numbers are lists and graphs.
-  enum class Kind : uint8_t { Undefined = 0, Float = 1, Int = 2, String = 3, Tensor = 4 };
+  /// Numbered as in onnx.proto, where the other numbers are further lists and types.
+  enum class Kind : uint8_t { Undefined = 0, Float = 1, Int = 2, String = 3, Tensor = 4, Graph = 5, Ints = 7 };
 
   std::string name;
   Kind kind = Kind::Undefined;
   Ints ints;
   std::vector<float> floats;
   std::vector<std::string> strings;
-  std::vector<Tensor> tensors;
+  std::vector<Tensor> tensors;  // empty ones stand for element types that the engine lacks
+  std::vector<Graph> graphs;
+  std::string encodedType;
+  /// Inside a local function: the caller's attribute that this one stands for.
+  std::string reference;
 };
+
+Attribute intAttribute(std::string name, int64_t value);
+Attribute intsAttribute(std::string name, Ints values);
+Attribute floatAttribute(std::string name, float value);
+
+/// The value that a Constant node with this attribute has. Empty if the engine lacks its type.
+Tensor constantOf(const Attribute& attribute);
 
 struct Node {
   std::string name;
@@ -42,16 +62,45 @@ struct Node {
   std::vector<std::string> inputs;  // an empty name skips an optional input or output
   std::vector<std::string> outputs;
   std::vector<Attribute> attributes;
+  /// The values from outside that its graphs read. `sortNodes` finds them.
+  std::vector<std::string> captured;
+  /// Chooses among local functions of one name.
+  std::string overload;
+  /// The path of the PyTorch module that it came from, where the exporter recorded that.
+  std::string module;
+
+  bool is(std::string_view standardOp) const { return domain.empty() && opType == standardOp; }
+  /// Empty if there is no such input or output.
+  const std::string& input(size_t index) const;
+  const std::string& output(size_t index = 0) const;
+  /// Its inputs and what it captures.
+  std::vector<std::string_view> reads() const;
 
   const Attribute* findAttribute(std::string_view attributeName) const;
   int64_t intAttribute(std::string_view attributeName, int64_t fallback) const;
+  /// Such as "com.microsoft.Gelu".
+  std::string qualifiedType() const;
+  /// Its name, or else its first output's.
+  const std::string& label() const { return name.empty() ? output() : name; }
   /// Such as "Conv node '/conv1/Conv'", for messages.
   std::string describe() const;
 };
 
 struct Initializer {
   std::string name;
-  Tensor value;
+  Tensor value;  // empty if the engine lacks its element type
+  /// The file held it in a Constant node.
+  bool wasConstant = false;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<Node> nodes;  // every node comes after those that it reads from
+  std::vector<Initializer> initializers;
+  std::vector<ValueInfo> inputs;  // without those that have an initializer
+  std::vector<ValueInfo> outputs;
+  /// Declarations of other values. Like those of the outputs they may be wrong, so nothing is computed from them.
+  std::vector<ValueInfo> hints;
 };
 
 struct OpsetImport {
@@ -59,22 +108,21 @@ struct OpsetImport {
   int64_t version = 0;
 };
 
-struct Model {
+struct Model : Graph {
   int64_t irVersion = 0;
-  std::string graphName;
+  std::string producer;
   std::vector<std::string> metadata;  // its entries, still encoded
   std::vector<OpsetImport> opsets;
-  std::vector<Node> nodes;  // every node comes after those that it reads from
-  std::vector<Initializer> initializers;
-  std::vector<ValueInfo> inputs;  // without those that have an initializer
-  std::vector<ValueInfo> outputs;
-  /// Declarations of other values. Like those of the outputs they may be wrong, so nothing is computed from them.
-  std::vector<ValueInfo> hints;
 
   /// 0 if the model does not import the domain.
   int64_t opsetVersion(std::string_view domain) const;
 };
 
 std::vector<std::string> namesOf(std::span<const ValueInfo> values);
+/// Its nodes and those of the graphs inside them, each after those inside it.
+std::vector<const Node*> allNodesOf(const Graph& graph);
+std::vector<Node*> allNodesOf(Graph& graph);
+/// Adds the nodes inside `node`, and then `node`.
+void appendWithInnerNodes(const Node& node, std::vector<const Node*>& nodes);
 
 }  // namespace gradlet::onnx

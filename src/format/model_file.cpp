@@ -9,10 +9,6 @@
 namespace gradlet::onnx {
 namespace {
 
-Attribute floatAttribute(std::string name, float value) {
-  return {.name = std::move(name), .kind = Attribute::Kind::Float, .floats = {value}};
-}
-
 /// Takes the activation, with its settings, out of a FusedGemm or a FusedConv.
 Node takeActivation(Node& fused, Model& model) {
   Node activation{.name = fused.name + "/activation", .opType = "Identity", .outputs = fused.outputs};
@@ -49,7 +45,7 @@ Node takeActivation(Node& fused, Model& model) {
 void splitFusedNodes(Model& model) {
   for (size_t i = 0, count = model.nodes.size(); i < count; ++i) {
     Node& node = model.nodes[i];
-    const bool isFused = node.domain == "com.microsoft" && (node.opType == "FusedGemm" || node.opType == "FusedConv");
+    const bool isFused = node.domain == kMicrosoftDomain && (node.opType == "FusedGemm" || node.opType == "FusedConv");
     if (!isFused || node.outputs.size() != 1) continue;
     std::vector<Node> added{takeActivation(node, model)};
     node.domain.clear();
@@ -65,33 +61,81 @@ void splitFusedNodes(Model& model) {
   }
 }
 
-/// Old exporters list the weights among the inputs too.
-void dropInitializedInputs(Model& model) {
-  NameSet initialized;
-  for (const Initializer& initializer : model.initializers) initialized.insert(initializer.name);
-  std::erase_if(model.inputs, [&](const ValueInfo& input) { return initialized.contains(input.name); });
-}
-
 }  // namespace
 
-Model readModel(Bytes file, std::string_view role, const SideFiles& sideFiles) {
-  try {
-    Model model = isOrtModel(file) ? parseOrtModel(file) : parseOnnxModel(file, sideFiles);
-    if (model.outputs.empty() || model.opsets.empty()) {
-      fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (it has no ",
-           model.outputs.empty() ? "graph outputs)" : "opset)");
-    }
-    dropInitializedInputs(model);
-    splitFusedNodes(model);
-    sortNodes(model);
-    return model;
-  } catch (const Error& error) {
-    const std::string_view kind = describeFileKind(file);
-    if (error.code() == ErrorCode::InvalidProtobuf && !kind.empty() && !kind.ends_with("model")) {
-      fail(error.code(), "Cannot read the ", role, ": expected an ONNX model, but the file is ", kind, ".");
-    }
-    fail(error.code(), "Cannot read the ", role, ": ", error.what(), ".");
+void ModelReader::append(Bytes chunk) {
+  // An old checkpoint is recognised only whole, so this is generous.
+  constexpr size_t kKeptStart = 1 << 20;
+  constexpr size_t kSignatureEnd = 8;
+  explaining([&] {
+    require(!hasEnded_, "its file has ended already");
+    const size_t earlier = start_.size();
+    const auto keep = [&](size_t total) {
+      const Bytes kept = chunk.subspan(start_.size() - earlier);
+      const size_t count = std::min(kept.size(), total - std::min(total, start_.size()));
+      start_.insert(start_.end(), kept.begin(), kept.begin() + static_cast<ptrdiff_t>(count));
+    };
+    keep(kKeptStart);
+    if (isOrtModel(start_)) return keep(SIZE_MAX);
+    if (start_.size() < kSignatureEnd) return;
+    if (earlier < kSignatureEnd) onnx_.append(Bytes(start_).first(earlier), parsed_);
+    onnx_.append(chunk, parsed_);
+  });
+}
+
+void ModelReader::endFile() {
+  if (std::exchange(hasEnded_, true)) return;
+  Model& model = parsed_.model;
+  if (isOrtModel(start_)) model = parseOrtModel(start_);
+  onnx_.requireEnd();
+  if (model.outputs.empty() || model.opsets.empty()) {
+    fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (it has no ",
+         model.outputs.empty() ? "graph outputs)" : "opset)");
   }
+  flatten(model, std::exchange(parsed_.functions, {}));
+  splitFusedNodes(model);
+  sortNodes(model);
+}
+
+std::vector<std::string> ModelReader::missingSideFiles() {
+  explaining([&] { endFile(); });
+  return parsed_.external.missingPaths();
+}
+
+void ModelReader::appendToSideFile(std::string_view path, Bytes chunk) {
+  explaining([&] {
+    endFile();
+    parsed_.external.append(path, chunk);
+  });
+}
+
+Model ModelReader::finish() {
+  explaining([&] {
+    endFile();
+    parsed_.external.finish();
+  });
+  return std::move(parsed_.model);
+}
+
+void ModelReader::explaining(FunctionRef<void()> work) {
+  require(!std::exchange(hasFailed_, true), "Reading the ", role_, " has failed already.");
+  try {
+    work();
+  } catch (const Error& error) {
+    const std::string_view kind = describeFileKind(start_);
+    if (error.code() == ErrorCode::InvalidProtobuf && !kind.empty() && !kind.ends_with("model")) {
+      fail(error.code(), "Cannot read the ", role_, ": expected an ONNX model, but the file is ", kind, ".");
+    }
+    fail(error.code(), "Cannot read the ", role_, ": ", error.what(), ".");
+  }
+  hasFailed_ = false;
+}
+
+Model readModel(Bytes file, std::string_view role, const SideFiles& sideFiles) {
+  ModelReader reader(role);
+  reader.append(file);
+  for (const auto& [path, contents] : sideFiles) reader.appendToSideFile(path, contents);
+  return reader.finish();
 }
 
 }  // namespace gradlet::onnx

@@ -1,20 +1,45 @@
 // Reads .onnx and .ort files, and writes .onnx files.
 #pragma once
 
-#include "format/model.h"
+#include "base/function_ref.h"
+#include "format/onnx_reader.h"
 #include "format/side_files.h"
 
 namespace gradlet::onnx {
 
-/// Tells the format from the contents, and copies what it keeps. `role`, such as "training model", names the
-/// file in errors.
+/// Takes a model's file in pieces of any size, and then its side files. It tells the format from the contents,
+/// and copies what it keeps. After a failure it is of no more use.
+class ModelReader {
+ public:
+  /// `role`, such as "training model", names the file in errors.
+  explicit ModelReader(std::string_view role = "model") : role_(role) {}
+
+  void append(Bytes chunk);
+  /// Ends the model's own file, and names the side files that are still to be given.
+  std::vector<std::string> missingSideFiles();
+  void appendToSideFile(std::string_view path, Bytes chunk);
+  Model finish();
+
+ private:
+  void endFile();
+  /// Words the errors of `work` for the user.
+  void explaining(FunctionRef<void()> work);
+
+  std::string role_;
+  /// Enough to tell what kind of file it is. An .ort file stays whole.
+  std::vector<std::byte> start_;
+  bool hasEnded_ = false;
+  bool hasFailed_ = false;
+  OnnxReader onnx_;
+  Parsed parsed_;
+};
+
 Model readModel(Bytes file, std::string_view role = "model", const SideFiles& sideFiles = {});
-
-/// Returns a vector of uint8.
-Tensor writeModel(const Model& model);
-
-// The two halves of readModel. They leave the nodes in the file's order.
-Model parseOnnxModel(Bytes file, const SideFiles& sideFiles);
+/// It leaves the nodes in the file's order.
 Model parseOrtModel(Bytes file);
+
+/// The file is these vectors of uint8, one after another. The large ones share the model's memory.
+std::vector<Tensor> writeModel(const Model& model);
+Tensor joinParts(std::span<const Tensor> parts);
 
 }  // namespace gradlet::onnx

@@ -11,7 +11,7 @@ using NameSet = std::unordered_set<std::string_view>;
 
 /// Puts every node after those that it reads from, and otherwise keeps their order.
 /// Fails on a cycle, on a name that nothing defines and on a name defined twice.
-void sortNodes(Model& model);
+void sortNodes(Graph& graph);
 
 struct Ancestry {
   std::vector<const Node*> nodes;  // in execution order
@@ -19,6 +19,9 @@ struct Ancestry {
 };
 
 /// What it takes to compute `targets`. The result borrows from both arguments.
-Ancestry ancestryOf(const Model& model, std::span<const std::string> targets);
+Ancestry ancestryOf(const Graph& graph, std::span<const std::string> targets);
+
+/// Drops the nodes, initializers and inputs that computing `targets` does not need.
+void prune(Graph& graph, std::span<const std::string> targets);
 
 }  // namespace gradlet::onnx

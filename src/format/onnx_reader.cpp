@@ -1,85 +1,28 @@
 // The numbers in the `case` labels are the field numbers of onnx.proto.
-#include <charconv>
-#include <cstring>
+#include "format/onnx_reader.h"
 
-#include "format/model_file.h"
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
 #include "format/wire_reader.h"
 
 namespace gradlet::onnx {
 namespace {
 
-/// Narrow integers and 16-bit floats are stored one to a varint, as their bit patterns.
-void appendLowBytes(std::vector<std::byte>& raw, const Ints& values, size_t width) {
-  for (const int64_t& value : values) {
-    const Bytes low = std::as_bytes(std::span(&value, 1)).first(width);
-    raw.insert(raw.end(), low.begin(), low.end());
-  }
+constexpr uint64_t kGraphField = 7;
+
+void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& external, int depth);
+
+Graph readGraph(Bytes message, ExternalTensors& external, int depth) {
+  if (depth > kDeepestNesting) fail(ErrorCode::InvalidGraph, "its graphs nest more than ", kDeepestNesting, " deep");
+  Graph graph;
+  for (WireReader in(message); in.next();) readGraphField(in, graph, external, depth);
+  return graph;
 }
 
-/// Where a tensor lies in a side file.
-struct ExternalPlace {
-  std::string path;
-  uint64_t offset = 0;
-
-  void readEntry(Bytes message) {
-    std::string key;
-    std::string value;
-    for (WireReader in(message); in.next();) (in.field() == 1 ? key : value) = in.string();
-    if (key == "location") path = value;
-    const bool isNumber =
-        key != "offset" || std::from_chars(value.data(), value.data() + value.size(), offset).ec == std::errc();
-    if (!isNumber) fail(ErrorCode::InvalidProtobuf, "the offset '", value, "' into a side file is not a number");
-  }
-
-  Bytes find(const SideFiles& sideFiles, uint64_t size) const {
-    const auto found = sideFiles.find(sideFileKey(path));
-    if (found == sideFiles.end()) {
-      fail(ErrorCode::NoSuchFile, "it is in the side file '", path,
-           "', which was not given; pass it in the option externalData");
-    }
-    return partOfSideFile(found->second, offset, size);
-  }
-};
-
-Initializer readTensor(Bytes message, const SideFiles& sideFiles) {
-  std::string name;
-  Shape shape;
-  int64_t typeNumber = 0;
-  Bytes raw;
-  std::vector<std::byte> listed;
-  Ints integers;
-  bool isExternal = false;
-  ExternalPlace place;
-  for (WireReader in(message); in.next();) {
-    switch (in.field()) {
-      case 1: in.appendIntegers(shape); break;
-      case 2: typeNumber = in.integer(); break;
-      case 4: in.appendFixed(listed, sizeof(float)); break;
-      case 5:
-      case 7:
-      case 11: in.appendIntegers(integers); break;
-      case 8: name = in.string(); break;
-      case 9: raw = in.bytes(); break;
-      case 10: in.appendFixed(listed, sizeof(double)); break;
-      case 13: place.readEntry(in.bytes()); break;
-      case 14: isExternal = in.integer() == 1; break;
-      default: break;
-    }
-  }
-  const DType type = dtypeFromOnnx(typeNumber);
-  if (type == DType::Undefined || type == DType::String) {
-    fail(ErrorCode::NotImplemented, "the tensor '", name, "' has the unsupported element type ", typeNumber);
-  }
-  appendLowBytes(listed, integers, sizeOf(type));
-  try {
-    if (isExternal) raw = place.find(sideFiles, static_cast<uint64_t>(elementCount(shape)) * sizeOf(type));
-    return {name, Tensor::fromBytes(type, std::move(shape), raw.empty() ? Bytes(listed) : raw)};
-  } catch (const Error& error) {
-    fail(isExternal ? error.code() : ErrorCode::InvalidProtobuf, "the tensor '", name, "' is unusable: ", error.what());
-  }
-}
-
-Attribute readAttribute(Bytes message, const SideFiles& sideFiles) {
+Attribute readAttribute(Bytes message, ExternalTensors& external, int depth) {
   Attribute attribute;
   std::vector<std::byte> floats;
   for (WireReader in(message); in.next();) {
@@ -92,8 +35,13 @@ Attribute readAttribute(Bytes message, const SideFiles& sideFiles) {
       case 4:
       case 9: attribute.strings.push_back(in.string()); break;
       case 5:
-      case 10: attribute.tensors.push_back(readTensor(in.bytes(), sideFiles).value); break;
+      case 10: attribute.tensors.push_back(readTensor(in.bytes(), external).value); break;
+      case 6:
+      case 11: attribute.graphs.push_back(readGraph(in.bytes(), external, depth + 1)); break;
+      case 14: attribute.encodedType = in.string(); break;
       case 20: attribute.kind = static_cast<Attribute::Kind>(in.integer()); break;
+      case 21: attribute.reference = in.string(); break;
+      case 22: attribute.tensors.push_back(readSparseTensor(in.bytes()).value); break;
       default: break;
     }
   }
@@ -102,6 +50,10 @@ Attribute readAttribute(Bytes message, const SideFiles& sideFiles) {
   // Writers that follow proto3 leave zeros out.
   if (attribute.kind == Attribute::Kind::Float) attribute.floats.resize(1);
   if (attribute.kind == Attribute::Kind::Int) attribute.ints.resize(1);
+  if (attribute.name == "sparse_value") {
+    attribute.name = "value";
+    attribute.kind = Attribute::Kind::Tensor;
+  }
   return attribute;
 }
 
@@ -110,7 +62,18 @@ std::string readDomain(const WireReader& in) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-Node readNode(Bytes message, const SideFiles& sideFiles) {
+/// PyTorch lists a node's scopes as ['', 'encoder', 'encoder.query', 'linear']: the modules, then the operator.
+void readModulePath(Bytes entry, Node& node) {
+  std::string key;
+  std::string scopes;
+  for (WireReader in(entry); in.next();) (in.field() == 1 ? key : scopes) = in.string();
+  const size_t end = scopes.rfind("', '");
+  if (key != "pkg.torch.onnx.name_scopes" || end == std::string::npos || end == 0) return;
+  const size_t begin = scopes.rfind('\'', end - 1) + 1;
+  node.module = scopes.substr(begin, end - begin);
+}
+
+Node readNode(Bytes message, ExternalTensors& external, int depth) {
   Node node;
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
@@ -118,8 +81,10 @@ Node readNode(Bytes message, const SideFiles& sideFiles) {
       case 2: node.outputs.push_back(in.string()); break;
       case 3: node.name = in.string(); break;
       case 4: node.opType = in.string(); break;
-      case 5: node.attributes.push_back(readAttribute(in.bytes(), sideFiles)); break;
+      case 5: node.attributes.push_back(readAttribute(in.bytes(), external, depth)); break;
       case 7: node.domain = readDomain(in); break;
+      case 8: node.overload = in.string(); break;
+      case 9: readModulePath(in.bytes(), node); break;
       default: break;
     }
   }
@@ -139,9 +104,8 @@ std::vector<Dimension> readShape(Bytes message) {
   return shape;
 }
 
-void readType(Bytes message, ValueInfo& value) {
-  for (WireReader in(message); in.next();) {
-    if (in.field() == 4) value.isSequence = true;
+void readTensorType(Bytes type, ValueInfo& value) {
+  for (WireReader in(type); in.next();) {
     if (in.field() != 1) continue;
     for (WireReader tensor(in.bytes()); tensor.next();) {
       if (tensor.field() == 1) value.type = dtypeFromOnnx(tensor.integer());
@@ -150,27 +114,37 @@ void readType(Bytes message, ValueInfo& value) {
   }
 }
 
+void readType(const WireReader& field, ValueInfo& value) {
+  readTensorType(field.bytes(), value);
+  if (value.type != DType::Undefined) return;
+  for (WireReader in(field.bytes()); in.next();) {
+    value.otherType = field.string();
+    value.isSequence = in.field() == 4;
+    // An optional tensor is fed and fetched as a tensor.
+    for (WireReader optional(in.field() == 9 ? in.bytes() : Bytes()); optional.next();)
+      readTensorType(optional.bytes(), value);
+  }
+}
+
 ValueInfo readValueInfo(Bytes message) {
   ValueInfo value;
   for (WireReader in(message); in.next();) {
     if (in.field() == 1) value.name = in.string();
-    if (in.field() == 2) readType(in.bytes(), value);
+    if (in.field() == 2) readType(in, value);
   }
   return value;
 }
 
-void readGraph(Bytes message, Model& model, const SideFiles& sideFiles) {
-  for (WireReader in(message); in.next();) {
-    switch (in.field()) {
-      case 1: model.nodes.push_back(readNode(in.bytes(), sideFiles)); break;
-      case 2: model.graphName = in.string(); break;
-      case 5: model.initializers.push_back(readTensor(in.bytes(), sideFiles)); break;
-      case 11: model.inputs.push_back(readValueInfo(in.bytes())); break;
-      case 12: model.outputs.push_back(readValueInfo(in.bytes())); break;
-      case 13: model.hints.push_back(readValueInfo(in.bytes())); break;
-      case 15: fail(ErrorCode::NotImplemented, "sparse initializers are not supported");
-      default: break;
-    }
+void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& external, int depth) {
+  switch (in.field()) {
+    case 1: return graph.nodes.push_back(readNode(in.bytes(), external, depth));
+    case 2: graph.name = in.string(); return;
+    case 5: return graph.initializers.push_back(readTensor(in.bytes(), external));
+    case 11: return graph.inputs.push_back(readValueInfo(in.bytes()));
+    case 12: return graph.outputs.push_back(readValueInfo(in.bytes()));
+    case 13: return graph.hints.push_back(readValueInfo(in.bytes()));
+    case 15: return graph.initializers.push_back(readSparseTensor(in.bytes()));
+    default: return;
   }
 }
 
@@ -183,20 +157,84 @@ OpsetImport readOpset(Bytes message) {
   return opset;
 }
 
-}  // namespace
-
-Model parseOnnxModel(Bytes file, const SideFiles& sideFiles) {
-  Model model;
-  for (WireReader in(file); in.next();) {
+Function readFunction(Bytes message, ExternalTensors& external) {
+  Function function;
+  Node& signature = function.signature;
+  for (WireReader in(message); in.next();) {
     switch (in.field()) {
-      case 1: model.irVersion = in.integer(); break;
-      case 7: readGraph(in.bytes(), model, sideFiles); break;
-      case 8: model.opsets.push_back(readOpset(in.bytes())); break;
-      case 14: model.metadata.push_back(in.string()); break;
+      case 1: signature.opType = in.string(); break;
+      case 4: signature.inputs.push_back(in.string()); break;
+      case 5: signature.outputs.push_back(in.string()); break;
+      case 7: function.nodes.push_back(readNode(in.bytes(), external, 0)); break;
+      case 9: function.opsets.push_back(readOpset(in.bytes())); break;
+      case 10: signature.domain = readDomain(in); break;
+      case 11: signature.attributes.push_back(readAttribute(in.bytes(), external, 0)); break;
+      case 13: signature.overload = in.string(); break;
       default: break;
     }
   }
-  return model;
+  return function;
+}
+
+void readModelField(const WireReader& in, Parsed& parsed) {
+  switch (in.field()) {
+    case 1: parsed.model.irVersion = in.integer(); return;
+    case 2: parsed.model.producer = in.string(); return;
+    case 8: return parsed.model.opsets.push_back(readOpset(in.bytes()));
+    case 14: return parsed.model.metadata.push_back(in.string());
+    case 25: return parsed.functions.push_back(readFunction(in.bytes(), parsed.external));
+    default: return;
+  }
+}
+
+}  // namespace
+
+void OnnxReader::append(Bytes chunk, Parsed& parsed) {
+  // Room is made for a field's claimed size only once this much of it has really come.
+  constexpr size_t kBelievable = 1 << 16;
+  while (!chunk.empty()) {
+    const uint64_t size = sizeOfNext(unfinished_.empty() ? chunk : unfinished_);
+    const Bytes part = chunk.first(std::min<uint64_t>(size == 0 ? 1 : size - unfinished_.size(), chunk.size()));
+    chunk = chunk.subspan(part.size());
+    if (part.size() == size) {
+      take(part, parsed);
+      continue;
+    }
+    if (unfinished_.size() > kBelievable) unfinished_.reserve(size);
+    unfinished_.insert(unfinished_.end(), part.begin(), part.end());
+    if (sizeOfNext(unfinished_) == unfinished_.size()) take(std::exchange(unfinished_, {}), parsed);
+  }
+}
+
+void OnnxReader::requireEnd() const {
+  if (leftOfGraph_ > 0 || !unfinished_.empty()) {
+    const uint64_t expected = std::max({leftOfGraph_, sizeOfNext(unfinished_), uint64_t{unfinished_.size() + 1}});
+    fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (at least ", expected - unfinished_.size(),
+         " more bytes should follow)");
+  }
+}
+
+uint64_t OnnxReader::sizeOfNext(Bytes bytes) const {
+  const std::optional<WireReader::Header> header = WireReader::peek(bytes);
+  if (!header) return 0;
+  const uint64_t room = leftOfGraph_ > 0 ? leftOfGraph_ : kMaxElements;
+  if (header->payloadSize > room || header->size + header->payloadSize > room) {
+    fail(ErrorCode::InvalidProtobuf, "it is damaged or is not an ONNX model (field ", header->field, " is too long)");
+  }
+  return leftOfGraph_ == 0 && header->field == kGraphField ? header->size : header->size + header->payloadSize;
+}
+
+void OnnxReader::take(Bytes field, Parsed& parsed) {
+  const WireReader::Header header = WireReader::peek(field).value_or(WireReader::Header());
+  if (leftOfGraph_ == 0 && header.field == kGraphField) {
+    leftOfGraph_ = header.payloadSize;
+    return;
+  }
+  WireReader in(field);
+  in.next();
+  if (leftOfGraph_ == 0) return readModelField(in, parsed);
+  leftOfGraph_ -= field.size();
+  readGraphField(in, parsed.model, parsed.external, 0);
 }
 
 }  // namespace gradlet::onnx

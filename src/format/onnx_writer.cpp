@@ -7,13 +7,30 @@
 namespace gradlet::onnx {
 namespace {
 
-/// Without a destination it only counts, which is how a nested message learns its length. So the weights
-/// are copied once, into a file of just the right size.
+/// Without a destination it only counts, which is how a nested message learns its length.
 class WireWriter {
  public:
-  explicit WireWriter(std::byte* destination = nullptr) : destination_(destination) {}
+  explicit WireWriter(std::vector<Tensor>* destination = nullptr) : destination_(destination) {}
 
   uint64_t size() const { return size_; }
+
+  /// Ends the current part.
+  void flush() {
+    destination_->push_back(Tensor::fromBytes(DType::Uint8, {std::ssize(unflushed_)}, unflushed_));
+    unflushed_.clear();
+  }
+
+  /// Large weights become parts of their own, so they are not copied.
+  void elements(int field, const Tensor& tensor) {
+    constexpr size_t kLargestCopied = 1 << 16;
+    if (tensor.byteSize() <= kLargestCopied) return bytes(field, {tensor.data(), tensor.byteSize()});
+    varint(field << 3 | 2);
+    varint(tensor.byteSize());
+    size_ += tensor.byteSize();
+    if (destination_ == nullptr) return;
+    flush();
+    destination_->push_back(tensor.asBytes());
+  }
 
   void integer(int field, int64_t value) {
     varint(field << 3);
@@ -53,22 +70,26 @@ class WireWriter {
   }
 
   void raw(Bytes value) {
-    if (destination_ != nullptr) std::ranges::copy(value, destination_ + size_);
+    if (destination_ != nullptr) unflushed_.insert(unflushed_.end(), value.begin(), value.end());
     size_ += value.size();
   }
 
-  std::byte* destination_;
+  std::vector<Tensor>* destination_;
+  std::vector<std::byte> unflushed_;
   uint64_t size_ = 0;
 };
 
 void writeTensor(WireWriter& parent, int field, const std::string& name, const Tensor& tensor) {
+  const Tensor packed = packedForFile(tensor);
   parent.message(field, [&](WireWriter& out) {
     for (const int64_t size : tensor.shape()) out.integer(1, size);
     out.integer(2, static_cast<int64_t>(tensor.type()));
     out.string(8, name);
-    out.bytes(9, {tensor.data(), tensor.byteSize()});
+    out.elements(9, packed);
   });
 }
+
+void writeGraph(WireWriter& out, const Graph& graph);
 
 void writeAttribute(WireWriter& out, const Attribute& attribute) {
   using Kind = Attribute::Kind;
@@ -77,6 +98,9 @@ void writeAttribute(WireWriter& out, const Attribute& attribute) {
   for (const int64_t value : attribute.ints) out.integer(attribute.kind == Kind::Int ? 3 : 8, value);
   for (const std::string& value : attribute.strings) out.string(attribute.kind == Kind::String ? 4 : 9, value);
   for (const Tensor& value : attribute.tensors) writeTensor(out, attribute.kind == Kind::Tensor ? 5 : 10, "", value);
+  for (const Graph& value : attribute.graphs)
+    out.message(attribute.kind == Kind::Graph ? 6 : 11, [&](WireWriter& inner) { writeGraph(inner, value); });
+  if (!attribute.encodedType.empty()) out.string(14, attribute.encodedType);
   out.integer(20, static_cast<int64_t>(attribute.kind));
 }
 
@@ -101,6 +125,7 @@ void writeShape(WireWriter& out, const std::vector<Dimension>& shape) {
 
 void writeValueInfo(WireWriter& out, const ValueInfo& value) {
   out.string(1, value.name);
+  if (!value.otherType.empty()) return out.string(2, value.otherType);
   if (value.type == DType::Undefined) return;
   out.message(2, [&](WireWriter& type) {
     type.message(1, [&](WireWriter& tensor) {
@@ -110,12 +135,12 @@ void writeValueInfo(WireWriter& out, const ValueInfo& value) {
   });
 }
 
-void writeGraph(WireWriter& out, const Model& model) {
-  for (const Node& node : model.nodes) out.message(1, [&](WireWriter& inner) { writeNode(inner, node); });
-  out.string(2, model.graphName.empty() ? "model" : model.graphName);
-  for (const Initializer& initializer : model.initializers) writeTensor(out, 5, initializer.name, initializer.value);
-  for (const ValueInfo& input : model.inputs) out.message(11, [&](WireWriter& inner) { writeValueInfo(inner, input); });
-  for (const ValueInfo& output : model.outputs)
+void writeGraph(WireWriter& out, const Graph& graph) {
+  for (const Node& node : graph.nodes) out.message(1, [&](WireWriter& inner) { writeNode(inner, node); });
+  out.string(2, graph.name.empty() ? "model" : graph.name);
+  for (const Initializer& initializer : graph.initializers) writeTensor(out, 5, initializer.name, initializer.value);
+  for (const ValueInfo& input : graph.inputs) out.message(11, [&](WireWriter& inner) { writeValueInfo(inner, input); });
+  for (const ValueInfo& output : graph.outputs)
     out.message(12, [&](WireWriter& inner) { writeValueInfo(inner, output); });
 }
 
@@ -135,14 +160,23 @@ void writeFile(WireWriter& out, const Model& model) {
 
 }  // namespace
 
-Tensor writeModel(const Model& model) {
+std::vector<Tensor> writeModel(const Model& model) {
   WireWriter counter;
   writeFile(counter, model);
   require(counter.size() <= kMaxElements, "The model would take ", counter.size(),
           " bytes, and an .onnx file ends at 2 GiB.");
-  Tensor file(DType::Uint8, {static_cast<int64_t>(counter.size())});
-  WireWriter out(file.data());
+  std::vector<Tensor> parts;
+  WireWriter out(&parts);
   writeFile(out, model);
+  out.flush();
+  return parts;
+}
+
+Tensor joinParts(std::span<const Tensor> parts) {
+  int64_t size = 0;
+  for (const Tensor& part : parts) size += part.size();
+  Tensor file = Tensor::unfilled(DType::Uint8, {size});
+  for (std::byte* next = file.data(); const Tensor& part : parts) next = std::copy_n(part.data(), part.size(), next);
   return file;
 }
 

@@ -65,7 +65,8 @@ Model parseOrtModel(Bytes bytes) {
     fail(ErrorCode::NotImplemented, "sparse initializers are not supported");
   }
 
-  Model model{.irVersion = root.model()->ir_version()};
+  Model model;
+  model.irVersion = root.model()->ir_version();
   forEach(root.model()->opsets(),
           [&](const stored::Opset& opset) { model.opsets.push_back({file.read(opset.domain()), opset.version()}); });
   forEach(graph.nodes(), [&](const stored::Node& node) { model.nodes.push_back(readNode(file, node)); });

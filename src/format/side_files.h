@@ -15,6 +15,14 @@ inline std::string sideFileKey(std::string_view path) {
   return std::string(path.substr(path.starts_with("./") ? 2 : 0));
 }
 
+/// Fails unless `path` stays inside the model's folder, as one that a host follows by itself must.
+inline void requireInsideFolder(std::string_view path) {
+  const std::string steps = text("/", path, "/");
+  require(steps.find("//") == std::string::npos && steps.find("/../") == std::string::npos &&
+              path.find_first_of(std::string_view(":\\\0", 3)) == std::string_view::npos,
+          "The model's side file '", path, "' is not inside the model's folder. Pass it in the option externalData.");
+}
+
 inline Bytes partOfSideFile(Bytes file, uint64_t offset, uint64_t size) {
   require(offset <= file.size() && size <= file.size() - offset, "it needs ", size, " bytes at offset ", offset,
           " of its side file, which has only ", file.size());

@@ -1,8 +1,31 @@
 #include "format/wire_reader.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace gradlet {
+
+std::optional<WireReader::Header> WireReader::peek(Bytes bytes) {
+  WireReader in(bytes);
+  const auto canTakeVarint = [&] {
+    constexpr size_t kLongestVarint = 10;
+    return in.rest_.size() >= kLongestVarint ||
+           std::ranges::any_of(in.rest_, [](std::byte byte) { return byte < std::byte{0x80}; });
+  };
+  if (!canTakeVarint()) return std::nullopt;
+  const uint64_t tag = in.takeVarint();
+  in.field_ = tag >> 3;
+  const auto encoding = static_cast<Encoding>(tag & 7);
+  uint64_t payloadSize = encoding == Encoding::Fixed64 ? 8 : 4;
+  if (encoding != Encoding::Fixed64 && encoding != Encoding::Fixed32) {
+    in.expect(encoding == Encoding::Varint || encoding == Encoding::Delimited);
+    if (!canTakeVarint()) return std::nullopt;
+    const uint64_t number = in.takeVarint();
+    payloadSize = encoding == Encoding::Delimited ? number : 0;
+  }
+  return Header{in.field_, bytes.size() - in.rest_.size(), payloadSize};
+}
 
 bool WireReader::next() {
   if (rest_.empty()) return false;

@@ -1,6 +1,7 @@
 // Reads the fields of one protobuf message. Every read is checked against the message's end.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,15 @@ namespace gradlet {
 class WireReader {
  public:
   explicit WireReader(Bytes message) : rest_(message) {}
+
+  struct Header {
+    uint64_t field = 0;
+    uint64_t size = 0;  // of the tag, with any length or varint after it
+    uint64_t payloadSize = 0;
+  };
+
+  /// Empty if `bytes` end within the header of their first field.
+  static std::optional<Header> peek(Bytes bytes);
 
   /// Moves to the next field; false at the end.
   bool next();

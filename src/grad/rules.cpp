@@ -1,6 +1,7 @@
 #include "grad/rules.h"
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "ir/composites.h"
 #include "ir/convolution.h"
 
@@ -29,24 +30,36 @@ Value windowGradient(Value output, Value gradient) {
   return result;
 }
 
-Value reduceGradient(Value output, Value gradient) {
-  const Value x = output.input(0);
-  const Ints& axes = output.node().attributes[0];
-  switch (output.node().scalarOp) {
+/// `over(op, terms)` reduces terms that are shaped as x, and gives each of them its own result back.
+/// `y` and `gradient` are spread in that way too.
+Value reductionGradient(ScalarOp op, Value x, Value y, Value gradient, FunctionRef<Value(ScalarOp, Value)> over) {
+  switch (op) {
     case ScalarOp::Add: return broadcast(gradient, x.shape());
     case ScalarOp::Multiply: {
       // The product of the other elements, without dividing by a zero.
       const Value isZero = equal(x, 0);
       const Value zeros = cast(isZero, x.type());
       const Value nonzero = select(isZero, 1, x);
-      const Value others = reduce(ScalarOp::Multiply, nonzero, axes) / nonzero;
-      return select(equal(sum(zeros, axes), zeros), gradient * others, 0);
+      const Value others = over(ScalarOp::Multiply, nonzero) / nonzero;
+      return select(equal(over(ScalarOp::Add, zeros), zeros), gradient * others, 0);
     }
     default: {
-      const Value winners = cast(equal(x, output), x.type());
-      return winners * (gradient / sum(winners, axes));
+      const Value winners = cast(equal(x, y), x.type());
+      return winners * (gradient / over(ScalarOp::Add, winners));
     }
   }
+}
+
+Value reduceGradient(Value output, Value gradient) {
+  return reductionGradient(output.node().scalarOp, output.input(0), output, gradient,
+                           [&](ScalarOp op, Value terms) { return reduce(op, terms, output.node().attributes[0]); });
+}
+
+Value scatterGradient(Value output, Value gradient) {
+  const Value indices = output.input(1);
+  return reductionGradient(
+      output.node().scalarOp, output.input(0), gather(output, indices, 1), gather(gradient, indices, 1),
+      [&](ScalarOp op, Value terms) { return gather(scatter(op, terms, indices, output.size(1)), indices, 1); });
 }
 
 Value matmulGradient(Value output, Value gradient, size_t index) {
@@ -92,6 +105,7 @@ Value inputGradient(Value output, Value gradient, size_t index) {
   switch (output.op()) {
     case Op::Input:
     case Op::Constant:
+    case Op::TopK:
     case Op::StopGradient: return {};
     case Op::Check: return gradient;
     case Op::Reshape: return reshape(gradient, x.shape());
@@ -111,7 +125,7 @@ Value inputGradient(Value output, Value gradient, size_t index) {
       return underFiller;
     }
     case Op::Gather: return scatter(ScalarOp::Add, gradient, output.input(1), x.size(1));
-    case Op::Scatter: return gather(gradient, output.input(1), 1);
+    case Op::Scatter: return scatterGradient(output, gradient);
     case Op::MatMul: return matmulGradient(output, gradient, index);
     case Op::MaxPool: return maxPoolPrimitiveGradient(gradient, output);
     case Op::Composite: return compositeGradient(output, gradient, index);

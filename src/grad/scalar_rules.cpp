@@ -29,6 +29,15 @@ Value unaryGradient(ScalarOp op, Value x, Value y, Value g) {
     case ScalarOp::Erf: return g * (exp(-x * x) * (2 * std::numbers::inv_sqrtpi));
     case ScalarOp::Sin: return g * map(ScalarOp::Cos, {x});
     case ScalarOp::Cos: return -g * map(ScalarOp::Sin, {x});
+    case ScalarOp::Tan: return g * (y * y + 1);
+    case ScalarOp::Sinh: return g * map(ScalarOp::Cosh, {x});
+    case ScalarOp::Cosh: return g * map(ScalarOp::Sinh, {x});
+    case ScalarOp::Asin: return g / sqrt((1 - x) * (1 + x));
+    case ScalarOp::Acos: return -g / sqrt((1 - x) * (1 + x));
+    case ScalarOp::Atan: return g / (x * x + 1);
+    case ScalarOp::Asinh: return g / sqrt(x * x + 1);
+    case ScalarOp::Acosh: return g / sqrt((x - 1) * (x + 1));
+    case ScalarOp::Atanh: return g / ((1 - x) * (1 + x));
     default: return {};  // constant between steps
   }
 }

@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kLargestFolded = 1024;
 /// Constants up to this size are equal if their bytes are; larger ones only if they share memory.
 constexpr size_t kLargestComparedBytes = 64;
+/// About a gigabyte while compiling.
+constexpr NodeId kMostNodes = 1 << 21;
 
 Bytes comparedBytes(const Tensor& constant) {
   return {constant.data(), constant.byteSize() <= kLargestComparedBytes ? constant.byteSize() : 0};
@@ -84,6 +86,7 @@ Value Builder::intern(Node node) {
     if (computesTheSame(graph_.nodes[entry->second], node)) return {this, entry->second};
   }
   const auto id = static_cast<NodeId>(graph_.nodes.size());
+  require(id < kMostNodes, "the graph unrolls to more than ", kMostNodes, " operations");
   node.origin = origin_;
   if (node.layoutSource < 0) node.layoutSource = id;
   graph_.nodes.push_back(std::move(node));
@@ -96,6 +99,7 @@ Graph Builder::ancestorsOf(NodeId root) const {
   std::unordered_map<NodeId, NodeId> renumbered{{root, 0}};
   std::vector<NodeId> members{root};
   for (size_t i = 0; i < members.size(); ++i) {
+    if (demanded_.contains(members[i])) continue;
     for (const NodeId input : operandsOf(graph_.nodes[members[i]])) {
       if (renumbered.emplace(input, 0).second) members.push_back(input);
     }
@@ -106,6 +110,8 @@ Graph Builder::ancestorsOf(NodeId root) const {
   for (const NodeId id : members) {
     renumbered[id] = static_cast<NodeId>(part.nodes.size());
     Node& node = part.nodes.emplace_back(graph_.nodes[id]);
+    if (const auto known = demanded_.find(id); known != demanded_.end())
+      node = {.type = node.type, .shape = node.shape, .constant = known->second, .isConstant = true};
     node.inputs.resize(operandsOf(node).size());
     for (NodeId& input : node.inputs) input = renumbered[input];
   }

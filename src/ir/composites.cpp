@@ -41,6 +41,12 @@ Value logSumExp(Value x, const Ints& axes) {
 }
 
 Normalized normalize(Value x, const Ints& axes, double epsilon) {
+  if (isShortFloat(x.type())) {
+    // The squares would overflow. The statistics stay float32.
+    Normalized wide = normalize(widened(x), axes, epsilon);
+    wide.value = cast(wide.value, x.type());
+    return wide;
+  }
   const Value average = mean(x, axes);
   const Value centered = x - average;
   const Value variance = mean(centered * centered, axes);

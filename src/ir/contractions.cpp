@@ -6,16 +6,6 @@
 namespace gradlet::ir {
 namespace {
 
-double identityOf(ScalarOp op, DType type) {
-  if (op == ScalarOp::Add) return 0;
-  if (op == ScalarOp::Multiply) return 1;
-  const bool wantsLowest = op == ScalarOp::Max;
-  if (isFloat(type)) return wantsLowest ? -INFINITY : INFINITY;
-  const int bits = static_cast<int>(sizeOf(type) * 8) - (isSignedInteger(type) ? 1 : 0);
-  if (!wantsLowest) return std::ldexp(1, bits) - 1;
-  return isSignedInteger(type) ? -std::ldexp(1, bits) : 0;
-}
-
 /// The operands have equal batch axes.
 Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
   const Shape batch = sublist(a.shape(), 0, a.rank() - 2);
@@ -41,6 +31,13 @@ Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
 
 }  // namespace
 
+double identityOf(ScalarOp op, DType type) {
+  if (op == ScalarOp::Add) return 0;
+  if (op == ScalarOp::Multiply) return 1;
+  if (op == ScalarOp::Max) return isFloat(type) ? -INFINITY : lowestOf(type);
+  return isFloat(type) ? INFINITY : highestOf(type);
+}
+
 Value reduce(ScalarOp op, Value x, const Ints& axes) {
   require(x.type() != DType::Bool || op == ScalarOp::Min || op == ScalarOp::Max, "expected numbers, but found bool");
   require(x.type() != DType::String, "expected numbers, but found strings");
@@ -65,7 +62,7 @@ Value reduce(ScalarOp op, Value x, const Ints& axes) {
 
 Value mean(Value x, const Ints& axes) {
   const int64_t count = elementCount(permuted(x.shape(), normalizeAxes(axes, x.rank())));
-  return sum(x, axes) / static_cast<double>(count);
+  return cast(sum(widened(x), axes) / static_cast<double>(count), x.type());
 }
 
 Value total(Value x) { return reshape(sum(x, range(0, x.rank())), {}); }
@@ -75,6 +72,14 @@ Value sumToShape(Value x, const Shape& shape) {
   Ints axes = range(0, x.rank());
   std::erase_if(axes, [&](int64_t axis) { return padded[axis] != 1; });
   return reshape(sum(x, axes), shape);
+}
+
+Value accumulate(ScalarOp op, Value x, int64_t axis) {
+  if (isShortFloat(x.type())) return cast(accumulate(op, cast(x, DType::Float32), axis), x.type());
+  // Each round doubles how far back every element has looked.
+  for (int64_t reach = 1; reach < x.size(axis); reach *= 2)
+    x = map(op, x, padAxis(x, axis, reach, -reach, identityOf(op, x.type())));
+  return x;
 }
 
 Value argReduce(ScalarOp op, Value x, int64_t axis, bool last) {

@@ -70,6 +70,7 @@ Value map(ScalarOp op, Values operands) {
             operands[i].type());
   }
   require(isFloat(type) || !needsFloats(op), "expected floating-point operands, but found ", type);
+  require(!isFloat(type) || !needsIntegers(op), "expected integers, but found ", type);
   const bool isLogical = isComparison(op) || op == ScalarOp::Min || op == ScalarOp::Max || op == ScalarOp::Select;
   require(type != DType::Bool || isLogical, "expected numbers, but found bool");
 
@@ -95,6 +96,12 @@ Value cast(Value x, DType type) {
   if (type == DType::String || x.type() == DType::String)
     fail(ErrorCode::NotImplemented, "casts to and from strings are not supported");
   return mapAs(ScalarOp::Cast, type, {x});
+}
+
+Value reinterpret(Value x, DType type) {
+  require(bitsOf(x.type()) == bitsOf(type) && x.type() != DType::String && type != DType::String,
+          "cannot read the bits of ", x.type(), " as ", type);
+  return x.type() == type ? x : mapAs(ScalarOp::Reinterpret, type, {x});
 }
 
 Value contiguous(Value x) {

@@ -29,7 +29,8 @@ enum class Op : uint8_t {
   Reduce,       // Node::scalarOp is Add, Multiply, Min or Max; keeps the axes; attributes: axes
   Assemble,     // inputs: a scalar filler, then pieces; attributes: starts and steps of each piece
   Gather,       // [outer, size, inner] and int64 [count] to [outer, count, inner]
-  Scatter,      // Gather's reverse: combines rows into zeros by Node::scalarOp, Add or (for integers) Max
+  Scatter,      // Gather's reverse: reduces rows by Node::scalarOp; attributes: {bytes of the op's identity}
+  TopK,         // [rows, size] to the int64 positions [rows, k] of each row's Min or Max elements, best first
   MatMul,       // float32 [B..., M, K] by [B..., K, N]; attributes: {1} for [M, B..., N], else {0}
   MaxPool,      // float32 [N, S..., C]; attributes: kernel, strides, dilations
   MaxPoolGrad,  // inputs: those of MaxPool, its result and the result's gradient

@@ -45,6 +45,11 @@ Value concat(const Values& parts, int64_t axis) {
   return assemble(shape, std::move(pieces), scalarLike(parts[0], 0));
 }
 
+Value stack(Values parts, int64_t axis) {
+  for (Value& part : parts) part = withAxis(part, axis);
+  return concat(parts, axis);
+}
+
 Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
   const Ints ones(x.rank(), 1);
   Shape shape = x.shape();
@@ -60,6 +65,14 @@ Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
     kept[axis] = std::max<int64_t>(kept[axis] - from[axis] + std::min<int64_t>(after[axis], 0), 0);
   }
   return assemble(shape, {{slice(x, from, ones, kept), to, ones}}, filler.beside(x));
+}
+
+Value padAxis(Value x, int64_t axis, int64_t before, int64_t after, Operand filler) {
+  Ints allBefore(x.rank());
+  Ints allAfter(x.rank());
+  allBefore[normalizeAxis(axis, x.rank())] = before;
+  allAfter[normalizeAxis(axis, x.rank())] = after;
+  return pad(x, allBefore, allAfter, filler);
 }
 
 Value gather(Value x, Value indices, int64_t axis) {
@@ -84,12 +97,54 @@ Value scatter(ScalarOp op, Value updates, Value indices, int64_t size) {
   require(updates.rank() == 3 && updates.size(1) == indices.size(), "cannot scatter ", updates.shape(), " at ",
           indices.size(), " indices");
   const Shape shape{updates.size(0), size, updates.size(2)};
-  if (updates.size() == 0) return filled(updates.builder(), updates.type(), shape, 0);
+  const double identity = identityOf(op, updates.type());
+  if (updates.size() == 0) return filled(updates.builder(), updates.type(), shape, identity);
+  Ints identityBytes{0};
+  Tensor::scalar(updates.type(), identity).copyTo(identityBytes.data());
   return updates.builder().add({.op = Op::Scatter,
                                 .scalarOp = op,
                                 .type = updates.type(),
                                 .shape = shape,
-                                .inputs = {updates.id(), reshape(indices, {indices.size()}).id()}});
+                                .inputs = {updates.id(), reshape(indices, {indices.size()}).id()},
+                                .attributes = {identityBytes}});
+}
+
+Value scatterOver(Value table, Value updates, Value indices) {
+  const int64_t count = indices.size();
+  if (count == 0) return table;
+  // For each row of the table, the last update that names it.
+  const Value winners =
+      scatter(ScalarOp::Max, iota(table.builder(), DType::Int64, count, 1, 3), indices, table.size(1));
+  return select(less(winners, 0), table, gather(updates, reshape(maximum(winners, 0), {table.size(1)}), 1));
+}
+
+Value gatherAlong(Value x, Value indices, int64_t axis) {
+  return gather(reshape(x, {x.size()}), flatPositions(x.shape(), indices, axis), 0);
+}
+
+Value flatPositions(const Shape& shape, Value indices, int64_t axis) {
+  const auto rank = std::ssize(shape);
+  axis = normalizeAxis(axis, rank);
+  Value numbers = scalarLike(indices, 0);
+  for (int64_t other = 0; other < rank; ++other) {
+    require(indices.rank() == rank && (other == axis || indices.size(other) <= shape[other]), "indices of shape ",
+            indices.shape(), " do not fit data of shape ", shape);
+    const Value coordinate =
+        other == axis ? indices : iota(indices.builder(), DType::Int64, indices.size(other), other, rank);
+    numbers = numbers + coordinate * static_cast<double>(elementCount(shape, other + 1, rank));
+  }
+  return numbers;
+}
+
+Value topPositions(ScalarOp op, Value x, int64_t axis, int64_t k) {
+  require(k >= 0 && k <= x.size(axis), "cannot take the top ", k, " of ", x.size(axis));
+  require(x.type() != DType::String, "expected numbers, but found strings");
+  x = moveAxis(x, axis, -1);
+  const Shape leading = sublist(x.shape(), 0, x.rank() - 1);
+  const Value rows = reshape(x, {elementCount(leading), x.size(-1)});
+  const Value positions = x.builder().add(
+      {.op = Op::TopK, .scalarOp = op, .type = DType::Int64, .shape = {rows.size(0), k}, .inputs = {rows.id()}});
+  return moveAxis(reshape(positions, joined(leading, {k})), -1, axis);
 }
 
 }  // namespace gradlet::ir

@@ -21,6 +21,15 @@ Value broadcast(Value x, const Shape& shape);
 /// Element i of each axis is element starts + i * steps of x. Steps may be negative.
 Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape);
 Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t count);
+/// These add or drop an axis of size 1.
+Value withAxis(Value x, int64_t axis);
+Value withoutAxis(Value x, int64_t axis);
+/// One position along `axis`, without that axis.
+Value pick(Value x, int64_t axis, int64_t index);
+/// [..., parts * n, ...] as [..., parts, n, ...].
+Value splitAxis(Value x, int64_t axis, int64_t parts);
+Value mergeAxes(Value x, int64_t first, int64_t count = 2);
+Value flip(Value x, int64_t axis);
 /// [N, S..., C] as [N, positions..., kernel..., C].
 Value window(Value x, const Ints& positions, const Ints& kernel, const Ints& strides, const Ints& dilations);
 Value stopGradient(Value x);
@@ -29,6 +38,7 @@ Value stopGradient(Value x);
 
 Value map(ScalarOp op, Values operands);
 Value cast(Value x, DType type);
+Value reinterpret(Value x, DType type);
 /// A dense row-major copy.
 Value contiguous(Value x);
 Value filled(Builder& builder, DType type, const Shape& shape, double value);
@@ -40,6 +50,8 @@ Value randomUniform(Value key, Value like);
 std::optional<double> uniformValue(Value x);
 
 inline Value scalarLike(Value x, double value) { return x.builder().scalar(x.type(), value); }
+/// A 16-bit float as float32, and anything else as it is.
+inline Value widened(Value x) { return isShortFloat(x.type()) ? cast(x, DType::Float32) : x; }
 inline Value zerosLike(Value x) { return filled(x.builder(), x.type(), x.shape(), 0); }
 
 /// An operand that may be a plain number, which then takes the type of the operand beside it.
@@ -81,6 +93,14 @@ inline Value tanh(Value x) { return map(ScalarOp::Tanh, {x}); }
 inline Value sigmoid(Value x) { return map(ScalarOp::Sigmoid, {x}); }
 inline Value erf(Value x) { return map(ScalarOp::Erf, {x}); }
 inline Value logicalNot(Value x) { return equal(x, 0); }
+inline Value both(Value a, Value b) { return minimum(a, b); }
+inline Value either(Value a, Value b) { return maximum(a, b); }
+inline Value round(Value x) { return map(ScalarOp::Round, {x}); }
+/// Unlike `minimum` and `maximum`, this passes the whole gradient at a bound, as PyTorch's clamp does.
+inline Value clamp(Value x, Operand low, Operand high) {
+  const Value raised = select(less(x, low), low, x);
+  return select(less(high, raised), high, raised);
+}
 inline Value isFinite(Value x) { return equal(x - x, 0); }
 Value sign(Value x);
 Value power(Value base, Value exponent);
@@ -89,6 +109,8 @@ Value softplus(Value x);
 
 // Reductions and products (contractions.cpp). Reduced axes stay, with size 1.
 
+/// Of Add, Multiply, Min or Max.
+double identityOf(ScalarOp op, DType type);
 Value reduce(ScalarOp op, Value x, const Ints& axes);
 inline Value sum(Value x, const Ints& axes) { return reduce(ScalarOp::Add, x, axes); }
 Value mean(Value x, const Ints& axes);
@@ -96,6 +118,8 @@ Value mean(Value x, const Ints& axes);
 Value total(Value x);
 /// Undoes a broadcast from `shape` by summing.
 Value sumToShape(Value x, const Shape& shape);
+/// Running sums or products.
+Value accumulate(ScalarOp op, Value x, int64_t axis);
 /// The int64 position of the first (or last) minimum or maximum along `axis`.
 Value argReduce(ScalarOp op, Value x, int64_t axis, bool last = false);
 /// NumPy's matmul.
@@ -114,12 +138,23 @@ struct Piece {
 /// Lays pieces that do not overlap into a tensor of `filler`. It is the adjoint of `slice`.
 Value assemble(const Shape& shape, std::vector<Piece> pieces, Value filler);
 Value concat(const Values& parts, int64_t axis);
+/// Joins them along a new axis.
+Value stack(Values parts, int64_t axis);
 /// Negative amounts crop.
 Value pad(Value x, const Ints& before, const Ints& after, Operand filler = 0.0);
+Value padAxis(Value x, int64_t axis, int64_t before, int64_t after, Operand filler = 0.0);
 /// NumPy's take. The indices are int64 and within the axis.
 Value gather(Value x, Value indices, int64_t axis);
-/// [outer, count, inner] combined into zeros of [outer, size, inner] at the int64 `indices`.
+/// NumPy's take_along_axis: each index replaces one coordinate of its own position.
+Value gatherAlong(Value x, Value indices, int64_t axis);
+/// Where in a flattened tensor of `shape` those elements lie.
+Value flatPositions(const Shape& shape, Value indices, int64_t axis);
+/// [outer, count, inner] reduced into [outer, size, inner] at the int64 `indices`. Other rows hold the identity.
 Value scatter(ScalarOp op, Value updates, Value indices, int64_t size);
+/// The same shapes, but the updates replace rows of `table`. Of several for one row, the last stays.
+Value scatterOver(Value table, Value updates, Value indices);
+/// The int64 positions along `axis` of the k least (Min) or greatest (Max) elements, in that order.
+Value topPositions(ScalarOp op, Value x, int64_t axis, int64_t k);
 
 // Checks that stop a run before it changes any state (checks.cpp). `message` says what was expected.
 

@@ -98,6 +98,41 @@ Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t count) {
   return slice(x, starts, Ints(x.rank(), 1), shape);
 }
 
+Value withAxis(Value x, int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + normalizeAxis(axis, x.rank() + 1), 1);
+  return reshape(x, shape);
+}
+
+Value withoutAxis(Value x, int64_t axis) { return reshape(x, withoutAxes(x.shape(), {normalizeAxis(axis, x.rank())})); }
+
+Value pick(Value x, int64_t axis, int64_t index) { return withoutAxis(sliceAxis(x, axis, index, 1), axis); }
+
+Value splitAxis(Value x, int64_t axis, int64_t parts) {
+  axis = normalizeAxis(axis, x.rank());
+  require(parts > 0 && x.size(axis) % parts == 0, "cannot divide axis ", axis, " of ", x.shape(), " by ", parts);
+  Shape shape = x.shape();
+  shape[axis] /= parts;
+  shape.insert(shape.begin() + axis, parts);
+  return reshape(x, shape);
+}
+
+Value mergeAxes(Value x, int64_t first, int64_t count) {
+  first = normalizeAxis(first, x.rank());
+  normalizeAxis(first + count - 1, x.rank());
+  const Shape& shape = x.shape();
+  return reshape(x, joined(joined(sublist(shape, 0, first), {elementCount(shape, first, first + count)}),
+                           sublist(shape, first + count, x.rank())));
+}
+
+Value flip(Value x, int64_t axis) {
+  Ints starts(x.rank());
+  Ints steps(x.rank(), 1);
+  starts[normalizeAxis(axis, x.rank())] = x.size(axis) - 1;
+  steps[normalizeAxis(axis, x.rank())] = -1;
+  return slice(x, starts, steps, x.shape());
+}
+
 Value window(Value x, const Ints& positions, const Ints& kernel, const Ints& strides, const Ints& dilations) {
   for (size_t i = 0; i < kernel.size(); ++i) {
     require((positions[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] < x.shape()[i + 1], "windows of ", kernel,

@@ -9,17 +9,6 @@ namespace {
 
 using namespace ir;
 
-/// The exponential sees no positive input, whose overflow would put NaN into the gradient.
-Value exponentialLinear(Value x, double alpha, double inputScale) {
-  const Value isPositive = less(0.0, x);
-  return select(isPositive, x, (exp(select(isPositive, 0, x) * inputScale) - 1) * alpha);
-}
-
-Value hardSigmoid(Value x, double alpha, double beta) {
-  const Value line = x * alpha + beta;
-  return select(lessOrEqual(1.0, line), 1, relu(line));
-}
-
 void Celu(const NodeContext& node) {
   const double alpha = node.number("alpha", 1);
   node.setOutput(exponentialLinear(node.input(0), alpha, 1 / alpha));
@@ -57,6 +46,21 @@ void ThresholdedRelu(const NodeContext& node) {
   node.setOutput(select(lessOrEqual(node.input(0), node.number("alpha", 1)), 0, node.input(0)));
 }
 
+void Shrink(const NodeContext& node) {
+  const DType type = node.input(0).type();
+  const Value x = cast(node.input(0), isFloat(type) ? type : DType::Float64);
+  node.setOutput(
+      cast(select(lessOrEqual(abs(x), node.number("lambd", 0.5)), 0, x - sign(x) * node.number("bias", 0)), type));
+}
+
+void Hardmax(const NodeContext& node) {
+  const Ints axes = softmaxAxes(node, node.opset() >= 13);
+  const Value x = mergeAxes(node.input(0), axes[0], std::ssize(axes));
+  const Value positions = iota(node.builder(), DType::Int64, x.size(axes[0]), axes[0], x.rank());
+  const Value wins = equal(positions, argReduce(ScalarOp::Max, x, axes[0]));
+  node.setOutput(reshape(cast(wins, x.type()), node.input(0).shape()));
+}
+
 void Softmax(const NodeContext& node) { node.setOutput(softmax(node.input(0), softmaxAxes(node, node.opset() >= 13))); }
 
 void LogSoftmax(const NodeContext& node) {
@@ -71,11 +75,26 @@ Ints softmaxAxes(const NodeContext& node, bool isSingleAxis) {
   return range(axis, isSingleAxis ? axis + 1 : rank);
 }
 
+Value guardedSoftmax(const NodeContext& where) {
+  Lowering& lowering = where.lowering();
+  const onnx::Node* test = lowering.producerOf(where.node().input(0));
+  const onnx::Node* source = lowering.producerOf(where.node().input(2));
+  if (test == nullptr || source == nullptr || !test->is("IsNaN") || !source->is("Softmax") ||
+      test->input(0) != source->output()) {
+    return {};
+  }
+  const NodeContext node(lowering, *source);
+  const Ints axes = softmaxAxes(node, node.opset() >= 13);
+  const Value isSound = isFinite(peakOf(node.input(0), axes));
+  return select(isSound, softmax(select(isSound, node.input(0), 0), axes), where.input(1));
+}
+
 Operators activationOperators() {
   static constexpr Operator kOperators[] = {
       {"Celu", Celu},
       {"Elu", Elu},
       {"Gelu", Gelu},
+      {"Hardmax", Hardmax, kNoInput},
       {"HardSigmoid", HardSigmoid},
       {"HardSwish", HardSwish},
       {"LeakyRelu", LeakyRelu},
@@ -84,6 +103,7 @@ Operators activationOperators() {
       {"PRelu", PRelu},
       {"Relu", Relu},
       {"Selu", Selu},
+      {"Shrink", Shrink},
       {"Sigmoid", Sigmoid},
       {"Softmax", Softmax},
       {"Softplus", Softplus},

@@ -15,7 +15,14 @@ void Unary(const NodeContext& node) {
 
 template <ScalarOp kOp>
 void Binary(const NodeContext& node) {
-  node.setOutput(map(kOp, node.input(0), node.input(1)));
+  Value a = node.input(0);
+  Value b = node.input(1);
+  // In training, a product of quantized matrices is float32 where the graph has int32.
+  if (node.lowering().settings().precision != Precision::AsDeclared) {
+    if (a.type() == DType::Float32 && b.type() == DType::Int32) b = cast(b, a.type());
+    if (b.type() == DType::Float32 && a.type() == DType::Int32) a = cast(a, b.type());
+  }
+  node.setOutput(map(kOp, a, b));
 }
 
 template <ScalarOp kOp>
@@ -71,21 +78,42 @@ void IsInf(const NodeContext& node) {
                          equal(x, node.flag("detect_negative", true) ? -INFINITY : NAN)));
 }
 
-void Cast(const NodeContext& node) {
-  const DType type = dtypeFromOnnx(node.integer("to"));
-  if (type == DType::Undefined)
-    fail(ErrorCode::NotImplemented, "the element type ", node.integer("to"), " is not supported");
-  node.setOutput(cast(node.input(0), type));
+/// Float8E8M0 holds only powers of two, and by itself rounds down.
+Value roundToPowerOfTwo(const NodeContext& node, Value x) {
+  const Value below = cast(cast(x, DType::Float8E8M0), x.type());
+  const size_t mode = node.choice("round_mode", {"up", "down", "nearest"});
+  if (mode == 1) return below;
+  return select(mode == 0 ? less(below, x) : lessOrEqual(below * 1.5, x), below * 2, below);
 }
 
-void CastLike(const NodeContext& node) { node.setOutput(cast(node.input(0), node.input(1).type())); }
+Value castFor(const NodeContext& node, DType type) {
+  Value x = node.input(0);
+  if (!isTinyFloat(type)) return cast(x, type);
+  x = cast(x, DType::Float32);
+  if (node.flag("saturate", true)) x = clamp(x, lowestOf(type), highestOf(type));
+  return storedAs(node, type == DType::Float8E8M0 ? roundToPowerOfTwo(node, x) : x, type);
+}
+
+void BitShift(const NodeContext& node) {
+  const bool isLeft = node.choice("direction", {"LEFT", "RIGHT"}) == 0;
+  node.setOutput(map(isLeft ? ScalarOp::ShiftLeft : ScalarOp::ShiftRight, node.input(0), node.input(1)));
+}
+
+void Where(const NodeContext& node) {
+  const Value guarded = guardedSoftmax(node);
+  node.setOutput(guarded ? guarded : select(node.input(0), node.input(1), node.input(2)));
+}
+
+void BitCast(const NodeContext& node) { node.setOutput(reinterpret(node.input(0), dtypeFromOnnx(node.integer("to")))); }
+void BitwiseNot(const NodeContext& node) { node.setOutput(-node.input(0) - 1); }
+void Cast(const NodeContext& node) { node.setOutput(castFor(node, node.type("to", DType::Undefined))); }
+void CastLike(const NodeContext& node) { node.setOutput(castFor(node, node.input(1).type())); }
 void Ceil(const NodeContext& node) { node.setOutput(-floor(-node.input(0))); }
-void Identity(const NodeContext& node) { node.setSequenceOutput(0, node.sequenceInput(0)); }
+void Identity(const NodeContext& node) { node.setOutput(0, node.content(0)); }
 void IsNaN(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0), node.input(0)))); }
 void Not(const NodeContext& node) { node.setOutput(logicalNot(node.input(0))); }
 void Reciprocal(const NodeContext& node) { node.setOutput(1.0 / node.input(0)); }
 void Sign(const NodeContext& node) { node.setOutput(sign(node.input(0))); }
-void Where(const NodeContext& node) { node.setOutput(select(node.input(0), node.input(1), node.input(2))); }
 void Xor(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0), node.input(1)))); }
 
 }  // namespace
@@ -93,13 +121,26 @@ void Xor(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0
 Operators arithmeticOperators() {
   static constexpr Operator kOperators[] = {
       {"Abs", Unary<ScalarOp::Abs>},
+      {"Acos", Unary<ScalarOp::Acos>},
+      {"Acosh", Unary<ScalarOp::Acosh>},
       {"Add", Binary<ScalarOp::Add>},
       {"And", Binary<ScalarOp::Min>, kNoInput},
+      {"Asin", Unary<ScalarOp::Asin>},
+      {"Asinh", Unary<ScalarOp::Asinh>},
+      {"Atan", Unary<ScalarOp::Atan>},
+      {"Atanh", Unary<ScalarOp::Atanh>},
+      {"BitCast", BitCast, kNoInput},
+      {"BitShift", BitShift, kNoInput},
+      {"BitwiseAnd", Binary<ScalarOp::BitAnd>, kNoInput},
+      {"BitwiseNot", BitwiseNot, kNoInput},
+      {"BitwiseOr", Binary<ScalarOp::BitOr>, kNoInput},
+      {"BitwiseXor", Binary<ScalarOp::BitXor>, kNoInput},
       {"Cast", Cast},
       {"CastLike", CastLike, kFirstInput},
       {"Ceil", Ceil, kNoInput},
       {"Clip", Clip, kFirstInput},
       {"Cos", Unary<ScalarOp::Cos>},
+      {"Cosh", Unary<ScalarOp::Cosh>},
       {"Div", Binary<ScalarOp::Divide>},
       {"Equal", Binary<ScalarOp::Equal>, kNoInput},
       {"Erf", Unary<ScalarOp::Erf>},
@@ -126,9 +167,11 @@ Operators arithmeticOperators() {
       {"Round", Unary<ScalarOp::Round>, kNoInput},
       {"Sign", Sign, kNoInput},
       {"Sin", Unary<ScalarOp::Sin>},
+      {"Sinh", Unary<ScalarOp::Sinh>},
       {"Sqrt", Unary<ScalarOp::Sqrt>},
       {"Sub", Binary<ScalarOp::Subtract>},
       {"Sum", Variadic<ScalarOp::Add>},
+      {"Tan", Unary<ScalarOp::Tan>},
       {"Where", Where, 0b110},
       {"Xor", Xor, kNoInput},
   };

@@ -9,20 +9,11 @@ namespace {
 
 using namespace ir;
 
-Tensor constantOf(const onnx::Attribute& attribute) {
-  if (attribute.name == "value" && attribute.tensors.size() == 1) return attribute.tensors[0];
-  Tensor ints = Tensor::fromInts(attribute.ints);
-  Tensor floats = Tensor::fromFloats(attribute.floats);
-  if (attribute.name == "value_int") return ints.reshaped({});
-  if (attribute.name == "value_ints") return ints;
-  if (attribute.name == "value_float") return floats.reshaped({});
-  if (attribute.name == "value_floats") return floats;
-  fail(ErrorCode::NotImplemented, "constants given as '", attribute.name, "' are not supported");
-}
-
 void Constant(const NodeContext& node) {
   require(node.node().attributes.size() == 1, "it must have exactly one attribute");
-  node.setOutput(node.builder().constant(constantOf(node.node().attributes[0])));
+  const Tensor value = constantOf(node.node().attributes[0]);
+  require(static_cast<bool>(value), "its attribute holds no value");
+  node.setOutput(node.constant(value));
 }
 
 void ConstantOfShape(const NodeContext& node) {
@@ -30,12 +21,21 @@ void ConstantOfShape(const NodeContext& node) {
   node.setOutput(broadcast(node.builder().constant(value.reshaped({})), node.intsInput(0)));
 }
 
+void EyeLike(const NodeContext& node) {
+  const Value x = node.input(0);
+  require(x.rank() == 2, "its input must be a matrix");
+  const auto positions = [&](int64_t axis) { return iota(node.builder(), DType::Int64, x.size(axis), axis, 2); };
+  const Value isDiagonal = equal(positions(0) + static_cast<double>(node.integer("k", 0)), positions(1));
+  node.setOutput(cast(isDiagonal, node.type("dtype", x.type())));
+}
+
 void Range(const NodeContext& node) {
   const double count = std::ceil((node.numberInput(1, 0) - node.numberInput(0, 0)) / node.numberInput(2, 0));
   require(count <= kMaxElements && count > -INFINITY, "the range has ", count, " elements");
-  const Value start = reshape(node.input(0), {});
-  const Value steps = iota(node.builder(), start.type(), static_cast<int64_t>(std::max(count, 0.0)));
-  node.setOutput(steps * reshape(node.input(2), {}) + start);
+  const DType type = node.input(0).type();
+  const auto scalar = [&](size_t index) { return widened(reshape(node.input(index), {})); };
+  const Value steps = iota(node.builder(), scalar(0).type(), static_cast<int64_t>(std::max(count, 0.0)));
+  node.setOutput(cast(steps * scalar(2) + scalar(0), type));
 }
 
 void ShapeOf(const NodeContext& node) {
@@ -55,8 +55,8 @@ void Size(const NodeContext& node) {
 Operators constantOperators() {
   static constexpr Operator kOperators[] = {
       {"Constant", Constant, kNoInput}, {"ConstantOfShape", ConstantOfShape, kNoInput},
-      {"Range", Range, kNoInput},       {"Shape", ShapeOf, kNoInput},
-      {"Size", Size, kNoInput},
+      {"EyeLike", EyeLike, kNoInput},   {"Range", Range, kNoInput},
+      {"Shape", ShapeOf, kNoInput},     {"Size", Size, kNoInput},
   };
   return kOperators;
 }

@@ -9,25 +9,35 @@
 
 namespace gradlet::lower {
 
-constexpr std::string_view kMicrosoftDomain = "com.microsoft";
-
 Operators activationOperators();
+Operators algebraOperators();
 Operators arithmeticOperators();
+Operators attentionOperators();
 Operators constantOperators();
-Operators gradientOperators();
+Operators controlOperators();
 Operators gatheringOperators();
+Operators gradientOperators();
 Operators layerOperators();
 Operators legacyOperators();
 Operators lossOperators();
 Operators normalizationOperators();
 Operators optimizerOperators();
+Operators ortAttentionOperators();
 Operators ortForwardOperators();
+Operators ortFusedOperators();
+Operators ortQuantizationOperators();
 Operators poolGradientOperators();
+Operators quantizationOperators();
+Operators randomOperators();
 Operators recurrentOperators();
 Operators recurrentTrainingOperators();
 Operators reductionOperators();
 Operators resizeOperators();
+Operators samplingOperators();
+Operators selectionOperators();
+Operators sequenceOperators();
 Operators shapeOperators();
+Operators signalOperators();
 Operators slicingOperators();
 Operators sparseLegacyOperators();
 
@@ -42,6 +52,8 @@ ir::Windows convolutionWindows(const NodeContext& node, ir::Value x, ir::Value w
 /// Also gives the spatial shape of the result.
 ir::Windows transposedConvolutionWindows(const NodeContext& node, ir::Value x, ir::Value weights, Shape& spatial);
 ir::Windows poolWindows(const NodeContext& node, ir::Value x);
+/// The spatial shape that a pool with the node's attributes makes `pooled` from.
+Shape unpooledSize(const NodeContext& node, ir::Value pooled);
 /// 1 / the number of elements that each window of an AveragePool counts.
 ir::Value averagePoolScale(const NodeContext& node, ir::Value x);
 
@@ -49,9 +61,37 @@ ir::Value averagePoolScale(const NodeContext& node, ir::Value x);
 /// One axis from opset 13 on; before that, every axis from `axis` to the last.
 Ints softmaxAxes(const NodeContext& node, bool isSingleAxis);
 
+/// PyTorch's attention zeroes fully masked rows with Where(IsNaN(y), 0, y) after a Softmax, whose gradient would
+/// still be NaN there. For such a Where this gives the same numbers with a sound gradient; otherwise nothing.
+ir::Value guardedSoftmax(const NodeContext& where);
+
 // shapes.cpp, reductions.cpp
 void lowerSplit(const NodeContext& node);
 void lowerReduceSum(const NodeContext& node);
+/// `sums` to the power 1 / p, with the gradient 0 at zero.
+ir::Value rootOfSums(ir::Value sums, int64_t p);
+ir::Value sizeToPower(ir::Value x, int64_t p);
+
+// gathering.cpp
+/// Positions in an axis of `size`, from the node's input; negative ones count from the end.
+ir::Value checkedAgainst(const NodeContext& node, size_t input, ir::Value indices, int64_t size);
+
+// quantization.cpp
+/// float32 `x`, rounded to what the narrow `type` holds. In training it stays float32, and the gradient passes.
+ir::Value storedAs(const NodeContext& node, ir::Value x, DType type);
+/// Each of `blocks` along `axis` repeated `blockSize` times, cut to `size`.
+ir::Value spreadBlocks(ir::Value blocks, int64_t axis, int64_t blockSize, int64_t size);
+struct Quantized {
+  ir::Value levels;
+  ir::Value scale;
+  ir::Value zeroPoint;
+};
+/// To uint8, over the range that `x` has.
+Quantized quantizeDynamically(const NodeContext& node, ir::Value x);
+/// The product of two matrices of levels, less their optional zero points: int32, or float32 in training.
+ir::Value multiplyLevels(const NodeContext& node, ir::Value a, ir::Value aZero, ir::Value b, ir::Value bZero);
+void lowerQuantizeLinear(const NodeContext& node);
+void lowerDequantizeLinear(const NodeContext& node);
 
 // slicing.cpp, gathering.cpp and resize.cpp. Each takes its settings from the node's attributes and from its
 // inputs from the given one on, so that a gradient node with the same settings can use it too.
@@ -68,6 +108,9 @@ void lowerTrilu(const NodeContext& node);
 Ints trailingAxes(const NodeContext& node, ir::Value x);
 /// Sets outputs 0 to 3 of a batch normalisation in training, and proposes new running statistics.
 ir::Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance);
+
+/// x divided by its root mean square, and the factor that does that.
+std::pair<ir::Value, ir::Value> normalizeByRootMeanSquare(ir::Value x, const Ints& axes, double epsilon);
 
 // losses.cpp
 void lowerSoftmaxCrossEntropyLoss(const NodeContext& node);

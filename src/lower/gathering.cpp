@@ -1,5 +1,6 @@
 // Operators that move elements by indices that are known only at run time. All of them come down to taking
 // rows from a table, or adding rows to it.
+#include <array>
 #include <cmath>
 
 #include "lower/families.h"
@@ -8,11 +9,6 @@ namespace gradlet::lower {
 namespace {
 
 using namespace ir;
-
-Value checkedAgainst(const NodeContext& node, size_t input, Value indices, int64_t size) {
-  return checkedIndices(indices, size,
-                        text("The indices '", node.node().inputs[input], "' of the ", node.node().describe()));
-}
 
 /// Rows of a tensor that is seen as [rowCount, rowShape].
 struct Rows {
@@ -25,23 +21,10 @@ Value take(Value x, const Rows& rows) {
   return gather(reshape(x, joined({rows.rowCount}, rows.rowShape)), rows.numbers, 0);
 }
 
-/// Each index replaces one coordinate of its own position.
-Rows elementsAt(const Shape& shape, Value indices, int64_t axis) {
-  const auto rank = std::ssize(shape);
-  Value numbers = scalarLike(indices, 0);
-  for (int64_t other = 0; other < rank; ++other) {
-    require(indices.rank() == rank && (other == axis || indices.size(other) <= shape[other]), "indices of shape ",
-            indices.shape(), " do not fit data of shape ", shape);
-    const Value coordinate =
-        other == axis ? indices : iota(indices.builder(), DType::Int64, indices.size(other), other, rank);
-    numbers = numbers + coordinate * static_cast<double>(elementCount(shape, other + 1, rank));
-  }
-  return {numbers, elementCount(shape), {}};
-}
-
 Rows elementRows(const NodeContext& node, Value x, size_t indicesInput) {
   const int64_t axis = normalizeAxis(node.integer("axis", 0), x.rank());
-  return elementsAt(x.shape(), checkedAgainst(node, indicesInput, node.input(indicesInput), x.size(axis)), axis);
+  const Value indices = checkedAgainst(node, indicesInput, node.input(indicesInput), x.size(axis));
+  return {flatPositions(x.shape(), indices, axis), x.size(), {}};
 }
 
 /// The last axis of the indices holds the leading coordinates, after any batch axes.
@@ -71,14 +54,10 @@ void scatterInto(const NodeContext& node, const Rows& rows) {
   if (count == 0) return node.setOutput(x);
   const Value table = reshape(x, {1, rows.rowCount, rowSize});
   const Value updates = reshape(node.input(2), {1, count, rowSize});
-  if (node.choice("reduction", {"none", "add"}) == 1) {
-    return node.setOutput(reshape(table + scatter(ScalarOp::Add, updates, rows.numbers, rows.rowCount), x.shape()));
-  }
-  // For each row, the last update that names it, counted from 1.
-  const Value winners =
-      scatter(ScalarOp::Max, iota(node.builder(), DType::Int64, count, 1, 3) + 1, rows.numbers, rows.rowCount);
-  const Value chosen = gather(updates, reshape(maximum(winners - 1, 0), {rows.rowCount}), 1);
-  node.setOutput(reshape(select(equal(winners, 0), table, chosen), x.shape()));
+  const size_t reduction = node.choice("reduction", {"none", "add", "mul", "min", "max"});
+  if (reduction == 0) return node.setOutput(reshape(scatterOver(table, updates, rows.numbers), x.shape()));
+  const ScalarOp op = std::array{ScalarOp::Add, ScalarOp::Multiply, ScalarOp::Min, ScalarOp::Max}[reduction - 1];
+  node.setOutput(reshape(map(op, table, scatter(op, updates, rows.numbers, rows.rowCount)), x.shape()));
 }
 
 void Gather(const NodeContext& node) { node.setOutput(gatherSlices(node, node.input(0), 1)); }
@@ -101,31 +80,55 @@ void OneHot(const NodeContext& node) {
 }
 
 void TopK(const NodeContext& node) {
-  // One pass over the data for each of the k, which suits the small k that models use.
-  constexpr int64_t kLargestK = 1024;
-  const Value x = stopGradient(node.input(0));
-  const int64_t axis = normalizeAxis(node.integer("axis", -1), x.rank());
+  const int64_t axis = node.integer("axis", -1);
   const Ints k = node.intsFrom(1, "k");
-  require(k.size() == 1 && k[0] >= 0 && k[0] <= x.size(axis), "cannot take the top ", k, " of ", x.size(axis));
-  if (k[0] > kLargestK) fail(ErrorCode::NotImplemented, "a k above ", kLargestK, " is not supported");
-  const bool wantsLargest = node.flag("largest", true);
-  const Value worst = reduce(wantsLargest ? ScalarOp::Min : ScalarOp::Max, select(equal(x, x), x, 0), {axis});
-  const Value positions = iota(node.builder(), DType::Int64, x.size(axis), axis, x.rank());
+  require(k.size() == 1, "its k must be a single number");
+  const ScalarOp op = node.flag("largest", true) ? ScalarOp::Max : ScalarOp::Min;
+  const Value positions = topPositions(op, node.input(0), axis, k[0]);
+  node.setOutput(gatherAlong(node.input(0), positions, axis));
+  node.setOutput(1, positions);
+}
 
-  Values chosen{sliceAxis(broadcast(positions, x.shape()), axis, 0, 0)};
-  Value isFree = filled(node.builder(), DType::Bool, x.shape(), 1);
-  for (int64_t i = 0; i < k[0]; ++i) {
-    const Value best = reduce(wantsLargest ? ScalarOp::Max : ScalarOp::Min, select(isFree, x, worst), {axis});
-    const Value wins = minimum(isFree, maximum(equal(x, best), logicalNot(equal(x, x))));
-    chosen.push_back(argReduce(ScalarOp::Max, wins, axis));
-    isFree = minimum(isFree, logicalNot(equal(positions, chosen.back())));
-  }
-  const Value indices = concat(chosen, axis);
-  node.setOutput(take(node.input(0), elementsAt(x.shape(), indices, axis)));
-  node.setOutput(1, indices);
+void ReverseSequence(const NodeContext& node) {
+  const Value x = node.input(0);
+  const int64_t timeAxis = node.integer("time_axis", 0);
+  require(timeAxis + node.integer("batch_axis", 1) == 1 && (timeAxis == 0 || timeAxis == 1) && x.rank() >= 2,
+          "its time and batch axes must be the first two");
+  const int64_t length = x.size(timeAxis);
+  const Value given =
+      checkedRange(node.input(1), 0, length + 1, 0, text("Sequence lengths must be from 0 to ", length));
+  const Value lengths = withAxis(reshape(given, {x.size(1 - timeAxis)}), timeAxis);
+  const Value time = iota(node.builder(), DType::Int64, length, timeAxis, 2);
+  const Value sources = select(less(time, lengths), lengths - 1 - time, time);
+  node.setOutput(gather(mergeAxes(x, 0), flatPositions(sublist(x.shape(), 0, 2), sources, timeAxis), 0));
+}
+
+void TensorScatter(const NodeContext& node) {
+  const int64_t axis = node.integer("axis", -2);
+  const Value cache = moveAxis(node.input(0), axis, 1);
+  const Value updates = moveAxis(node.input(1), axis, 1);
+  const int64_t batch = cache.size(0);
+  const int64_t length = cache.size(1);
+  require(updates.size(0) == batch && withoutAxes(updates.shape(), {1}) == withoutAxes(cache.shape(), {1}),
+          "its update does not fit its cache");
+  Value positions = broadcast(iota(node.builder(), DType::Int64, updates.size(1)), {batch, updates.size(1)});
+  if (node.hasInput(2)) positions = positions + reshape(node.input(2), {batch, 1});
+  if (node.choice("mode", {"linear", "circular"}) == 1)
+    positions = map(ScalarOp::Remainder, positions, static_cast<double>(length));
+  positions = checkedRange(positions, 0, length, 0, text("A cache must be written at positions below ", length));
+  const int64_t inner = elementCount(cache.shape(), 2, cache.rank());
+  const Value written =
+      scatterOver(reshape(cache, {1, batch * length, inner}), reshape(updates, {1, positions.size(), inner}),
+                  flatPositions({batch, length}, positions, 1));
+  node.setOutput(moveAxis(reshape(written, cache.shape()), 1, axis));
 }
 
 }  // namespace
+
+Value checkedAgainst(const NodeContext& node, size_t input, Value indices, int64_t size) {
+  return checkedIndices(indices, size,
+                        text("The indices '", node.node().input(input), "' of the ", node.node().describe()));
+}
 
 Value gatherSlices(const NodeContext& node, Value x, size_t indicesInput) {
   const int64_t axis = normalizeAxis(node.integer("axis", 0), x.rank());
@@ -151,8 +154,11 @@ Operators gatheringOperators() {
       {"GatherElements", GatherElements, kFirstInput},
       {"GatherND", GatherND, kFirstInput},
       {"OneHot", OneHot, kNoInput},
+      {"ReverseSequence", ReverseSequence, kFirstInput},
+      {"Scatter", ScatterElements, 0b101},
       {"ScatterElements", ScatterElements, 0b101},
       {"ScatterND", ScatterND, 0b101},
+      {"TensorScatter", TensorScatter, 0b11},
       {"TopK", TopK, kFirstInput},
   };
   return kOperators;

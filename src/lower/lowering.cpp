@@ -1,30 +1,28 @@
 #include "lower/lowering.h"
 
+#include <bit>
+#include <utility>
+
 #include "base/error.h"
+#include "base/random.h"
 #include "format/node_order.h"
 #include "lower/operator.h"
 
 namespace gradlet::lower {
 
-void requireSupported(const onnx::Model& model, std::span<const std::string> targets, std::string_view role) {
-  std::map<std::string, std::vector<std::string>> unsupported;
-  bool usesDefaultDomain = false;
-  for (const onnx::Node* node : onnx::ancestryOf(model, targets).nodes) {
-    usesDefaultDomain = usesDefaultDomain || node->domain.empty();
-    if (findOperator(*node) != nullptr) continue;
-    const std::string name = node->domain.empty() ? node->opType : text(node->domain, ".", node->opType);
-    unsupported[name].push_back(node->name.empty() ? node->outputs[0] : node->name);
-  }
-  if (!unsupported.empty()) {
-    std::string list;
-    for (const auto& [name, nodes] : unsupported) list += text("\n  ", name, " (at ", quotedList(nodes, 5), ")");
-    fail(ErrorCode::NotImplemented, "The ", role, " uses operators that are not supported:", list);
-  }
-  const int64_t opset = model.opsetVersion("");
-  if (usesDefaultDomain && (opset < kOldestOpset || opset > kNewestOpset)) {
-    fail(ErrorCode::NotImplemented, "The ", role, " uses ONNX opset ", opset, ", and opsets ", kOldestOpset, " to ",
-         kNewestOpset, " are supported. Export it again with one of those.");
-  }
+DType computedType(Precision precision, DType declared) {
+  const bool changes = isShortFloat(declared) || (declared == DType::Float64 && precision == Precision::Float32);
+  return changes && precision != Precision::AsDeclared ? DType::Float32 : declared;
+}
+
+ir::Value Content::asTensor() const {
+  require(kind == Kind::Tensor, "expected a tensor, but found ", kind == Kind::Sequence ? "a sequence" : "no value");
+  return items[0];
+}
+
+const ir::Values& Content::asSequence() const {
+  require(kind == Kind::Sequence, "expected a sequence, but found ", kind == Kind::Tensor ? "a tensor" : "no value");
+  return items;
 }
 
 Lowering::Lowering(const onnx::Model& model, ir::Builder& builder, Settings settings)
@@ -32,21 +30,16 @@ Lowering::Lowering(const onnx::Model& model, ir::Builder& builder, Settings sett
   for (const onnx::Initializer& initializer : model.initializers) initializers_[initializer.name] = &initializer.value;
 }
 
-void Lowering::defineSequence(std::string_view name, ir::Values values) { values_[name] = std::move(values); }
+void Lowering::define(std::string_view name, Content content) {
+  for (ir::Value& value : content.items) value = cast(value, computedType(settings_.precision, value.type()));
+  values_[name] = std::move(content);
+}
 
 ir::Values Lowering::run(std::span<const std::string> targets) {
   for (const onnx::Node* node : onnx::ancestryOf(model_, targets).nodes) {
     builder_.setOrigin(static_cast<int32_t>(node - model_.nodes.data()));
-    NodeContext context(*this, *node);
-    try {
-      const Operator* found = findOperator(*node);
-      if (found == nullptr) fail(ErrorCode::NotImplemented, "its operator is not supported");
-      found->lower(context);
-    } catch (const Error& error) {
-      fail(error.code(), "Cannot run the ", node->describe(), " (opset ", context.opset(), ", inputs ",
-           context.describeInputs(), "): ", error.what());
-    }
-    for (const std::string& output : node->outputs) producers_[output] = node;
+    drawsOfNode_ = 0;
+    lowerNode(*node);
   }
   builder_.setOrigin(-1);
 
@@ -55,17 +48,53 @@ ir::Values Lowering::run(std::span<const std::string> targets) {
   return results;
 }
 
-ir::Value Lowering::value(const std::string& name) {
-  const ir::Values& values = sequence(name);
-  require(values.size() == 1, "'", name, "' is a sequence, where a tensor is needed");
-  return values[0];
+Contents Lowering::call(const onnx::Graph& graph, const Contents& arguments) {
+  constexpr int64_t kMostUnrolled = 1 << 19;
+  innerNodeCount_ += std::ssize(graph.nodes) + 1;
+  require(innerNodeCount_ <= kMostUnrolled, "the model's loops unroll to more than ", kMostUnrolled, " nodes");
+  require(arguments.size() == graph.inputs.size(), "its graph has ", graph.inputs.size(), " inputs, but is given ",
+          arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i].name, arguments[i]);
+  const std::vector<std::string> targets = onnx::namesOf(graph.outputs);
+  for (const onnx::Node* node : onnx::ancestryOf(graph, targets).nodes) lowerNode(*node);
+  Contents results;
+  for (const std::string& target : targets) results.push_back(content(target));
+  return results;
 }
 
-const ir::Values& Lowering::sequence(const std::string& name) {
-  if (const auto found = values_.find(name); found != values_.end()) return found->second;
-  const auto initializer = initializers_.find(name);
-  if (initializer == initializers_.end()) fail(ErrorCode::InvalidGraph, "the value '", name, "' is not available");
-  return values_[initializer->first] = {builder_.constant(*initializer->second)};
+void Lowering::lowerNode(const onnx::Node& node) {
+  const NodeContext context(*this, node);
+  try {
+    const Operator* found = findOperator(node);
+    if (found == nullptr) fail(ErrorCode::NotImplemented, "its operator is not supported");
+    found->lower(context);
+  } catch (const Error& error) {
+    fail(error.code(), "Cannot run the ", node.describe(), " (opset ", context.opset(), ", inputs ",
+         context.describeInputs(), "): ", error.what());
+  }
+  for (const std::string& output : node.outputs) producers_[output] = &node;
+}
+
+ir::Value Lowering::value(const std::string& name) {
+  const Content& found = content(name);
+  require(found.kind == Content::Kind::Tensor, "'", name, "' is not a tensor");
+  return found.items[0];
+}
+
+const Content& Lowering::content(const std::string& name) {
+  if (!values_.contains(name)) {
+    const auto initializer = initializers_.find(name);
+    if (initializer == initializers_.end()) fail(ErrorCode::InvalidGraph, "the value '", name, "' is not available");
+    define(initializer->first, builder_.constant(*initializer->second));
+  }
+  return values_.at(name);
+}
+
+ir::Value Lowering::nextRandomKey(std::optional<double> seed) {
+  const auto draw = static_cast<uint64_t>(drawsOfNode_++) << 32;
+  const uint64_t offset = seed ? scrambleKey(std::bit_cast<uint64_t>(*seed)) + draw : builder_.origin() + draw;
+  return (seed ? settings_.random.runCount : settings_.random.key) +
+         builder_.constant(Tensor::fromInts({static_cast<int64_t>(offset)}).reshaped({}));
 }
 
 ir::Value Lowering::latestStatistic(ir::Value statistic) const {
@@ -73,11 +102,11 @@ ir::Value Lowering::latestStatistic(ir::Value statistic) const {
   return found == statistics_.end() ? statistic : found->second;
 }
 
-ir::Values Lowering::storeStatistics(ir::Value loss) const {
+ir::Values Lowering::storeStatistics(ir::Value loss, size_t feedCount) const {
   ir::Values stored;
   for (const auto& [id, updated] : statistics_) {
     const ir::Value statistic(&builder_, id);
-    if (statistic.op() != ir::Op::Input) continue;  // a constant of the graph
+    if (statistic.op() != ir::Op::Input || std::cmp_less(statistic.node().attributes[0][0], feedCount)) continue;
     builder_.assign(statistic, select(isFinite(total(loss)), updated, statistic));
     stored.push_back(statistic);
   }

@@ -9,8 +9,12 @@ using namespace ir;
 
 double epsilonOf(const NodeContext& node) { return node.number("epsilon", 1e-5); }
 
+Value channelInput(const NodeContext& node, size_t index, Value x) {
+  return perChannel(reshape(cast(node.input(index), x.type()), {node.input(index).size()}), x);
+}
+
 Value scaledPerChannel(const NodeContext& node, Value x) {
-  return x * perChannel(cast(node.input(1), x.type()), x) + perChannel(cast(node.input(2), x.type()), x);
+  return x * channelInput(node, 1, x) + channelInput(node, 2, x);
 }
 
 bool usesBatchStatistics(const NodeContext& node) {
@@ -20,16 +24,21 @@ bool usesBatchStatistics(const NodeContext& node) {
   return node.opset() >= 14 ? node.flag("training_mode") : node.wantsOutput(1);
 }
 
-void normalizeByRunningStatistics(const NodeContext& node) {
+/// Up to opset 8, `spatial = 0` makes every position a channel of its own.
+Value channelsOf(const NodeContext& node) {
   const Value x = node.input(0);
-  const auto vector = [&](size_t index) { return perChannel(cast(node.input(index), x.type()), x); };
+  return node.flag("spatial", true) ? x : mergeAxes(x, 1, x.rank() - 1);
+}
+
+void normalizeByRunningStatistics(const NodeContext& node) {
+  const Value x = channelsOf(node);
+  const auto vector = [&](size_t index) { return channelInput(node, index, x); };
   const Value scale = vector(1) / sqrt(vector(4) + epsilonOf(node));
-  node.setOutput((x - vector(3)) * scale + vector(2));
+  node.setOutput(reshape((x - vector(3)) * scale + vector(2), node.input(0).shape()));
   for (size_t i = 1; i <= 4; ++i) node.setOutput(i, node.input(i % 2 == 1 ? 3 : 4));
 }
 
 void BatchNormalization(const NodeContext& node) {
-  if (!node.flag("spatial", true)) fail(ErrorCode::NotImplemented, "spatial = 0 is not supported");
   if (!usesBatchStatistics(node)) return normalizeByRunningStatistics(node);
   // The operator's outputs average the biased variance. What training stores is unbiased, as in PyTorch.
   const Normalized batch = normalizeByBatch(node, true);
@@ -54,19 +63,30 @@ void GroupNormalization(const NodeContext& node) {
 
 void LayerNormalization(const NodeContext& node) {
   const Value x = node.input(0);
-  const Normalized layer =
-      normalize(isShortFloat(x.type()) ? cast(x, DType::Float32) : x, trailingAxes(node, x), epsilonOf(node));
-  const Value scaled = cast(layer.value, x.type()) * node.input(1);
+  const Normalized layer = normalize(x, trailingAxes(node, x), epsilonOf(node));
+  const Value scaled = layer.value * node.input(1);
   node.setOutput(node.hasInput(2) ? scaled + node.input(2) : scaled);
   node.setOutput(1, layer.mean);
   node.setOutput(2, layer.inverseDeviation);
 }
 
 void RMSNormalization(const NodeContext& node) {
-  const Value x = isShortFloat(node.input(0).type()) ? cast(node.input(0), DType::Float32) : node.input(0);
-  const Value inverseRoot = 1.0 / sqrt(mean(x * x, trailingAxes(node, x)) + epsilonOf(node));
-  node.setOutput(cast(x * inverseRoot, node.input(1).type()) * node.input(1));
+  const Value x = node.input(0);
+  const auto [normalized, inverseRoot] = normalizeByRootMeanSquare(x, trailingAxes(node, x), epsilonOf(node));
+  node.setOutput(cast(normalized, node.input(1).type()) * node.input(1));
   node.setOutput(1, inverseRoot);
+}
+
+void MeanVarianceNormalization(const NodeContext& node) {
+  // The operator adds 1e-9 to the deviation.
+  node.setOutput(normalize(node.input(0), node.ints("axes", {0, 2, 3}), 1e-18).value);
+}
+
+void LpNormalization(const NodeContext& node) {
+  const Value x = widened(node.input(0));
+  const int64_t p = node.integer("p", 2);
+  const Value norm = rootOfSums(sum(sizeToPower(x, p), {node.integer("axis", -1)}), p);
+  node.setOutput(cast(x / select(equal(norm, 0), 1, norm), node.input(0).type()));
 }
 
 void LRN(const NodeContext& node) {
@@ -92,8 +112,7 @@ void Dropout(const NodeContext& node) {
     node.setOutput(x);
     return node.setOutput(1, filled(node.builder(), node.opset() < 10 ? x.type() : DType::Bool, x.shape(), 1));
   }
-  const auto stream = static_cast<double>(&node.node() - node.lowering().model().nodes.data());
-  const Value isKept = lessOrEqual(ratio, randomUniform(settings.randomKey + stream, x));
+  const Value isKept = lessOrEqual(ratio, randomUniform(node.lowering().nextRandomKey(), x));
   node.setOutput(select(isKept, x * (1 / (1 - ratio)), 0));
   node.setOutput(1, isKept);
 }
@@ -104,10 +123,16 @@ Ints trailingAxes(const NodeContext& node, Value x) {
   return range(normalizeAxis(node.integer("axis", -1), x.rank()), x.rank());
 }
 
+std::pair<Value, Value> normalizeByRootMeanSquare(Value x, const Ints& axes, double epsilon) {
+  const Value wide = widened(x);
+  const Value inverseRoot = 1.0 / sqrt(mean(wide * wide, axes) + epsilon);
+  return {cast(wide * inverseRoot, x.type()), inverseRoot};
+}
+
 Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance) {
-  const Value x = node.input(0);
+  const Value x = channelsOf(node);
   const Normalized batch = normalize(x, axesAroundChannels(x), epsilonOf(node));
-  node.setOutput(scaledPerChannel(node, batch.value));
+  node.setOutput(reshape(scaledPerChannel(node, batch.value), node.input(0).shape()));
 
   const double momentum = node.number("momentum", 0.9);
   const auto averaged = [&](Value old, Value statistic) {
@@ -135,7 +160,9 @@ Operators normalizationOperators() {
       {"GroupNormalization", GroupNormalization},
       {"InstanceNormalization", InstanceNormalization},
       {"LayerNormalization", LayerNormalization},
+      {"LpNormalization", LpNormalization},
       {"LRN", LRN},
+      {"MeanVarianceNormalization", MeanVarianceNormalization},
       {"RMSNormalization", RMSNormalization},
       {"SimplifiedLayerNormalization", RMSNormalization},
   };

@@ -2,104 +2,90 @@
 
 #include <algorithm>
 
-#include "lower/families.h"
-
 namespace gradlet::lower {
 
-ir::Value NodeContext::input(size_t index) const {
-  sequenceInput(index);
-  return lowering_.value(node_.inputs[index]);
+const onnx::Attribute& NodeSettings::attribute(std::string_view name) const {
+  const onnx::Attribute* found = node_.findAttribute(name);
+  if (found == nullptr) fail(ErrorCode::InvalidGraph, "its attribute '", name, "' is missing");
+  return *found;
+}
+
+double NodeSettings::number(std::string_view name, double fallback) const {
+  if (!has(name)) return fallback;
+  require(attribute(name).floats.size() == 1, "the attribute '", name, "' must be one float");
+  return attribute(name).floats[0];
+}
+
+size_t NodeSettings::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+  if (!has(name) || attribute(name).strings.empty() || attribute(name).strings[0].empty()) return 0;
+  const std::string& given = attribute(name).strings[0];
+  const auto* found = std::ranges::find(choices, given);
+  refuseIf(found == choices.end(), "'", given, "' is not a supported ", name);
+  return found - choices.begin();
+}
+
+const onnx::Graph& NodeSettings::graph(std::string_view name) const {
+  refuseIf(attribute(name).graphs.size() != 1, "its graph '", name, "' is missing, or is in an .ort file");
+  return attribute(name).graphs[0];
+}
+
+void NodeSettings::allowOnly(size_t inputCount, size_t outputCount, std::string_view attributes) const {
+  for (size_t i = inputCount; i < node_.inputs.size(); ++i) refuseIf(hasInput(i), "its input ", i, " is not supported");
+  for (size_t i = outputCount; i < node_.outputs.size(); ++i)
+    refuseIf(wantsOutput(i), "its output ", i, " is not supported");
+  const std::string known = text(" ", attributes, " ");
+  for (const onnx::Attribute& given : node_.attributes) {
+    const bool isOff = given.ints == Ints{0} || given.strings == std::vector<std::string>{"NONE"};
+    refuseIf(!isOff && known.find(text(" ", given.name, " ")) == std::string::npos, "its attribute '", given.name,
+             "' is not supported");
+  }
+}
+
+const Content& NodeContext::content(size_t index) const {
+  if (!hasInput(index)) fail(ErrorCode::InvalidGraph, "its input ", index, " is missing");
+  return lowering_.content(node().inputs[index]);
 }
 
 ir::Values NodeContext::inputs() const {
   ir::Values values{input(0)};
-  for (size_t i = 1; i < node_.inputs.size(); ++i) values.push_back(input(i));
+  for (size_t i = 1; i < node().inputs.size(); ++i) values.push_back(input(i));
   return values;
-}
-
-const ir::Values& NodeContext::sequenceInput(size_t index) const {
-  if (!hasInput(index)) fail(ErrorCode::InvalidGraph, "its input ", index, " is missing");
-  return lowering_.sequence(node_.inputs[index]);
 }
 
 double NodeContext::numberInput(size_t index, double fallback) const {
   if (!hasInput(index)) return fallback;
   require(input(index).size() == 1, "its input ", index, " must be a single number");
-  return builder().demand(input(index)).number(0);
+  return tensorInput(index).number(0);
+}
+
+int64_t NodeContext::integerInput(size_t index, int64_t fallback) const {
+  if (!hasInput(index)) return fallback;
+  require(input(index).size() == 1, "its input ", index, " must be a single number");
+  return intsInput(index)[0];
 }
 
 Ints NodeContext::intsFrom(size_t index, std::string_view attribute) const {
   return hasInput(index) ? intsInput(index) : ints(attribute);
 }
 
-const onnx::Attribute& NodeContext::attribute(std::string_view name) const {
-  const onnx::Attribute* found = node_.findAttribute(name);
-  if (found == nullptr) fail(ErrorCode::InvalidGraph, "its attribute '", name, "' is missing");
-  return *found;
+DType NodeContext::type(std::string_view name, DType fallback) const {
+  const DType declared = integer(name, 0) == 0 ? fallback : dtypeFromOnnx(integer(name));
+  require(declared != DType::Undefined, "its attribute '", name, "' names no element type");
+  return computedType(lowering_.settings().precision, declared);
 }
 
-double NodeContext::number(std::string_view name, double fallback) const {
-  if (!has(name)) return fallback;
-  require(attribute(name).floats.size() == 1, "the attribute '", name, "' must be one float");
-  return attribute(name).floats[0];
-}
-
-size_t NodeContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
-  if (!has(name) || attribute(name).strings.empty() || attribute(name).strings[0].empty()) return 0;
-  const std::string& given = attribute(name).strings[0];
-  const auto* found = std::ranges::find(choices, given);
-  if (found == choices.end()) fail(ErrorCode::NotImplemented, "'", given, "' is not a supported ", name);
-  return found - choices.begin();
-}
-
-void NodeContext::setSequenceOutput(size_t index, ir::Values values) const {
-  if (wantsOutput(index)) lowering_.defineSequence(node_.outputs[index], std::move(values));
+void NodeContext::setOutput(size_t index, Content content) const {
+  if (wantsOutput(index)) lowering_.define(node().outputs[index], std::move(content));
 }
 
 std::string NodeContext::describeInputs() const {
   std::string list;
-  for (size_t i = 0; i < node_.inputs.size(); ++i) {
+  for (size_t i = 0; i < node().inputs.size(); ++i) {
     if (!hasInput(i)) continue;
-    const ir::Values& values = sequenceInput(i);
-    list += text(list.empty() ? "'" : ", '", node_.inputs[i], "' ",
-                 values.size() == 1 ? text(values[0].type(), values[0].shape()) : "sequence");
+    list += text(list.empty() ? "'" : ", '", node().inputs[i], "'");
+    if (content(i).kind == Content::Kind::Tensor) list += text(" ", input(i).type(), input(i).shape());
   }
   return list.empty() ? "none" : list;
-}
-
-std::span<const OperatorFamily> operatorFamilies() {
-  static constexpr OperatorFamily kFamilies[] = {
-      {"Arithmetic and logic", "", arithmeticOperators},
-      {"Activations", "", activationOperators},
-      {"Constants", "", constantOperators},
-      {"Shapes", "", shapeOperators},
-      {"Slicing and padding", "", slicingOperators},
-      {"Gathering and scattering", "", gatheringOperators},
-      {"Resizing", "", resizeOperators},
-      {"Recurrent layers", "", recurrentOperators},
-      {"Reductions", "", reductionOperators},
-      {"Products, convolution and pooling", "", layerOperators},
-      {"Normalisation and dropout", "", normalizationOperators},
-      {"Losses", "", lossOperators},
-      {"Pooling gradients", "", poolGradientOperators},
-      {"Older losses", "", sparseLegacyOperators},
-      {"Older losses and 4-bit products", kMicrosoftDomain, legacyOperators},
-      {"Fused and training forms", kMicrosoftDomain, ortForwardOperators},
-      {"Recurrent layers in training", kMicrosoftDomain, recurrentTrainingOperators},
-      {"Gradients", kMicrosoftDomain, gradientOperators},
-      {"Optimizers", kMicrosoftDomain, optimizerOperators},
-  };
-  return kFamilies;
-}
-
-const Operator* findOperator(const onnx::Node& node) {
-  for (const OperatorFamily& family : operatorFamilies()) {
-    if (family.domain != node.domain) continue;
-    for (const Operator& candidate : family.operators()) {
-      if (candidate.name == node.opType) return &candidate;
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace gradlet::lower

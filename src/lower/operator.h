@@ -10,28 +10,20 @@ namespace gradlet::lower {
 constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 27;
 
-/// What a lowering function sees of its node.
-class NodeContext {
+template <class... Parts>
+void refuseIf(bool condition, const Parts&... reason) {
+  if (condition) fail(ErrorCode::NotImplemented, reason...);
+}
+
+/// What can be known of a node before any shapes are.
+class NodeSettings {
  public:
-  NodeContext(Lowering& lowering, const onnx::Node& node) : lowering_(lowering), node_(node) {}
+  NodeSettings(const onnx::Model& model, const onnx::Node& node) : model_(model), node_(node) {}
 
-  Lowering& lowering() const { return lowering_; }
-  ir::Builder& builder() const { return lowering_.builder(); }
   const onnx::Node& node() const { return node_; }
-  int64_t opset() const { return lowering_.model().opsetVersion(node_.domain); }
-
-  bool hasInput(size_t index) const { return index < node_.inputs.size() && !node_.inputs[index].empty(); }
-  ir::Value input(size_t index) const;
-  ir::Value optionalInput(size_t index) const { return hasInput(index) ? input(index) : ir::Value(); }
-  /// All of them; there is at least one.
-  ir::Values inputs() const;
-  const ir::Values& sequenceInput(size_t index) const;
-
-  // These need the input's elements now. A plan that took them from a feed serves only that feed's contents.
-  Ints intsInput(size_t index) const { return builder().demand(input(index)).toInts(); }
-  double numberInput(size_t index, double fallback) const;
-  /// For a list that moved from an attribute to an input in some opset. Empty if the node has neither.
-  Ints intsFrom(size_t index, std::string_view attribute) const;
+  int64_t opset() const { return model_.opsetVersion(node_.domain); }
+  bool hasInput(size_t index) const { return !node_.input(index).empty(); }
+  bool wantsOutput(size_t index) const { return !node_.output(index).empty(); }
 
   bool has(std::string_view name) const { return node_.findAttribute(name) != nullptr; }
   const onnx::Attribute& attribute(std::string_view name) const;
@@ -44,31 +36,71 @@ class NodeContext {
   }
   /// The position of the attribute's text among `choices`. The first is the default.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  const onnx::Graph& graph(std::string_view name) const;
 
-  bool wantsOutput(size_t index) const { return index < node_.outputs.size() && !node_.outputs[index].empty(); }
+  /// ONNX Runtime adds to its own operators without a new version. This refuses a node that has more inputs or
+  /// outputs than these, or that sets any attribute but those in the space-separated list.
+  void allowOnly(size_t inputCount, size_t outputCount, std::string_view attributes) const;
+
+ private:
+  const onnx::Model& model_;
+  const onnx::Node& node_;
+};
+
+/// What a lowering function sees of its node.
+class NodeContext : public NodeSettings {
+ public:
+  NodeContext(Lowering& lowering, const onnx::Node& node) : NodeSettings(lowering.model(), node), lowering_(lowering) {}
+
+  Lowering& lowering() const { return lowering_; }
+  ir::Builder& builder() const { return lowering_.builder(); }
+  ir::Value constant(Tensor value) const { return builder().constant(std::move(value)); }
+
+  const Content& content(size_t index) const;
+  ir::Value input(size_t index) const { return content(index).asTensor(); }
+  ir::Value optionalInput(size_t index) const { return hasInput(index) ? input(index) : ir::Value(); }
+  /// All of them; there is at least one.
+  ir::Values inputs() const;
+  const ir::Values& sequenceInput(size_t index) const { return content(index).asSequence(); }
+
+  // These need the input's elements now. The plan then serves only the runs in which they are the same.
+  Tensor tensorInput(size_t index) const { return builder().demand(input(index)); }
+  Ints intsInput(size_t index) const { return tensorInput(index).toInts(); }
+  double numberInput(size_t index, double fallback) const;
+  int64_t integerInput(size_t index, int64_t fallback) const;
+  /// For a list that moved from an attribute to an input in some opset. Empty if the node has neither.
+  Ints intsFrom(size_t index, std::string_view attribute) const;
+
+  /// The type in which to compute what the attribute `name` asks for.
+  DType type(std::string_view name, DType fallback) const;
+
   void setOutput(ir::Value value) const { setOutput(0, value); }
-  void setOutput(size_t index, ir::Value value) const { setSequenceOutput(index, {value}); }
-  void setSequenceOutput(size_t index, ir::Values values) const;
+  void setOutput(size_t index, ir::Value value) const { setOutput(index, Content::tensor(value)); }
+  void setOutput(size_t index, Content content) const;
+  void setSequenceOutput(size_t index, ir::Values values) const {
+    setOutput(index, Content::sequence(std::move(values)));
+  }
 
   std::string describeInputs() const;
 
  private:
   Lowering& lowering_;
-  const onnx::Node& node_;
 };
 
 /// Bit i is set if input i is data that a gradient flows into, and not a setting such as a shape or a bound.
-using InputMask = uint8_t;
+using InputMask = uint32_t;
 constexpr InputMask kNoInput = 0;
 constexpr InputMask kFirstInput = 1;
-constexpr InputMask kAllInputs = 0xff;
+constexpr InputMask kAllInputs = ~kNoInput;
 
 struct Operator {
   std::string_view name;
   void (*lower)(const NodeContext& node);
   InputMask dataInputs = kAllInputs;
+  /// Runs at load, for an operator of which some forms are not supported. It throws the reason.
+  void (*check)(const NodeSettings& node) = nullptr;
 
-  bool isData(size_t index) const { return (dataInputs >> std::min<size_t>(index, 7) & 1) != 0; }
+  bool isData(size_t index) const { return (dataInputs >> std::min<size_t>(index, 31) & 1) != 0; }
 };
 
 using Operators = std::span<const Operator>;

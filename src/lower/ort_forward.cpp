@@ -1,4 +1,4 @@
-// The forward operators that ONNX Runtime's rewrites put into training graphs and .ort files.
+// The forward operators that ONNX Runtime's rewrites put into optimized models and training graphs.
 #include "ir/activations.h"
 #include "lower/families.h"
 #include "train/optimizers.h"
@@ -20,15 +20,40 @@ void BatchNormInternal(const NodeContext& node) {
   node.setOutput(4, reshape(batch.inverseDeviation, node.input(4).shape()));
 }
 
+Value plusInput(const NodeContext& node, Value x, size_t index) {
+  return node.hasInput(index) ? x + node.input(index) : x;
+}
+
 void SkipLayerNormalization(const NodeContext& node) {
-  Value x = node.input(0) + node.input(1);
-  if (node.hasInput(4)) x = x + node.input(4);
+  const Value x = plusInput(node, node.input(0) + node.input(1), 4);
   const Normalized layer = normalize(x, {-1}, node.number("epsilon", 1e-12));
-  const Value scaled = layer.value * node.input(2);
-  node.setOutput(node.hasInput(3) ? scaled + node.input(3) : scaled);
+  node.setOutput(plusInput(node, layer.value * node.input(2), 3));
   node.setOutput(1, layer.mean);
   node.setOutput(2, layer.inverseDeviation);
   node.setOutput(3, x);
+}
+
+void SkipSimplifiedLayerNormalization(const NodeContext& node) {
+  const Value x = plusInput(node, node.input(0) + node.input(1), 3);
+  const auto [normalized, inverseRoot] = normalizeByRootMeanSquare(x, {-1}, node.number("epsilon", 1e-12));
+  node.setOutput(normalized * node.input(2));
+  node.setOutput(1, zerosLike(inverseRoot));
+  node.setOutput(2, inverseRoot);
+  node.setOutput(3, x);
+}
+
+void EmbedLayerNormalization(const NodeContext& node) {
+  const Value words = node.input(0);
+  const auto embed = [&](size_t table, size_t input, Value ids) {
+    return gather(node.input(table), checkedAgainst(node, input, ids, node.input(table).size(0)), 0);
+  };
+  Value x = embed(2, 0, words) +
+            (node.hasInput(8) ? embed(3, 8, node.input(8)) : sliceAxis(node.input(3), 0, 0, words.size(1)));
+  if (node.hasInput(1)) x = x + embed(4, 1, node.input(1));
+  node.setOutput(plusInput(node, normalize(x, {-1}, node.number("epsilon", 1e-12)).value * node.input(5), 6));
+  node.setOutput(1, node.hasInput(7) ? withoutAxis(sum(cast(equal(node.input(7), 1), DType::Int32), {1}), 1)
+                                     : filled(node.builder(), DType::Int32, {words.size(0)}, 0));
+  node.setOutput(2, x);
 }
 
 void FusedMatMul(const NodeContext& node) {
@@ -68,7 +93,7 @@ void ConcatTraining(const NodeContext& node) {
 void FakeQuant(const NodeContext& node) {
   const Value scale = reshape(node.input(1), {});
   const Value zero = reshape(node.input(2), {});
-  const Value level = map(ScalarOp::Round, {node.input(0) / scale}) + zero;
+  const Value level = round(node.input(0) / scale) + zero;
   const Value clamped = minimum(maximum(level, static_cast<double>(node.integer("quant_min", 0))),
                                 static_cast<double>(node.integer("quant_max", 255)));
   node.setOutput((clamped - zero) * scale);
@@ -77,22 +102,30 @@ void FakeQuant(const NodeContext& node) {
 
 }  // namespace
 
-Operators ortForwardOperators() {
+Operators ortFusedOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormInternal", BatchNormInternal, 0b111},
-      {"BatchScale", BatchScale},
       {"BiasGelu", Gelu},
-      {"ConcatTraining", ConcatTraining},
-      {"FakeQuant", FakeQuant, kNoInput},
+      {"EmbedLayerNormalization", EmbedLayerNormalization, 0b1111100},
       {"FastGelu", FastGelu},
       {"FusedMatMul", FusedMatMul},
       {"Gelu", Gelu},
       {"QuickGelu", QuickGelu},
+      {"SkipLayerNormalization", SkipLayerNormalization},
+      {"SkipSimplifiedLayerNormalization", SkipSimplifiedLayerNormalization},
+  };
+  return kOperators;
+}
+
+Operators ortForwardOperators() {
+  static constexpr Operator kOperators[] = {
+      {"BatchNormInternal", BatchNormInternal, 0b111},
+      {"BatchScale", BatchScale},
+      {"ConcatTraining", ConcatTraining},
+      {"FakeQuant", FakeQuant, kNoInput},
       {"ReduceAllL2", ReduceAllL2},
       {"ReduceSumTraining", lowerReduceSum, kFirstInput},
       {"Scale", Scale, kFirstInput},
       {"ScaledSum", ScaledSum},
-      {"SkipLayerNormalization", SkipLayerNormalization},
       {"SoftmaxCrossEntropyLossInternal", lowerSoftmaxCrossEntropyLoss, kFirstInput},
       {"SplitTraining", lowerSplit, kFirstInput},
       {"Trilu", lowerTrilu, kFirstInput},

@@ -1,8 +1,9 @@
-// LSTM and GRU, unrolled over time, and ONNX Runtime's training forms of them.
+// RNN, LSTM and GRU, unrolled over time, and ONNX Runtime's training forms of them.
 #include <array>
 
 #include "grad/backward.h"
 #include "lower/families.h"
+#include "lower/recurrent_activations.h"
 
 namespace gradlet::lower {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 using namespace ir;
 
 constexpr int64_t kLongestSequence = 4096;
+
+enum class Kind : uint8_t { Rnn, Gru, Lstm };
 
 /// In the order of the LSTM operator's inputs. Absent ones are empty.
 enum Role : uint8_t { kInput, kWeights, kRecurrence, kBias, kLengths, kHidden, kCell, kPeepholes, kRoleCount };
@@ -27,23 +30,12 @@ struct Unrolled {
   State last;
 };
 
-Value pick(Value x, int64_t index) { return reshape(sliceAxis(x, 0, index, 1), sublist(x.shape(), 1, x.rank())); }
-
-Value stack(Values parts, int64_t axis) {
-  for (Value& part : parts) {
-    Shape shape = part.shape();
-    shape.insert(shape.begin() + axis, 1);
-    part = reshape(part, shape);
-  }
-  return concat(parts, axis);
-}
-
 State stack(const std::vector<State>& states, int64_t axis) {
   State result;
   for (Value State::* member : {&State::hidden, &State::cell, &State::gates}) {
     Values parts;
     for (const State& state : states) parts.push_back(state.*member);
-    if (parts[0]) result.*member = stack(parts, axis);
+    if (parts[0]) result.*member = ir::stack(parts, axis);
   }
   return result;
 }
@@ -51,12 +43,15 @@ State stack(const std::vector<State>& states, int64_t axis) {
 /// One direction of a layer.
 class Cell {
  public:
-  Cell(const NodeContext& node, const Operands& operands, int64_t direction, bool isLstm)
-      : node_(node), direction_(direction), isLstm_(isLstm), size_(operands[kRecurrence].size(-1)) {
-    const int64_t width = (isLstm ? 4 : 3) * size_;
+  Cell(const NodeContext& node, const Operands& operands, int64_t direction, Kind kind)
+      : node_(node),
+        kind_(kind),
+        size_(operands[kRecurrence].size(-1)),
+        activations_(activationsOf(node, direction, static_cast<size_t>(kind) + 1)) {
+    const int64_t width = std::array{1, 3, 4}[static_cast<size_t>(kind)] * size_;
     const auto own = [&](Role role, const Shape& shape) {
-      const Value value =
-          operands[role] ? pick(operands[role], direction) : filled(node.builder(), operands[kInput].type(), shape, 0);
+      const Value value = operands[role] ? pick(operands[role], 0, direction)
+                                         : filled(node.builder(), operands[kInput].type(), shape, 0);
       require(value.shape() == shape, "one of its inputs has shape ", value.shape(), " for each direction, not ",
               shape);
       return value;
@@ -68,12 +63,14 @@ class Cell {
     recurrence_ = own(kRecurrence, {width, size_});
     recurrenceBias_ = sliceAxis(bias, 0, width, width);
     if (operands[kPeepholes]) peepholes_ = own(kPeepholes, {3 * size_});
-    initial_ = {own(kHidden, {x.size(1), size_}), isLstm ? own(kCell, {x.size(1), size_}) : Value(), {}};
+    initial_ = {own(kHidden, {x.size(1), size_}), kind == Kind::Lstm ? own(kCell, {x.size(1), size_}) : Value(), {}};
   }
 
   const State& initial() const { return initial_; }
   State step(const State& old, int64_t time) const {
-    return isLstm_ ? lstm(old, pick(projected_, time)) : gru(old, pick(projected_, time));
+    const Value projected = pick(projected_, 0, time);
+    if (kind_ == Kind::Rnn) return {activate(0, projected + recurrent(old.hidden, 0, 1)), {}, {}};
+    return kind_ == Kind::Lstm ? lstm(old, projected) : gru(old, projected);
   }
 
  private:
@@ -89,14 +86,7 @@ class Cell {
   /// Activation 0 is that of the gates, 1 that of the candidate, and 2 that of an LSTM's output.
   Value activate(size_t which, Value x) const {
     if (node_.has("clip") && which < 2) x = minimum(maximum(x, -node_.number("clip", 0)), node_.number("clip", 0));
-    std::string name = which == 0 ? "Sigmoid" : "Tanh";
-    const size_t index = direction_ * (isLstm_ ? 3 : 2) + which;
-    if (node_.has("activations") && index < node_.attribute("activations").strings.size())
-      name = node_.attribute("activations").strings[index];
-    if (name == "Sigmoid" || name == "sigmoid") return sigmoid(x);
-    if (name == "Tanh" || name == "tanh") return tanh(x);
-    if (name == "Relu" || name == "relu") return relu(x);
-    fail(ErrorCode::NotImplemented, "the activation '", name, "' is not supported");
+    return activations_[which].apply(x);
   }
 
   State lstm(const State& old, Value projected) const {
@@ -123,9 +113,9 @@ class Cell {
   }
 
   const NodeContext& node_;
-  int64_t direction_;
-  bool isLstm_;
+  Kind kind_;
   int64_t size_;
+  std::vector<RecurrentActivation> activations_;
   Value projected_;
   Value recurrence_;
   Value recurrenceBias_;
@@ -150,7 +140,7 @@ Unrolled unrollDirection(const Cell& cell, const Operands& operands, bool isReve
   return {stack(states, 0), state};
 }
 
-Unrolled unroll(const NodeContext& node, const Operands& operands, bool isLstm) {
+Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
   const size_t direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == 2 ? 2 : 1;
   require(operands[kInput] && operands[kWeights] && operands[kRecurrence], "it needs an input and two weight matrices");
@@ -162,7 +152,7 @@ Unrolled unroll(const NodeContext& node, const Operands& operands, bool isLstm) 
   std::vector<State> all;
   std::vector<State> last;
   for (int64_t i = 0; i < directions; ++i) {
-    const Unrolled one = unrollDirection(Cell(node, operands, i, isLstm), operands, direction == 1 || i == 1);
+    const Unrolled one = unrollDirection(Cell(node, operands, i, kind), operands, direction == 1 || i == 1);
     all.push_back(one.all);
     last.push_back(one.last);
   }
@@ -175,13 +165,14 @@ Operands operandsOf(const NodeContext& node, bool isLstm) {
   return operands;
 }
 
-template <bool kIsLstm>
+template <Kind kKind>
 void Recurrent(const NodeContext& node) {
+  constexpr bool kIsLstm = kKind == Kind::Lstm;
   const bool isBatchFirst = node.flag("layout");
   const auto moved = [&](Value x, int64_t from, int64_t to) { return x && isBatchFirst ? moveAxis(x, from, to) : x; };
   Operands operands = operandsOf(node, kIsLstm);
   for (const Role role : {kInput, kHidden, kCell}) operands[role] = moved(operands[role], 0, 1);
-  const Unrolled unrolled = unroll(node, operands, kIsLstm);
+  const Unrolled unrolled = unroll(node, operands, kKind);
   node.setOutput(moved(unrolled.all.hidden, 2, 0));
   node.setOutput(1, moved(unrolled.last.hidden, 1, 0));
   if (kIsLstm) node.setOutput(2, moved(unrolled.last.cell, 1, 0));
@@ -207,7 +198,7 @@ Operands isolatedOperands(const NodeContext& node, bool isLstm) {
 
 template <bool kIsLstm>
 void RecurrentTraining(const NodeContext& node) {
-  const Unrolled unrolled = unroll(node, isolatedOperands(node, kIsLstm), kIsLstm);
+  const Unrolled unrolled = unroll(node, isolatedOperands(node, kIsLstm), kIsLstm ? Kind::Lstm : Kind::Gru);
   const Values outputs = kIsLstm ? Values{unrolled.all.hidden, unrolled.last.hidden, unrolled.last.cell,
                                           unrolled.all.cell, unrolled.all.gates}
                                  : Values{unrolled.all.hidden, unrolled.last.hidden, unrolled.all.gates};
@@ -224,7 +215,7 @@ void RecurrentGrad(const NodeContext& node) {
           "its saved gates must come straight from the forward node");
   const NodeContext forward(node.lowering(), *producer);
   const Operands operands = isolatedOperands(forward, kIsLstm);
-  const Unrolled unrolled = unroll(forward, operands, kIsLstm);
+  const Unrolled unrolled = unroll(forward, operands, kIsLstm ? Kind::Lstm : Kind::Gru);
 
   Values outputs;
   Values seeds;
@@ -248,8 +239,11 @@ constexpr InputMask kAllButLengths = kAllInputs & ~(1 << kLengths);
 }  // namespace
 
 Operators recurrentOperators() {
-  static constexpr Operator kOperators[] = {{"GRU", Recurrent<false>, kAllButLengths},
-                                            {"LSTM", Recurrent<true>, kAllButLengths}};
+  static constexpr Operator kOperators[] = {
+      {"GRU", Recurrent<Kind::Gru>, kAllButLengths, checkActivations},
+      {"LSTM", Recurrent<Kind::Lstm>, kAllButLengths, checkActivations},
+      {"RNN", Recurrent<Kind::Rnn>, kAllButLengths, checkActivations},
+  };
   return kOperators;
 }
 

@@ -1,4 +1,4 @@
-// The Reduce and Arg operators.
+// The Reduce, Arg and cumulative operators.
 #include "ir/composites.h"
 #include "lower/families.h"
 
@@ -16,7 +16,7 @@ void Reduce(const NodeContext& node) {
   const Value x = node.input(0);
   Ints axes = normalizeAxes(node.intsFrom(1, "axes"), x.rank());
   if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = range(0, x.rank());
-  setReduced(node, kReduce(x, axes), axes);
+  setReduced(node, cast(kReduce(widened(x), axes), x.type()), axes);
 }
 
 template <ScalarOp kOp>
@@ -41,14 +41,29 @@ Value sumOfSizes(Value x, const Ints& axes) { return sum(abs(x), axes); }
 Value sumOfSquares(Value x, const Ints& axes) { return sum(x * x, axes); }
 Value logOfSum(Value x, const Ints& axes) { return log(sum(x, axes)); }
 
-Value norm(Value x, const Ints& axes) {
-  // The root stays away from zero, where its gradient is infinite. The norm's gradient is zero there.
-  const Value squares = sumOfSquares(x, axes);
-  const Value isZero = equal(squares, 0);
-  return select(isZero, 0, sqrt(select(isZero, 1, squares)));
+Value norm(Value x, const Ints& axes) { return rootOfSums(sumOfSquares(x, axes), 2); }
+
+template <ScalarOp kOp>
+void Cumulative(const NodeContext& node) {
+  const int64_t axis = node.integerInput(1, 0);
+  const auto ordered = [&](Value x) { return node.flag("reverse") ? flip(x, axis) : x; };
+  Value x = ordered(node.input(0));
+  if (node.flag("exclusive")) x = padAxis(x, axis, 1, -1, identityOf(kOp, x.type()));
+  node.setOutput(ordered(accumulate(kOp, x, axis)));
 }
 
 }  // namespace
+
+Value sizeToPower(Value x, int64_t p) {
+  require(p > 0, "its p must be positive");
+  return p == 2 ? x * x : power(abs(x), scalarLike(x, static_cast<double>(p)));
+}
+
+Value rootOfSums(Value sums, int64_t p) {
+  // The root stays away from zero, where its gradient is infinite.
+  const Value isZero = equal(sums, 0);
+  return select(isZero, 0, power(select(isZero, 1, sums), scalarLike(sums, 1 / static_cast<double>(p))));
+}
 
 void lowerReduceSum(const NodeContext& node) { Reduce<sum>(node); }
 
@@ -56,6 +71,8 @@ Operators reductionOperators() {
   static constexpr Operator kOperators[] = {
       {"ArgMax", Arg<ScalarOp::Max>, kNoInput},
       {"ArgMin", Arg<ScalarOp::Min>, kNoInput},
+      {"CumProd", Cumulative<ScalarOp::Multiply>, kFirstInput},
+      {"CumSum", Cumulative<ScalarOp::Add>, kFirstInput},
       {"ReduceL1", Reduce<sumOfSizes>, kFirstInput},
       {"ReduceL2", Reduce<inFloats<norm>>, kFirstInput},
       {"ReduceLogSum", Reduce<inFloats<logOfSum>>, kFirstInput},

@@ -15,24 +15,35 @@ struct Axis {
   int64_t inputSize;
   int64_t outputSize;
   double scale;
+  // The part of the axis that tf_crop_and_resize takes, from 0 to 1.
+  double start = 0;
+  double end = 1;
 };
+
+enum Transform : uint8_t { kHalfPixel, kSymmetric, kPyTorch, kAlignCorners, kAsymmetric, kCrop, kHalfPixelForNearest };
+
+size_t transformOf(const NodeContext& node) {
+  if (node.opset() < 11 && node.node().domain.empty()) return kAsymmetric;
+  return node.choice("coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                      "tf_crop_and_resize", "tf_half_pixel_for_nn"});
+}
 
 /// Where in the input the output `position` lies.
 double sourceOf(const NodeContext& node, const Axis& axis, double position) {
-  enum Transform : uint8_t { kHalfPixel, kSymmetric, kPyTorch, kAlignCorners, kAsymmetric };
-  const size_t transform =
-      node.opset() < 11 && node.node().domain.empty()
-          ? kAsymmetric
-          : node.choice("coordinate_transformation_mode",
-                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"});
   const auto inputSize = static_cast<double>(axis.inputSize);
   const double exactSize = axis.scale * inputSize;
   const double centered = (position + 0.5) / axis.scale - 0.5;
-  switch (transform) {
+  switch (transformOf(node)) {
     case kSymmetric: return centered + inputSize / 2 * (1 - static_cast<double>(axis.outputSize) / exactSize);
     case kPyTorch: return axis.outputSize > 1 ? centered : 0;
     case kAlignCorners: return axis.outputSize > 1 ? position * (inputSize - 1) / (exactSize - 1) : 0;
     case kAsymmetric: return position / axis.scale;
+    case kCrop: {
+      const double fraction = axis.outputSize > 1 ? position / (exactSize - 1) : 0.5;
+      return (axis.start + fraction * (axis.end - axis.start)) * (inputSize - 1);
+    }
+    case kHalfPixelForNearest: return centered + 0.5;
     default: return centered;
   }
 }
@@ -86,7 +97,6 @@ Value resizeAxis(const NodeContext& node, Value x, int64_t axisNumber, const Axi
     return reshape(sliceAxis(node.builder().constant(table), 0, tap, 1), shape);
   };
   if (mode == Mode::Nearest) return gather(x, row(indices, 0, {axis.outputSize}), axisNumber);
-  if (!isFloat(x.type())) fail(ErrorCode::NotImplemented, "interpolating ", x.type(), " is not supported");
   Shape along(x.rank(), 1);
   along[axisNumber] = axis.outputSize;
   Value result = scalarLike(x, 0);
@@ -95,6 +105,40 @@ Value resizeAxis(const NodeContext& node, Value x, int64_t axisNumber, const Axi
         result + gather(x, row(indices, tap, {axis.outputSize}), axisNumber) * cast(row(weights, tap, along), x.type());
   }
   return result;
+}
+
+/// Whether each position of the result comes from inside the input.
+Value staysInside(const NodeContext& node, int64_t axisNumber, const Axis& axis, int64_t rank) {
+  Shape along(rank, 1);
+  along[axisNumber] = axis.outputSize;
+  const Tensor flags(DType::Bool, along);
+  for (int64_t position = 0; position < axis.outputSize; ++position) {
+    const double source = sourceOf(node, axis, static_cast<double>(position));
+    flags.setNumber(position, source >= 0 && source <= static_cast<double>(axis.inputSize - 1) ? 1 : 0);
+  }
+  return node.constant(flags);
+}
+
+Value resizeAxes(const NodeContext& node, Value x, const Ints& axes, std::vector<Axis> resized) {
+  const bool crops = transformOf(node) == kCrop;
+  const Tensor region = crops ? node.tensorInput(1) : Tensor();
+  require(!crops || region.size() == 2 * std::ssize(axes), "its roi needs a start and an end for each axis");
+  const DType type = x.type();
+  const bool rounds = !isFloat(type) && node.choice("mode", {"nearest", "linear", "cubic"}) != 0;
+  if (rounds) x = cast(x, sizeOf(type) <= 2 ? DType::Float32 : DType::Float64);
+  Value isInside = node.builder().scalar(DType::Bool, 1);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    Axis& axis = resized[i];
+    if (crops) {
+      axis.start = region.number(i);
+      axis.end = region.number(std::ssize(axes) + i);
+      require(std::isfinite(axis.start + axis.end), "its roi is not finite");
+      isInside = both(isInside, staysInside(node, axes[i], axis, x.rank()));
+    }
+    if (axis.scale != 1 || axis.start != 0 || axis.end != 1) x = resizeAxis(node, x, axes[i], axis);
+  }
+  if (crops) x = select(isInside, x, node.number("extrapolation_value", 0));
+  return rounds ? cast(clamp(round(x), lowestOf(type), highestOf(type)), type) : x;
 }
 
 /// `sizes` has one entry for each of `axes`.
@@ -144,10 +188,7 @@ Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
             axes.size(), " axes");
     resized = axesFromSizes(node, x, axes, sizes);
   }
-  for (size_t i = 0; i < axes.size(); ++i) {
-    if (resized[i].scale != 1) x = resizeAxis(node, x, axes[i], resized[i]);
-  }
-  return x;
+  return resizeAxes(node, x, axes, std::move(resized));
 }
 
 Operators resizeOperators() {

@@ -101,7 +101,12 @@ void SpaceToDepth(const NodeContext& node) {
   node.setOutput(reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {x.size(0), x.size(1) * block * block, height, width}));
 }
 
-void Concat(const NodeContext& node) { node.setOutput(concat(node.inputs(), node.integer("axis"))); }
+void Concat(const NodeContext& node) {
+  // As in ONNX Runtime, an empty part may have any shape: PyTorch starts a cache from one of shape [0].
+  Values parts = node.inputs();
+  std::erase_if(parts, [](Value part) { return part.size() == 0; });
+  node.setOutput(concat(parts.empty() ? node.inputs() : parts, node.integer("axis")));
+}
 
 }  // namespace
 

@@ -30,7 +30,8 @@ void Pad(const NodeContext& node) {
     before[normalizeAxis(axes[i], x.rank())] = pads[i];
     after[normalizeAxis(axes[i], x.rank())] = pads[axes.size() + i];
   }
-  const Value filler = node.hasInput(2) ? reshape(node.input(2), {}) : scalarLike(x, node.number("value", 0));
+  const Value filler =
+      node.hasInput(2) ? cast(reshape(node.input(2), {}), x.type()) : scalarLike(x, node.number("value", 0));
   const Value withFiller = pad(x, before, after, filler);
   const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
   if (mode == PadMode::Constant) return node.setOutput(withFiller);
@@ -41,6 +42,19 @@ void Pad(const NodeContext& node) {
     Ints sources = range(-before[axis], x.size(axis) + after[axis]);
     for (int64_t& source : sources) source = paddedSource(mode, source, x.size(axis));
     x = gather(x, node.builder().constant(Tensor::fromInts(sources)), axis);
+  }
+  node.setOutput(x);
+}
+
+void CenterCropPad(const NodeContext& node) {
+  Value x = node.input(0);
+  const Ints sizes = node.intsInput(1);
+  const Ints axes = node.ints("axes", range(0, x.rank()));
+  require(sizes.size() == axes.size(), "it needs one size for each of ", axes.size(), " axes");
+  elementCount(sizes);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t change = sizes[i] - x.size(axes[i]);
+    x = padAxis(x, axes[i], change / 2, change - change / 2);
   }
   node.setOutput(x);
 }
@@ -88,6 +102,7 @@ void lowerTrilu(const NodeContext& node) {
 
 Operators slicingOperators() {
   static constexpr Operator kOperators[] = {
+      {"CenterCropPad", CenterCropPad, kFirstInput},
       {"Pad", Pad, kFirstInput},
       {"Slice", Slice, kFirstInput},
       {"Trilu", lowerTrilu, kFirstInput},

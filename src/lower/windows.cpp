@@ -117,6 +117,16 @@ Windows poolWindows(const NodeContext& node, Value x) {
   return slidingGeometry(node, x, node.attribute("kernel_shape").ints).windows;
 }
 
+Shape unpooledSize(const NodeContext& node, Value pooled) {
+  Geometry geometry = readGeometry(node, pooled, node.attribute("kernel_shape").ints);
+  Windows& windows = geometry.windows;
+  windows.positions = sublist(pooled.shape(), 2, pooled.rank());
+  Shape spatial;
+  for (int64_t axis = 0; axis < windows.rank(); ++axis)
+    spatial.push_back(windows.reach(axis) - windows.padsBefore[axis] - geometry.padsAfter[axis]);
+  return spatial;
+}
+
 Value averagePoolScale(const NodeContext& node, Value x) {
   const Geometry geometry = slidingGeometry(node, x, node.attribute("kernel_shape").ints);
   const Windows& windows = geometry.windows;

@@ -132,9 +132,21 @@ struct Indexing {
 
 struct Gather : Indexing {};
 
-/// Zeroes the table, then combines the rows into it.
+/// Fills the table with the identity of `op`, then combines the rows into it.
 struct Scatter : Indexing {
   ScalarOp op;
+  int64_t identityBytes;
+};
+
+/// Of equal elements the earlier comes first, and NaN counts as the largest.
+struct TopK {
+  DType type;
+  Location values;
+  Location positions;
+  Index rows;
+  Index size;
+  Index k;
+  bool wantsLargest;
 };
 
 /// On dense channels-last images.
@@ -166,7 +178,7 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, MaxPool, MaxPoolGrad, Check>;
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, MaxPool, MaxPoolGrad, Check>;
 
 struct Step {
   Kernel kernel;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/ops.h"
+#include "lower/refusals.h"
 #include "session/artifact_roles.h"
 #include "session/recipe.h"
 
@@ -13,7 +14,7 @@ namespace {
 std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>& model, TrainingState& state,
                                        const GraphRoles& roles, const SessionOptions& options) {
   auto definition = [model, &state, roles](Scope& scope, Variant variant) {
-    lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
+    lower::Lowering lowering(*model, scope.builder(), {.random = state.random.bind(scope)});
     lowering.define(kResetFlag, filled(scope.builder(), DType::Bool, {1}, overwritesGradients(variant) ? 1 : 0));
     for (const auto& [input, parameter] : roles.gradientBuffers)
       lowering.define(input, scope.state(state.at(parameter).gradient));
@@ -21,7 +22,7 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
     lowerWithState(lowering, scope, state, roles.feeds, onnx::namesOf(model->outputs));
     ir::Values outputs;
     for (const std::string& name : roles.outputs) outputs.push_back(lowering.value(name));
-    state.trackStatistics(scope, lowering.storeStatistics(outputs[0]));
+    state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
     return outputs;
   };
   return std::make_unique<Computation>("train", model, options.withOverrides(roles.feeds), roles.outputs,
@@ -31,10 +32,10 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
 std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Model>& model, TrainingState& state) {
   state.provideMoments(checkOptimizerGraph(*model));
   auto definition = [model, &state](Scope& scope, Variant) {
-    lower::Lowering lowering(*model, scope.builder(), {.randomKey = scope.state(state.random.key())});
+    lower::Lowering lowering(*model, scope.builder(), {.random = state.random.bind(scope)});
     lowering.define("learning_rate", scope.state(state.learningRate));
     lowering.define("step", scope.state(state.step));
-    lowering.defineSequence("gradients", state.finiteGradients(scope));
+    lowering.define("gradients", lower::Content::sequence(state.finiteGradients(scope)));
     ir::Values weights;
     std::array<ir::Values, 2> moments;
     for (const TrainingState::Entry* entry : state.entries(true)) {
@@ -42,9 +43,9 @@ std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Mode
       const ir::Values own = TrainingState::moments(scope, *entry->parameter);
       for (size_t i = 0; i < own.size(); ++i) moments[i].push_back(own[i]);
     }
-    lowering.defineSequence("params", weights);
-    lowering.defineSequence("first_order_moments", moments[0]);
-    lowering.defineSequence("second_order_moments", moments[1]);
+    lowering.define("params", lower::Content::sequence(weights));
+    lowering.define("first_order_moments", lower::Content::sequence(moments[0]));
+    lowering.define("second_order_moments", lower::Content::sequence(moments[1]));
     const std::vector<std::string> flag{model->outputs[0].name};
     return ir::Values{reshape(cast(lowering.run(flag)[0], DType::Bool), {})};
   };

@@ -40,8 +40,8 @@ Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> mo
   }
 }
 
-void Computation::run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput) {
-  Compiled& compiled = findPlan(runtime, feeds, variant);
+void Computation::runPrepared(Runtime& runtime, OutputAllocator allocateOutput) {
+  Compiled& compiled = plans_.front();
   std::vector<std::byte*>& slots = compiled.bindings.slots;
   const size_t firstOutput = slots.size() - compiled.outputs.size();
   for (size_t i = 0; i < compiled.outputs.size(); ++i) {
@@ -61,8 +61,10 @@ void Computation::checkFeeds(Feeds feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const onnx::ValueInfo& input = inputs_[i];
     const TensorView& feed = feeds[i];
-    require(input.type == DType::Undefined || feed.type == input.type, "The input '", input.name, "' must have type ",
-            input.type, ", but it has type ", feed.type, ".");
+    if (feed.type == DType::Undefined && i >= requiredInputCount()) continue;
+    require(
+        input.type == DType::Undefined || feed.type == input.type || feed.type == computedType(precision_, input.type),
+        "The input '", input.name, "' must have type ", input.type, ", but it has type ", feed.type, ".");
     if (input.shape && !fitsDeclaration(feed.shape, *input.shape)) {
       fail(ErrorCode::InvalidArgument, "The input '", input.name, "' must have shape ", describeShape(*input.shape),
            ", but it has shape ", feed.shape, ".");
@@ -70,24 +72,30 @@ void Computation::checkFeeds(Feeds feeds) const {
   }
 }
 
-Computation::Compiled& Computation::findPlan(Runtime& runtime, Feeds feeds, Variant variant) {
+void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
   require(feeds.size() == inputs_.size(), "Expected ", inputs_.size(), " inputs, but got ", feeds.size(), ".");
   const auto isAlike = [](const TensorView& feed, const Signature& signature) {
     return feed.type == signature.type && std::ranges::equal(feed.shape, signature.shape);
   };
+  foundValues_.clear();
   for (auto compiled = plans_.begin(); compiled != plans_.end(); ++compiled) {
     if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike))
       continue;
     for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
-    if (!compiled->bindings.assumptionsHold()) continue;
+    if (!compiled->bindings.assumptionsHold(runtime.executor(), foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
-    return plans_.front();
+    missesOnValues_ = 0;
+    return;
+  }
+  if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
+    runtime.log().write(LogLevel::Warning, "'", name_,
+                        "' is compiled anew for every batch, which is slow: a shape or a "
+                        "branch in the model depends on the values in the batch.");
   }
   checkFeeds(feeds);
   plans_.push_front(compileFor(runtime, feeds, variant));
   if (plans_.size() > kMostCachedPlans) plans_.pop_back();
   runtime.executor().reserve(plans_.front().plan);
-  return plans_.front();
 }
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
@@ -102,7 +110,8 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
   } catch (const Error& error) {
     std::string given;
     for (size_t i = 0; i < feeds.size(); ++i) {
-      given += text(i == 0 ? " The feeds were '" : ", '", inputs_[i].name, "' ", feeds[i].type, feeds[i].shape);
+      if (feeds[i].type == DType::Undefined) continue;
+      given += text(given.empty() ? " The feeds were '" : ", '", inputs_[i].name, "' ", feeds[i].type, feeds[i].shape);
     }
     const std::string_view cause = error.what();
     fail(error.code(), cause, cause.ends_with('.') ? "" : ".", given, given.empty() ? "" : ".");

@@ -5,7 +5,7 @@
 
 #include "base/function_ref.h"
 #include "compile/compile.h"
-#include "format/model.h"
+#include "lower/lowering.h"
 #include "session/runtime.h"
 #include "session/scope.h"
 
@@ -27,17 +27,30 @@ class Computation {
               std::vector<std::string> outputNames, Definition definition);
 
   const std::vector<onnx::ValueInfo>& inputs() const { return inputs_; }
+  /// The others come last, and a feed of no type leaves one out.
+  size_t requiredInputCount() const { return inputs_.size() - optionalCount_; }
   const std::vector<std::string>& outputNames() const { return outputNames_; }
+
+  /// Makes the last inputs optional, and takes feeds in the type that `precision` computes them in, too.
+  void relaxInputs(size_t optionalCount, lower::Precision precision) {
+    optionalCount_ = optionalCount;
+    precision_ = precision;
+  }
 
   const onnx::Model& model() const { return *model_; }
   /// The shape that an input had in the latest run, if there was one.
   std::optional<Shape> latestShapeOf(std::string_view input) const;
 
-  /// Compiles now what `run` would compile on first use.
-  void prepare(Runtime& runtime, Feeds feeds, Variant variant) { findPlan(runtime, feeds, variant); }
+  /// Finds or compiles the plan for these feeds.
+  void prepare(Runtime& runtime, Feeds feeds, Variant variant);
   /// Feeds are in the order of `inputs()`. With a cached plan it allocates nothing. If it throws, no state
   /// and no output has been written.
-  void run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput);
+  void run(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput) {
+    prepare(runtime, feeds, variant);
+    runPrepared(runtime, allocateOutput);
+  }
+  /// The second half of `run`, straight after `prepare`.
+  void runPrepared(Runtime& runtime, OutputAllocator allocateOutput);
 
  private:
   struct Signature {
@@ -54,7 +67,6 @@ class Computation {
   };
 
   void checkFeeds(Feeds feeds) const;
-  Compiled& findPlan(Runtime& runtime, Feeds feeds, Variant variant);
   Compiled compileFor(Runtime& runtime, Feeds feeds, Variant variant) const;
 
   std::string name_;
@@ -62,7 +74,11 @@ class Computation {
   std::vector<onnx::ValueInfo> inputs_;
   std::vector<std::string> outputNames_;
   Definition definition_;
-  std::list<Compiled> plans_;  // the most recently used comes first
+  size_t optionalCount_ = 0;
+  lower::Precision precision_ = lower::Precision::AsDeclared;
+  std::vector<const Tensor*> foundValues_;
+  int64_t missesOnValues_ = 0;  // in a row
+  std::list<Compiled> plans_;   // the most recently used comes first
 };
 
 }  // namespace gradlet

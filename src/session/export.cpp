@@ -1,21 +1,24 @@
 #include "session/export.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "format/model_file.h"
 #include "format/node_order.h"
+#include "ir/ops.h"
+#include "session/probe.h"
+#include "surgery/editor.h"
 
 namespace gradlet {
 namespace {
 
 /// No dropout, and running statistics.
-onnx::Node forInference(onnx::Node node) {
-  if (node.opType == "Dropout" && node.inputs.size() > 2) node.inputs.resize(2);
-  if (node.opType == "BatchNormalization") {
+void prepareForInference(onnx::Node& node) {
+  if (node.is("Dropout") && node.inputs.size() > 2) node.inputs.resize(2);
+  if (node.is("BatchNormalization")) {
     node.outputs.resize(1);
     std::erase_if(node.attributes, [](const onnx::Attribute& attribute) { return attribute.name == "training_mode"; });
   }
-  return node;
 }
 
 std::optional<onnx::ValueInfo> findDeclaration(const onnx::Model& model, const std::string& name) {
@@ -26,32 +29,17 @@ std::optional<onnx::ValueInfo> findDeclaration(const onnx::Model& model, const s
   return std::nullopt;
 }
 
-/// Feeds of zeros: of the shapes last trained on, or else with 1 for every symbolic size.
-std::vector<Tensor> sampleFeeds(const Recipe& recipe, const onnx::Model& model) {
-  std::vector<Tensor> feeds;
-  for (const onnx::ValueInfo& input : model.inputs) {
-    Shape shape;
-    for (const onnx::Dimension& dimension : input.shape.value_or(std::vector<onnx::Dimension>()))
-      shape.push_back(dimension.size < 0 ? 1 : dimension.size);
-    feeds.emplace_back(input.type, recipe.train->latestShapeOf(input.name).value_or(shape));
-  }
-  return feeds;
-}
-
 /// A graph output must declare its type and rank. Where no file does, lowering the graph tells them.
-onnx::ValueInfo declare(const std::string& name, const Recipe& recipe, Runtime& runtime, const onnx::Model& exported) {
+onnx::ValueInfo declare(const std::string& name, const Recipe& recipe, const onnx::Model& exported) {
   if (const auto declared = findDeclaration(*recipe.forward, name)) return *declared;
   onnx::ValueInfo output{.name = name};
   try {
-    const std::vector<Tensor> feeds = sampleFeeds(recipe, exported);
-    std::vector<TensorView> views;
-    views.reserve(feeds.size());
-    for (const Tensor& feed : feeds) views.push_back(feed.view());
-    Scope scope(runtime.executor(), views);
-    lower::Lowering lowering(exported, scope.builder(), {.isEvaluation = true});
-    const ir::Value value = lowerWithState(lowering, scope, *recipe.state, exported.inputs, std::span(&name, 1))[0];
-    output.type = value.type();
-    output.shape.emplace(value.rank());
+    std::vector<std::optional<Shape>> latest;
+    latest.reserve(exported.inputs.size());
+    for (const onnx::ValueInfo& input : exported.inputs) latest.push_back(recipe.train->latestShapeOf(input.name));
+    const Probed value = probeValue(exported, name, latest);
+    output.type = value.type;
+    output.shape.emplace(value.shape.size());
   } catch (const Error&) {
     // The sample sizes did not fit. A training graph declares the value's gradient, which is of the same form.
     // Failing that, the output goes undeclared, which runtimes accept.
@@ -73,33 +61,70 @@ void requireValues(const onnx::Model& model, const std::vector<std::string>& out
   }
 }
 
+/// The live value of a parameter, or else the initializer's.
+Tensor currentValue(const Recipe& recipe, const std::string& name) {
+  if (const TrainingState::Entry* entry = recipe.state->find(name)) return entry->parameter->value;
+  return std::ranges::find(recipe.forward->initializers, name, &onnx::Initializer::name)->value;
+}
+
+Tensor mergedWeight(const Recipe& recipe, Runtime& runtime, const surgery::Merge& merge) {
+  Scope scope(runtime.executor(), {});
+  const auto matrix = [&](const std::string& name) {
+    return cast(scope.builder().constant(currentValue(recipe, name)), DType::Float32);
+  };
+  const ir::Value change = merge.isStoredByOutput
+                               ? matmul(matrix(merge.up), matrix(merge.down))
+                               : matmul(transposeMatrices(matrix(merge.down)), transposeMatrices(matrix(merge.up)));
+  return scope.builder().demand(matrix(merge.weight) + change * merge.scale);
+}
+
+/// In the type that the source model had it in.
+void replaceValue(onnx::Initializer& initializer, const Tensor& value) {
+  const DType type = initializer.value.type();
+  for (const float number : type == DType::Float16 ? value.elements<float>() : std::span<float>()) {
+    require(!std::isfinite(number) || std::abs(number) < 65520, "The weight '", initializer.name, "' has grown to ",
+            number, ", which its type float16 cannot hold.");
+  }
+  initializer.value = value.converted(type);
+}
+
+void putWeightsBack(onnx::Model& model, const Recipe& recipe, Runtime& runtime) {
+  std::unordered_set<std::string> names;
+  for (onnx::Initializer& initializer : model.initializers) {
+    names.insert(initializer.name);
+    const auto merge = std::ranges::find(recipe.merges, initializer.name, &surgery::Merge::result);
+    if (merge != recipe.merges.end()) replaceValue(initializer, mergedWeight(recipe, runtime, *merge));
+    if (const TrainingState::Entry* entry = recipe.state->find(initializer.name))
+      replaceValue(initializer, entry->parameter->value);
+  }
+  for (const surgery::Merge& merge : recipe.merges) {
+    if (names.insert(merge.weight).second) surgery::renameValue(model, merge.result, merge.weight);
+  }
+  // In ONNX Runtime's artifacts the parameters are inputs.
+  std::erase_if(model.inputs, [&](const onnx::ValueInfo& input) {
+    const TrainingState::Entry* entry = recipe.state->find(input.name);
+    if (entry != nullptr) model.initializers.push_back({input.name, entry->parameter->value});
+    return entry != nullptr;
+  });
+}
+
 }  // namespace
 
-Tensor exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs) {
-  onnx::Model whole = *recipe.forward;
-  for (onnx::Node& node : whole.nodes) node = forInference(std::move(node));
-  requireValues(whole, outputs);
-  const onnx::Ancestry needed = onnx::ancestryOf(whole, outputs);
+std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs) {
+  onnx::Model model = *recipe.forward;
+  for (onnx::Node* node : allNodesOf(model)) prepareForInference(*node);
+  requireValues(model, outputs);
+  // Programs that run the source model feed all its inputs, whether or not it reads them.
+  const bool keepsInputs = outputs == onnx::namesOf(model.outputs);
+  model.outputs.clear();
+  prune(model, outputs);
+  if (keepsInputs) model.inputs = recipe.forward->inputs;
+  putWeightsBack(model, recipe, runtime);
 
-  onnx::Model model{.irVersion = whole.irVersion, .graphName = whole.graphName, .metadata = whole.metadata};
-  for (const onnx::Node* node : needed.nodes) model.nodes.push_back(*node);
-  for (const onnx::OpsetImport& opset : whole.opsets) {
-    if (opset.domain.empty() || std::ranges::count(model.nodes, opset.domain, &onnx::Node::domain) > 0)
-      model.opsets.push_back(opset);
-  }
-  const auto isParameter = [&](const std::string& name) { return recipe.state->find(name) != nullptr; };
-  for (const onnx::ValueInfo& input : whole.inputs) {
-    if (needed.values.contains(input.name) && !isParameter(input.name)) model.inputs.push_back(input);
-  }
-  for (const TrainingState::Entry& entry : recipe.state->entries()) {
-    if (needed.values.contains(entry.parameter->name))
-      model.initializers.push_back({entry.parameter->name, entry.parameter->value});
-  }
-  for (const onnx::Initializer& initializer : whole.initializers) {
-    if (needed.values.contains(initializer.name) && !isParameter(initializer.name))
-      model.initializers.push_back(initializer);
-  }
-  for (const std::string& name : outputs) model.outputs.push_back(declare(name, recipe, runtime, model));
+  onnx::NameSet domains{""};
+  for (const onnx::Node* node : allNodesOf(model)) domains.insert(node->domain);
+  std::erase_if(model.opsets, [&](const onnx::OpsetImport& opset) { return !domains.contains(opset.domain); });
+  for (const std::string& name : outputs) model.outputs.push_back(declare(name, recipe, model));
   return onnx::writeModel(model);
 }
 

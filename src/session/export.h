@@ -5,7 +5,7 @@
 
 namespace gradlet {
 
-/// An .onnx file, as a vector of uint8.
-Tensor exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs);
+/// The parts of an .onnx file, as onnx::writeModel gives them.
+std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs);
 
 }  // namespace gradlet

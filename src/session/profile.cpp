@@ -5,20 +5,6 @@
 namespace gradlet {
 namespace {
 
-std::string jsonString(std::string_view value) {
-  constexpr std::string_view kHexDigits = "0123456789abcdef";
-  std::string quoted = "\"";
-  for (const char letter : value) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || letter == '"' || letter == '\\') {
-      quoted += text("\\u00", kHexDigits.substr(code >> 4, 1), kHexDigits.substr(code & 15, 1));
-    } else {
-      quoted += letter;
-    }
-  }
-  return quoted + '"';
-}
-
 struct KernelSummary {
   std::string description;
   int64_t flops = 0;
@@ -46,6 +32,7 @@ KernelSummary summarize(const plan::Gather& step) {
 KernelSummary summarize(const plan::Scatter& step) {
   return {text("scatter ", Ints{step.outer, step.count, step.inner})};
 }
+KernelSummary summarize(const plan::TopK& step) { return {text("top k ", Ints{step.rows, step.size, step.k})}; }
 KernelSummary summarize(const plan::MaxPool& step) { return {text("max pool ", Ints{step.images, step.imageSize})}; }
 KernelSummary summarize(const plan::MaxPoolGrad& step) { return {summarize(step.forward).description + " gradient"}; }
 KernelSummary summarize(const plan::Check& step) { return {text("check ", step.count)}; }

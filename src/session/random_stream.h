@@ -1,10 +1,11 @@
-// The source of dropout's randomness: a seed, and a count of the runs so far.
+// The source of a graph's random numbers: a seed, and a count of the runs so far.
 #pragma once
 
 #include <chrono>
 
 #include "base/random.h"
-#include "base/tensor.h"
+#include "lower/lowering.h"
+#include "session/scope.h"
 
 namespace gradlet {
 
@@ -17,8 +18,8 @@ class RandomStream {
            0);
   }
 
-  /// An int64 scalar, which plans read as state.
-  const Tensor& key() const { return key_; }
+  /// Plans read it as state.
+  lower::Randomness bind(Scope& scope) const { return {scope.state(key_), scope.state(runCount_)}; }
   int64_t seed() const { return seed_; }
   int64_t position() const { return position_; }
 
@@ -26,12 +27,14 @@ class RandomStream {
     seed_ = seed;
     position_ = position;
     key_.elements<uint64_t>()[0] = scrambleKey(scrambleKey(seed) + position);
+    runCount_.elements<int64_t>()[0] = position;
   }
 
   void advance(int64_t runs = 1) { moveTo(seed_, static_cast<int64_t>(static_cast<uint64_t>(position_) + runs)); }
 
  private:
   Tensor key_{DType::Int64, {}};
+  Tensor runCount_{DType::Int64, {}};
   int64_t seed_ = 0;
   int64_t position_ = 0;
 };

@@ -1,8 +1,8 @@
 // What a training session runs. There is one recipe for ONNX Runtime's artifacts and one for plain models.
 #pragma once
 
+#include "session/adaptation.h"
 #include "session/computation.h"
-#include "session/training_options.h"
 #include "session/training_state.h"
 
 namespace gradlet {
@@ -21,8 +21,9 @@ struct Recipe {
   std::unique_ptr<Computation> predict;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
-  /// The graph that `predict` runs, and that is exported.
+  /// The graph that is exported, and the initializers in it that are still to be worked out.
   std::shared_ptr<const onnx::Model> forward;
+  std::vector<surgery::Merge> merges;
 };
 
 struct Artifacts {
@@ -34,8 +35,8 @@ struct Artifacts {
 
 Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions);
 /// The session trains the model's initializers in place. `saved` may be null.
-Recipe recipeFromModel(const std::shared_ptr<const onnx::Model>& model, const TrainingOptions& options,
-                       const Checkpoint* saved, const SessionOptions& sessionOptions);
+Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
+                       const SessionOptions& sessionOptions);
 
 /// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.
 ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
@@ -44,7 +45,8 @@ ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const Trainin
 /// Computes `outputs` with no dropout and with running statistics.
 std::unique_ptr<Computation> makeEvaluation(std::string name, const std::shared_ptr<const onnx::Model>& model,
                                             const TrainingState& state, std::vector<onnx::ValueInfo> inputs,
-                                            const std::vector<std::string>& outputs);
+                                            const std::vector<std::string>& outputs,
+                                            lower::Precision precision = lower::Precision::AsDeclared);
 
 /// Those of `inputs` that computing `outputs` reads.
 std::vector<onnx::ValueInfo> inputsNeededFor(const onnx::Model& model, std::vector<onnx::ValueInfo> inputs,

@@ -18,8 +18,11 @@ struct SaveOptions {
 /// Returns a vector of uint8.
 Tensor saveCheckpoint(const TrainingState& state, SaveOptions options);
 
-/// Takes the learning rate, the schedule and the random state from the checkpoint, if it has them.
-void resumeProgress(TrainingState& state);
+/// Takes the learning rate, the schedule and the random state from `saved`, if it has them.
+void resumeProgress(TrainingState& state, const Checkpoint& saved);
+
+/// Puts `saved` into a session that is running: all of it, or nothing if it does not fit.
+void loadCheckpoint(TrainingState& state, const Checkpoint& saved);
 
 /// Gives the parameters of a plain model the values and the optimizer state of `saved`.
 Checkpoint resumeParameters(std::vector<Parameter> parameters, const Checkpoint& saved);

@@ -7,11 +7,17 @@
 
 namespace gradlet {
 
-bool Bindings::assumptionsHold() const {
-  return std::ranges::all_of(assumptions, [&](const Assumption& assumption) {
-    const std::byte* assumed = assumption.contents.data();
-    return std::equal(assumed, assumed + assumption.contents.byteSize(), slots[assumption.slot]);
-  });
+bool Bindings::assumptionsHold(cpu::Executor& executor, std::vector<const Tensor*>& found) {
+  for (size_t index = 0; Assumption& assumption : assumptions) {
+    if (index == found.size()) {
+      for (size_t i = 0; i < assumption.sources.size(); ++i) assumption.slots[i] = slots[assumption.sources[i]];
+      executor.run(assumption.plan, assumption.slots);
+      found.push_back(&assumption.found);
+    }
+    const Tensor& assumed = assumption.assumed;
+    if (!std::equal(assumed.data(), assumed.data() + assumed.byteSize(), found[index++]->data())) return false;
+  }
+  return true;
 }
 
 Scope::Scope(cpu::Executor& executor, std::span<const TensorView> feeds)
@@ -44,14 +50,12 @@ void Scope::addOutput(ir::Value value) { builder_.assign(addInput({value.type(),
 
 Tensor Scope::evaluate(ir::Graph graph) {
   // Only the slots in use are passed on, so that a fold costs the same in a graph of any size.
-  std::vector<std::byte*> slots;
+  Assumption assumption;
+  std::vector<std::byte*>& slots = assumption.slots;
   for (ir::Node& node : graph.nodes) {
     if (node.op != ir::Op::Input) continue;
-    const auto slot = static_cast<size_t>(std::exchange(node.attributes[0][0], std::ssize(slots)));
-    slots.push_back(bindings_.slots[slot]);
-    if (std::ranges::count(bindings_.assumptions, slot, &Bindings::Assumption::slot) == 0) {
-      bindings_.assumptions.push_back({slot, Tensor::copyOf({node.type, node.shape, slots.back()})});
-    }
+    assumption.sources.push_back(static_cast<size_t>(std::exchange(node.attributes[0][0], std::ssize(slots))));
+    slots.push_back(bindings_.slots[assumption.sources.back()]);
   }
   const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
   Tensor result(graph.nodes[last].type, graph.nodes[last].shape);
@@ -61,7 +65,14 @@ Tensor Scope::evaluate(ir::Graph graph) {
   graph.assignments.push_back({.target = last + 1, .value = last});
   slots.push_back(result.data());
   graph.slotCount = static_cast<int32_t>(slots.size());
-  executor_.run(compile::compile(graph), slots);
+  assumption.plan = compile::compile(graph);
+  executor_.run(assumption.plan, slots);
+  if (!assumption.sources.empty()) {
+    assumption.assumed = result;
+    assumption.found = result.clone();
+    slots.back() = assumption.found.data();
+    bindings_.assumptions.push_back(std::move(assumption));
+  }
   return result;
 }
 

@@ -6,18 +6,24 @@
 
 namespace gradlet {
 
-struct Bindings {
-  /// Contents that lowering looked at, such as a fed shape. The plan is right only while they stay the same.
-  struct Assumption {
-    size_t slot;
-    Tensor contents;
-  };
+/// A value that lowering looked at, such as a fed shape or a condition. The plan is right only while it stays the
+/// same, so each run first computes it again.
+struct Assumption {
+  plan::Plan plan;
+  std::vector<size_t> sources;    // which of the bindings' slots it reads
+  std::vector<std::byte*> slots;  // those, and then `found`
+  Tensor assumed;
+  Tensor found;
+};
 
+struct Bindings {
   std::vector<std::byte*> slots;  // feeds, then state, then outputs
   std::vector<Tensor> state;      // keeps the memory of those slots alive
   std::vector<Assumption> assumptions;
 
-  bool assumptionsHold() const;
+  /// Plans for the same shapes assume something of the same values, up to the first on which they differ.
+  /// `found` keeps those values from one plan to the next.
+  bool assumptionsHold(cpu::Executor& executor, std::vector<const Tensor*>& found);
 };
 
 class Scope {

@@ -1,6 +1,7 @@
 #include "session/training_options.h"
 
 #include "base/error.h"
+#include "format/node_order.h"
 
 namespace gradlet {
 namespace {
@@ -35,15 +36,16 @@ void parseClassOptions(const Option& option, LossOptions& loss) {
 
 LossOptions parseLoss(const Option& option) {
   const Option type = option.isText() ? option : option["type"];
-  LossOptions loss{
-      .type = static_cast<LossType>(type.choice({"crossEntropy", "mse", "l1", "huber", "bceWithLogits", "output"}))};
+  LossOptions loss{.type = static_cast<LossType>(type.choice(
+                       {"crossEntropy", "causalLanguageModel", "mse", "l1", "huber", "bceWithLogits", "output"}))};
   std::vector<std::string> members{"type", "output", "scale"};
   if (loss.type != LossType::Output) {
     members.emplace_back("target");
-    loss.target = option["target"].text(loss.type == LossType::CrossEntropy ? "labels" : "target");
+    loss.target = option["target"].text(loss.hasClasses() ? "labels" : "target");
   }
-  if (loss.type == LossType::CrossEntropy) {
-    members.insert(members.end(), {"classAxis", "ignoreIndex", "labelSmoothing", "weight"});
+  if (loss.type == LossType::CrossEntropy) members.emplace_back("classAxis");
+  if (loss.hasClasses()) {
+    members.insert(members.end(), {"ignoreIndex", "labelSmoothing", "weight"});
     parseClassOptions(option, loss);
   }
   if (loss.type == LossType::Huber) members.emplace_back("delta");
@@ -97,11 +99,49 @@ OptimizerOptions parseOptimizer(const Option& option) {
   return optimizer;
 }
 
+int64_t positiveCount(const Option& option) {
+  if (!option.exists()) option.reject("a whole number above 0");
+  return option.integer(0, 1, 1 << 24);
+}
+
+HeadOptions parseHead(const Option& option) {
+  option.allowOnly({"from", "outputs", "pool"});
+  const size_t pool = option["pool"].exists() ? 1 + option["pool"].choice({"mean", "first"}) : 0;
+  return {option["from"].text(""), positiveCount(option["outputs"]), static_cast<surgery::Pool>(pool)};
+}
+
+LoraOptions parseLora(const Option& option) {
+  option.allowOnly({"rank", "alpha", "targets"});
+  LoraOptions lora{.rank = positiveCount(option["rank"])};
+  lora.alpha = option["alpha"].number(static_cast<double>(lora.rank), 0);
+  if (option["targets"].exists()) lora.targets = parsePatterns(option["targets"]);
+  return lora;
+}
+
 }  // namespace
+
+std::vector<std::string> requireMatches(const NamePattern& pattern, std::span<const std::string> names,
+                                        std::string_view option, std::string_view kind) {
+  const onnx::NameSet known(names.begin(), names.end());
+  std::vector<std::string> matches = pattern.matches;
+  std::erase_if(matches, [&](const std::string& name) { return !known.contains(name); });
+  if (matches.empty()) {
+    fail(ErrorCode::InvalidArgument, "'", pattern.source, "' in the option '", option, "' matches no ", kind,
+         ". The nearest names are ", quotedList(nearestNames(pattern.source, names)), ".");
+  }
+  return matches;
+}
+
+void requireValue(const onnx::Model& model, const std::string& name, std::string_view option) {
+  std::vector<std::string> names = onnx::namesOf(model.inputs);
+  for (const onnx::Node& node : model.nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  requireMatches({name, true, {name}}, names, option, "value of the model");
+}
 
 TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   const Option root(tree);
-  root.allowOnly({"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "batchNorm", "seed"});
+  root.allowOnly(
+      {"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "head", "lora", "batchNorm", "seed"});
   TrainingOptions options{.frozen = parsePatterns(root["frozen"]),
                           .optimizer = parseOptimizer(root["optimizer"]),
                           .schedule = Schedule::parse(root["schedule"])};
@@ -109,6 +149,8 @@ TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   if (options.losses.empty()) root["loss"].reject("a loss such as 'crossEntropy' or 'mse'");
   if (root["trainable"].exists()) options.trainable = parsePatterns(root["trainable"]);
   for (const Option& output : root["outputs"].items()) options.outputs.push_back(output.text());
+  if (root["head"].exists()) options.head = parseHead(root["head"]);
+  if (root["lora"].exists()) options.lora = parseLora(root["lora"]);
   if (root["batchNorm"].exists()) {
     options.batchNorm = root["batchNorm"].choice({"frozen", "update"}) == 0 ? lower::BatchNormMode::Frozen
                                                                             : lower::BatchNormMode::Update;

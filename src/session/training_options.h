@@ -4,6 +4,7 @@
 #include "lower/lowering.h"
 #include "session/option_tree.h"
 #include "session/schedule.h"
+#include "surgery/head.h"
 #include "train/losses.h"
 #include "train/optimizers.h"
 
@@ -18,7 +19,7 @@ struct NamePattern {
 
 using NamePatterns = std::vector<NamePattern>;
 
-enum class LossType : uint8_t { CrossEntropy, Mse, L1, Huber, BceWithLogits, Output };
+enum class LossType : uint8_t { CrossEntropy, CausalLanguageModel, Mse, L1, Huber, BceWithLogits, Output };
 
 struct LossOptions {
   LossType type = LossType::Output;
@@ -28,6 +29,8 @@ struct LossOptions {
   double huberDelta = 1;
   train::ClassOptions classes;
   Tensor classWeights;
+
+  bool hasClasses() const { return type == LossType::CrossEntropy || type == LossType::CausalLanguageModel; }
 };
 
 struct ParameterGroup {
@@ -50,6 +53,18 @@ struct OptimizerOptions {
   }
 };
 
+struct HeadOptions {
+  std::string from;  // empty to replace the last linear layer
+  int64_t outputs = 0;
+  surgery::Pool pool = surgery::Pool::None;
+};
+
+struct LoraOptions {
+  int64_t rank = 0;
+  double alpha = 0;
+  std::optional<NamePatterns> targets;
+};
+
 struct TrainingOptions {
   std::vector<LossOptions> losses;
   std::optional<NamePatterns> trainable;
@@ -57,10 +72,19 @@ struct TrainingOptions {
   OptimizerOptions optimizer;
   Schedule schedule;
   std::vector<std::string> outputs;
+  std::optional<HeadOptions> head;
+  std::optional<LoraOptions> lora;
   lower::BatchNormMode batchNorm = lower::BatchNormMode::AsInGraph;
   std::optional<int64_t> seed;
 };
 
 TrainingOptions parseTrainingOptions(const OptionTree& tree);
+
+/// Those of `names` that `pattern` matches. Fails with the nearest names if there are none; `option` and
+/// `kind` (such as "initializer") word that error.
+std::vector<std::string> requireMatches(const NamePattern& pattern, std::span<const std::string> names,
+                                        std::string_view option, std::string_view kind);
+/// The same for the exact name of a value of the model.
+void requireValue(const onnx::Model& model, const std::string& name, std::string_view option);
 
 }  // namespace gradlet

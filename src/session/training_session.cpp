@@ -23,7 +23,7 @@ void copyAllOrNone(std::span<const std::string> names, Feeds values, FunctionRef
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
     : recipe_(std::move(recipe)), runtime_(options) {
-  resumeProgress(state());
+  resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
   // It needs no feeds, so its errors and its memory need not wait for the first step.
   if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, {});
@@ -56,15 +56,30 @@ void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
   requireValues();
   const std::vector<onnx::ValueInfo>& inputs = computation(graph).inputs();
   for (size_t i = 0; graph != Graph::Predict && i < std::min(feeds.size(), inputs.size()); ++i) {
+    const std::optional<std::vector<onnx::Dimension>>& declared = inputs[i].shape;
+    if (declared && !declared->empty() && declared->front().size == 0) continue;
     require(feeds[i].shape.empty() || feeds[i].shape[0] > 0, "The batch is empty: the input '", inputs[i].name,
             "' has shape ", feeds[i].shape, ".");
   }
 }
 
 void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
+  prepareTrainStep(feeds);
+  runPreparedTrainStep(allocateOutput);
+}
+
+void TrainingSession::prepareTrainStep(Feeds feeds) {
   requireBatch(Graph::Train, feeds);
-  const std::array variant{static_cast<int64_t>(gradientMode_)};
-  recipe_.train->run(runtime_, feeds, variant, allocateOutput);
+  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(gradientMode_)});
+}
+
+void TrainingSession::discardGradients() {
+  for (const TrainingState::Entry& entry : state().entries()) entry.gradient.setToZero();
+  resetGradientsLazily();
+}
+
+void TrainingSession::runPreparedTrainStep(OutputAllocator allocateOutput) {
+  recipe_.train->runPrepared(runtime_, allocateOutput);
   gradientMode_ = GradientMode::Accumulate;
   state().random.advance();
 }
@@ -77,8 +92,7 @@ void TrainingSession::optimizerStep() {
   try {
     recipe_.optimize->run(runtime_, {}, {}, [&](size_t, DType, const Shape&) { return &isUpdated; });
   } catch (const Error& error) {
-    for (const TrainingState::Entry& entry : state().entries()) entry.gradient.setToZero();
-    resetGradientsLazily();
+    discardGradients();
     fail(error.code(), error.what(), " No parameter was changed, and the gradients were discarded.");
   }
   if (isUpdated != 0) ++state().checkpoint().completedSteps;
@@ -86,12 +100,10 @@ void TrainingSession::optimizerStep() {
 
 void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
   requireOptimizer();
-  requireBatch(Graph::Train, feeds);
   // Compiling is what finds the statistics.
-  const std::array variant{static_cast<int64_t>(gradientMode_)};
-  recipe_.train->prepare(runtime_, feeds, variant);
+  prepareTrainStep(feeds);
   state().backUpStatistics();
-  trainStep(feeds, allocateOutput);
+  runPreparedTrainStep(allocateOutput);
   try {
     optimizerStep();
   } catch (...) {
@@ -105,6 +117,7 @@ void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
 void TrainingSession::evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput) {
   requireBatch(graph, feeds);
   computation(graph).run(runtime_, feeds, {}, allocateOutput);
+  state().evaluationRandom.advance();
 }
 
 int64_t TrainingSession::flatSize(bool trainableOnly) const {
@@ -179,7 +192,13 @@ Tensor TrainingSession::save(SaveOptions options) const {
   return saveCheckpoint(state(), options);
 }
 
-Tensor TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
+void TrainingSession::load(const Checkpoint& saved) {
+  requireValues();
+  loadCheckpoint(state(), saved);
+  discardGradients();
+}
+
+std::vector<Tensor> TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
   requireValues();
   const Computation& source = computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
   return exportModel(recipe_, runtime_, outputs.empty() ? source.outputNames() : outputs);

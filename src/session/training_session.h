@@ -38,13 +38,18 @@ class TrainingSession {
   void setGradients(std::span<const std::string> names, Feeds values);
 
   void setProperty(std::string_view name, Property value);
-  /// These return files, as vectors of uint8.
+  /// A file, as a vector of uint8.
   Tensor save(SaveOptions options) const;
-  /// With no `outputs`, the model has those that the session predicts.
-  Tensor exportForInference(const std::vector<std::string>& outputs);
+  /// Goes on from `saved`, and drops the gradients. Parameters that it lacks stay as they are.
+  void load(const Checkpoint& saved);
+  /// The parts of a file. With no `outputs`, the model has those that the session predicts.
+  std::vector<Tensor> exportForInference(const std::vector<std::string>& outputs);
 
  private:
   Computation* find(Graph graph) const;
+  void prepareTrainStep(Feeds feeds);
+  void runPreparedTrainStep(OutputAllocator allocateOutput);
+  void discardGradients();
   void requireValues() const;
   void requireOptimizer() const;
   void requireBatch(Graph graph, Feeds feeds) const;

@@ -100,15 +100,11 @@ void TrainingState::prepareOptimizerStep() const {
 }
 
 void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statistics) {
-  // Every train plan of a session updates the same ones.
-  if (statistics_.size() == statistics.size()) return;
-  std::vector<Statistic> tracked;
   for (const ir::Value statistic : statistics) {
     const Tensor live = scope.tensorOf(statistic);
-    require(static_cast<bool>(live), "The running statistics of batch normalisation must be parameters, not feeds");
-    tracked.push_back({live, live.clone()});
+    const auto isTracked = [&](const Statistic& tracked) { return tracked.live.data() == live.data(); };
+    if (std::ranges::none_of(statistics_, isTracked)) statistics_.push_back({live, live.clone()});
   }
-  statistics_ = std::move(tracked);
   for (const Entry& entry : entries_) {
     const auto isLive = [&](const Statistic& statistic) {
       return statistic.live.data() == entry.parameter->value.data();

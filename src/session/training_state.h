@@ -48,6 +48,8 @@ class TrainingState {
   void prepareOptimizerStep() const;
 
   RandomStream random;
+  /// Apart, so that evaluating does not change how training goes on.
+  RandomStream evaluationRandom;
   double baseLearningRate = 0.001;
   Schedule schedule;
 

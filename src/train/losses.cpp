@@ -8,6 +8,12 @@ namespace {
 
 using namespace ir;
 
+Value checkedLabels(Value labels, int64_t classes, int64_t ignoreIndex) {
+  return checkedRange(
+      labels, 0, classes, ignoreIndex,
+      text("The labels must be class numbers from 0 to ", classes - 1, " (or ", ignoreIndex, " to ignore an example)"));
+}
+
 /// Checked labels, in the forms that the losses need. All of them broadcast against the scores.
 class Labels {
  public:
@@ -20,9 +26,7 @@ class Labels {
             " need labels of shape ", shape_, ", but the labels have shape ", labels.shape());
     Shape kept = scores.shape();
     kept[axis_] = 1;
-    labels = checkedRange(labels, 0, classes, options.ignoreIndex,
-                          text("The labels must be class numbers from 0 to ", classes - 1, " (or ", options.ignoreIndex,
-                               " to ignore an example)"));
+    labels = checkedLabels(labels, classes, options.ignoreIndex);
     labels = reshape(labels, kept);
 
     Builder& builder = scores.builder();
@@ -82,6 +86,15 @@ Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options
     losses = losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * options.labelSmoothing;
   }
   return labels.reduce(losses);
+}
+
+Value nextTokenCrossEntropy(Value logits, Value labels, ClassOptions options) {
+  require(logits.rank() >= 2 && labels.shape() == sublist(logits.shape(), 0, logits.rank() - 1), "scores of shape ",
+          logits.shape(), " need one label for each position, but the labels have shape ", labels.shape());
+  options.classAxis = -1;
+  // Moving the labels spares cutting the logits, which are large, and padding their gradient.
+  labels = checkedLabels(labels, logits.size(-1), options.ignoreIndex);
+  return crossEntropy(logits, padAxis(labels, -1, -1, 1, static_cast<double>(options.ignoreIndex)), options);
 }
 
 Value negativeLogLikelihood(Value logProbabilities, Value labelNumbers, const ClassOptions& options) {

@@ -18,6 +18,8 @@ struct ClassOptions {
 /// Labels have the shape of the scores without the class axis. One that is out of range stops the run.
 /// The mean over no labels at all is 0.
 ir::Value crossEntropy(ir::Value logits, ir::Value labels, const ClassOptions& options);
+/// The classes are on the last axis, and each position predicts the label of the next.
+ir::Value nextTokenCrossEntropy(ir::Value logits, ir::Value labels, ClassOptions options);
 ir::Value negativeLogLikelihood(ir::Value logProbabilities, ir::Value labels, const ClassOptions& options);
 /// The gradient of crossEntropy in the logits, for graphs that arrive already differentiated.
 ir::Value crossEntropyGradient(ir::Value lossGradient, ir::Value logProbabilities, ir::Value labels,

@@ -50,8 +50,12 @@ TEST_CASE("a damaged file is read or refused, and nothing else") {
 
 TEST_CASE("nodes are sorted, and cycles and dangling names are refused") {
   const auto reread = [](std::vector<onnx::Node> nodes) {
-    const onnx::Model model{.opsets = {{"", 17}}, .nodes = std::move(nodes), .inputs = {{"x"}}, .outputs = {{"y"}}};
-    return onnx::readModel(bytesOf(writeModel(model)));
+    onnx::Model model;
+    model.opsets = {{"", 17}};
+    model.nodes = std::move(nodes);
+    model.inputs = {{"x"}};
+    model.outputs = {{"y"}};
+    return onnx::readModel(bytesOf(onnx::joinParts(writeModel(model))));
   };
   const auto negation = [](const std::string& from, const std::string& to) {
     return onnx::Node{to, "", "Neg", {from}, {to}};

@@ -60,6 +60,15 @@ std::vector<Case> elementwiseCases() {
           unary("erf", Erf),
           unary("sin", Sin),
           unary("cos", Cos),
+          {"tan", {{7}}, [](In x) { return map(Tan, {x[0] * 0.4}); }},
+          {"asin", {{7}}, [](In x) { return map(Asin, {x[0] * 0.4}); }},
+          {"acos", {{7}}, [](In x) { return map(Acos, {x[0] * 0.4}); }},
+          {"atanh", {{7}}, [](In x) { return map(Atanh, {x[0] * 0.4}); }},
+          unary("sinh", Sinh),
+          unary("cosh", Cosh),
+          unary("atan", Atan),
+          unary("asinh", Asinh),
+          unary("acosh", Acosh, 1.2),
           unary("flush", FlushTiny),
           binary("add", Add),
           binary("subtract", Subtract),
@@ -75,6 +84,13 @@ std::vector<Case> elementwiseCases() {
            {{5}, {5}},
            [](In x) { return x[0] * cast(maximum(equal(x[0], x[1]), lessOrEqual(x[0], x[1])), x[0].type()); }},
           {"cast", {{5}}, [](In x) { return cast(exp(cast(x[0], DType::Float64)), x[0].type()); }},
+          {"bits",
+           {{5}},
+           [](In x) {
+             Value bits = reinterpret(cast(x[0] * 2 + 8, DType::Uint8), DType::Int8);
+             for (const ScalarOp op : {ShiftLeft, BitXor, BitOr, ShiftRight}) bits = map(op, bits, 1);
+             return x[0] * cast(map(BitAnd, bits, 7), x[0].type());
+           }},
           {"softplus", {{5}}, [](In x) { return softplus(x[0]); }},
           {"both gelus", {{6}}, [](In x) { return gelu(x[0]) * tanhGelu(x[0]); }}};
 }
@@ -94,6 +110,14 @@ std::vector<Case> structuralCases() {
       {"scatter with repeats",
        {{2, 3, 2}},
        [](In x) { return scatter(ScalarOp::Add, x[0], indices(x, {2, 0, 2}), 4); }},
+      {"scatter by product, least and greatest",
+       {{2, 4, 2}},
+       [](In x) {
+         const auto by = [&](ScalarOp op) { return scatter(op, x[0], indices(x, {1, 0, 1, 1}), 2); };
+         return by(ScalarOp::Multiply) + by(ScalarOp::Min) * by(ScalarOp::Max);
+       }},
+      {"top k", {{5, 2}}, [](In x) { return gatherAlong(x[0], topPositions(ScalarOp::Max, x[0], 0, 3), 0); }},
+      {"running product", {{2, 5}}, [](In x) { return accumulate(ScalarOp::Multiply, x[0], 1); }},
       reduction("sum", ScalarOp::Add),
       reduction("product", ScalarOp::Multiply),
       reduction("least", ScalarOp::Min),

@@ -32,6 +32,7 @@ test('the default export and CommonJS have the same members', () => {
     'Tensor',
     'TrainingSession',
     'env',
+    'inspectModel',
     'registerBackend',
   ];
   expect(Object.keys(ort).sort()).toEqual(members);
@@ -125,7 +126,7 @@ test('weights load from a side file', async () => {
   expect((await (await open(Float32Array.of(0, 10, 20).buffer)).run({ x: floats([1, 2]) })).y).toEqual(
     floats([11, 22]),
   );
-  await expectError(open(new Uint8Array(8)), 2, /side file, which has only 8/);
+  await expectError(open(new Uint8Array(8)), 2, /side file 'weights.bin', which has only 8/);
   await expectError(InferenceSession.create(model), 3, /'weights.bin', which was not given/);
 });
 

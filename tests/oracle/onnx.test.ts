@@ -1,56 +1,49 @@
 // The onnx package's operator cases, and its checker on our exports.
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { InferenceSession, TrainingSession } from 'gradlet';
 import { expect, test } from 'vitest';
-import {
-  dropoutModel,
-  expectClose,
-  fixture,
-  inRepository,
-  openFixture,
-  readArtifacts,
-  temporaryFolder,
-} from '../support/index.ts';
+import { dropoutModel, expectClose, fixture, openFixture, readArtifacts, temporaryFolder } from '../support/index.ts';
 import { decodeBytes, decodeTensors, readCases } from './cases.ts';
 
-const page = readFileSync(inRepository('docs/operators.md'), 'utf8');
-const supported = new Set([...page.matchAll(/\| default \| (.*) \|/g)].flatMap(([, names]) => names.split(', ')));
-const cases = readCases('onnx_cases').filter(({ operators }) => operators.every((name) => supported.has(name)));
+const cases = readCases('onnx_cases');
 
-/** What a supported operator may still be refused for. The API reference lists the same limits. */
+/** What a case may be refused for. The API reference lists the same limits. */
 const LIMITS = [
-  /is not a supported reduction/,
-  /'tf_crop_and_resize' is not a supported/,
+  /^ {2}ai\.onnx\.(ml|preview)\./m,
+  /^ {2}(ImageDecoder|TfIdfVectorizer) /m,
   /uses ONNX opset [1-6],/,
-  /element type \d+ is not supported|unsupported element type/,
+  /the element type 1[45] is not supported/,
 ];
 
-async function check({ model, inputs, outputs }) {
-  const session = await InferenceSession.create(decodeBytes(model));
+async function check(session, { inputs, outputs, types }) {
   const actual = await session.run(decodeTensors(inputs)).finally(() => session.release());
+  // Rounding to 16 bits after each step or only at the end makes a difference of a few last places.
+  const [absolute, relative] = types.some((type) => type.endsWith('float16')) ? [2e-3, 1e-2] : [1e-5, 1e-3];
   for (const [name, expected] of Object.entries(decodeTensors(outputs))) {
     expect([actual[name].type, actual[name].dims]).toEqual([expected.type, expected.dims]);
-    if (expected.type.startsWith('float')) expectClose(actual[name].data, expected.data, 1e-5, 1e-3);
+    if (expected.type.startsWith('float')) expectClose(actual[name].data, expected.data, absolute, relative);
     else expect(actual[name].data).toEqual(expected.data);
   }
 }
 
-test('the cases of supported operators pass, or are refused for a known limit', async () => {
+test.each([
+  ['of plain tensors', false],
+  ['of sequences, optional values and narrow types', true],
+])('the cases %s pass, or are refused at load for a known limit', async (_, isWrapped) => {
+  const chosen = cases.filter((each) => each.isWrapped === isWrapped);
   const failures = [];
   let passed = 0;
-  for (const each of cases) {
-    try {
-      await check(each);
-      passed++;
-    } catch (error) {
-      if (error.code !== 9 || !LIMITS.some((limit) => limit.test(error.message)))
-        failures.push(`${each.name}: ${error.message}`);
-    }
+  for (const each of chosen) {
+    const note = (error) => void failures.push(`${each.name}: ${error.message}`);
+    const session = await InferenceSession.create(decodeBytes(each.model)).catch((error) => {
+      if (error.code !== 9 || !LIMITS.some((limit) => limit.test(error.message))) note(error);
+    });
+    if (session) await check(session, each).then(() => passed++, note);
   }
-  console.log(`${passed} of ${cases.length} cases passed.`);
+  console.log(`${passed} of ${chosen.length} cases passed.`);
   expect(failures).toEqual([]);
-  expect(passed).toBeGreaterThan(1000);
+  expect(passed / chosen.length).toBeGreaterThan(0.95);
 });
 
 test('exports pass onnx.checker, and keep their opset and symbolic sizes', async () => {

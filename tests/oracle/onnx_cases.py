@@ -1,42 +1,107 @@
-"""Collects the onnx package's operator test cases whose values a Tensor can hold. Usage: onnx_cases.py FOLDER"""
+"""Collects the onnx package's operator test cases. Usage: onnx_cases.py FOLDER
+
+The plain ones take and give tensors that a Tensor can hold. The others are wrapped so that they do: their inputs
+become part of the model, and their outputs are taken out of sequences and cast to float32.
+"""
 
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 from encoding import encode_array, encode_bytes, write_cases
+from onnx import helper, numpy_helper
 
 TYPES = {"bool", "float32", "float64", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
+READERS = {
+    "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+    "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+    "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+}
 
 
 def read_values(folder, prefix, declared):
     values = {}
     for index, value in enumerate(declared):
-        if not value.type.HasField("tensor_type"):
-            return None
-        array = onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"{prefix}_{index}.pb"))
-        if array.dtype.name not in TYPES:
-            return None
-        values[value.name] = encode_array(array)
+        message, convert = READERS[value.type.WhichOneof("value")]
+        values[value.name] = convert(message.FromString((folder / f"test_data_set_0/{prefix}_{index}.pb").read_bytes()))
     return values
 
 
-def read_case(folder):
-    model = onnx.load(folder / "model.onnx")
-    inputs = read_values(folder / "test_data_set_0", "input", model.graph.input)
-    outputs = read_values(folder / "test_data_set_0", "output", model.graph.output)
-    is_random = "training_dropout" in folder.name and "zero_ratio" not in folder.name
-    if inputs is None or outputs is None or is_random:
-        return None
+def is_plain(value):
+    return isinstance(value, np.ndarray) and value.dtype.name in TYPES
+
+
+def is_text(value):
+    return any(map(is_text, value)) if isinstance(value, list) else value is not None and value.dtype.kind in "OSU"
+
+
+def embed_input(graph, name, value):
+    if isinstance(value, list):
+        parts = [f"{name}.{index}" for index in range(len(value))]
+        graph.initializer.extend(map(numpy_helper.from_array, value, parts))
+        graph.node.insert(0, helper.make_node("SequenceConstruct" if parts else "SequenceEmpty", parts, [name]))
+    elif value is None:
+        graph.node.insert(0, helper.make_node("Optional", [], [name]))
+    else:
+        graph.initializer.append(numpy_helper.from_array(value, name))
+
+
+def expose_output(graph, name, value):
+    if not isinstance(value, list):
+        graph.node.append(helper.make_node("Cast", [name], [f"{name}.float"], to=onnx.TensorProto.FLOAT))
+        return {f"{name}.float": value.astype(np.float32)}
+    graph.node.append(helper.make_node("SequenceLength", [name], [f"{name}.length"]))
+    exposed = {f"{name}.length": np.array(len(value))}
+    for index, item in enumerate(value):
+        graph.initializer.append(numpy_helper.from_array(np.array(index), f"{name}.at{index}"))
+        graph.node.append(helper.make_node("SequenceAt", [name, f"{name}.at{index}"], [f"{name}.{index}"]))
+        exposed |= expose_output(graph, f"{name}.{index}", item)
+    return exposed
+
+
+def wrap(graph, inputs, outputs):
+    for name, value in inputs.items():
+        embed_input(graph, name, value)
+    exposed = {
+        key: array for name, value in outputs.items() for key, array in expose_output(graph, name, value).items()
+    }
+    del graph.input[:], graph.output[:]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in exposed)
+    return {}, exposed
+
+
+def is_random(name):
+    return "bernoulli" in name or ("training_dropout" in name and "zero_ratio" not in name)
+
+
+def load_cases():
+    """Each case's name, model, inputs and outputs."""
+    for folder in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
+        model = onnx.load(folder / "model.onnx")
+        inputs, outputs = (
+            read_values(folder, "input", model.graph.input),
+            read_values(folder, "output", model.graph.output),
+        )
+        if not is_random(folder.name) and not any(map(is_text, [*inputs.values(), *outputs.values()])):
+            yield folder.name, model, inputs, outputs
+
+
+def encode_case(name, model, inputs, outputs):
+    values = [*inputs.values(), *outputs.values()]
+    is_wrapped = not all(map(is_plain, values))
+    types = {value.dtype.name for value in values if isinstance(value, np.ndarray)}
+    if is_wrapped:
+        inputs, outputs = wrap(model.graph, inputs, outputs)
     return {
-        "name": folder.name,
-        "operators": sorted({node.op_type for node in model.graph.node}),
+        "name": name,
+        "isWrapped": is_wrapped,
+        "types": sorted(types),
         "model": encode_bytes(model.SerializeToString()),
-        "inputs": inputs,
-        "outputs": outputs,
+        "inputs": {key: encode_array(value) for key, value in inputs.items()},
+        "outputs": {key: encode_array(value) for key, value in outputs.items()},
     }
 
 
 if __name__ == "__main__":
-    folders = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())
-    write_cases(sys.argv[1], "onnx_cases", [case for case in map(read_case, folders) if case])
+    write_cases(sys.argv[1], "onnx_cases", [encode_case(*case) for case in load_cases()])

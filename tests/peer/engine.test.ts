@@ -1,8 +1,7 @@
 // gradlet together with onnxruntime-web: the old training build, and the current stock runtime.
-import { createRequire } from 'node:module';
 import { TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
-import { loadPeer } from '../../tools/peer.ts';
+import { loadPeer, loadStockRuntime } from '../../tools/peer.ts';
 import {
   allParameters,
   batchFor,
@@ -11,7 +10,6 @@ import {
   expectGolden,
   fixture,
   GOLDEN_FOLDER,
-  inRepository,
   openFixture,
   readArtifacts,
   runInNewProcess,
@@ -19,8 +17,7 @@ import {
   trainSteps,
 } from '../support/index.ts';
 
-const stock = createRequire(inRepository('tools/peers/'))('onnxruntime-web-current');
-stock.env.wasm.numThreads = 1;
+const stock = loadStockRuntime();
 
 describe("the old build's own JavaScript on our engine", () => {
   const onOurEngine = (code) =>

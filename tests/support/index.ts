@@ -114,3 +114,13 @@ export function temporaryFolder() {
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
+
+/** From the generated table, without the families that only ONNX Runtime's own training graphs hold. */
+export function differentiableOperators() {
+  const rows = readFileSync(inRepository('docs/operators.md'), 'utf8').matchAll(
+    /^\| (.+?) \| (default|com\.microsoft) \| (\w.*?) \|/gm,
+  );
+  return [...rows]
+    .filter(([, family]) => !/training|gradients|older|optimizers/i.test(family))
+    .flatMap(([, , domain, names]) => names.split(', ').map((name) => (domain === 'default' ? name : `ms.${name}`)));
+}

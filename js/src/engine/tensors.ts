@@ -2,6 +2,7 @@
 import { Tensor } from 'onnxruntime-common';
 import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
 import type { Frame } from './frame.js';
+import type { CallName } from './module.js';
 
 interface ArrayClass {
   readonly name: string;
@@ -98,13 +99,37 @@ function readStrings(frame: Frame, block: number, count: number): string[] {
   });
 }
 
-/** A copy of the engine's tensor. */
-export function readTensor(frame: Frame, handle: number): Tensor {
+function locate(
+  frame: Frame,
+  handle: number,
+): { code: number | undefined; data: number; dims: number[]; size: number } {
   const [code, data = 0, dimsAddress = 0, rank = 0] = frame.results(4, (...addresses) =>
     frame.call('OrtGetTensorData', handle, ...addresses),
   );
   const dims = frame.readWords(frame.own('OrtFree', dimsAddress), rank);
-  const size = dims.reduce((product, length) => product * length, 1);
+  return { code, data, dims, size: dims.reduce((product, length) => product * length, 1) };
+}
+
+/** For calls that return a tensor of strings. */
+export function takeStrings(frame: Frame, call: CallName, ...values: number[]): string[] {
+  return readTensor(frame, frame.own('OrtReleaseTensor', frame.create(call, ...values))).data as string[];
+}
+
+/** Joins tensors of uint8, which it releases. */
+export function takeFile(frame: Frame, handles: readonly number[]): Uint8Array {
+  const parts = handles.map((handle) => frame.own('OrtReleaseTensor', handle)).map((handle) => locate(frame, handle));
+  const file = new Uint8Array(parts.reduce((total, { size }) => total + size, 0));
+  let offset = 0;
+  for (const { data, size } of parts) {
+    file.set(frame.bytesAt(data, size), offset);
+    offset += size;
+  }
+  return file;
+}
+
+/** A copy of the engine's tensor. */
+export function readTensor(frame: Frame, handle: number): Tensor {
+  const { code, data, dims, size } = locate(frame, handle);
   if (code === STRING_CODE) return new Tensor('string', readStrings(frame, data, size), dims);
   for (const [type, [typeCode, Elements]] of NUMERIC_TYPES) {
     if (typeCode !== code) continue;

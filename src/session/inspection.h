@@ -1,0 +1,11 @@
+// Describes a model without running it.
+#pragma once
+
+#include "format/model.h"
+
+namespace gradlet {
+
+/// JSON, in the form of ModelInspection in js/src/inspect.ts.
+std::string inspectModel(onnx::Model model);
+
+}  // namespace gradlet

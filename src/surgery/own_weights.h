@@ -1,0 +1,15 @@
+// Gives every weight of a model an initializer of its own, so that it can be trained by itself.
+#pragma once
+
+#include "format/model.h"
+
+namespace gradlet::surgery {
+
+/// Float tensors in Constant nodes become initializers. Tensors that an exporter stored once only because they
+/// were equal, as the scales and running variances of fresh layers are, are parted again. Tied weights stay tied.
+void separateWeights(onnx::Model& model);
+
+/// Whether all its elements are the same.
+bool isUniform(const Tensor& tensor);
+
+}  // namespace gradlet::surgery
