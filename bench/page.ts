@@ -1,80 +1,103 @@
-// The benchmark's code in the page. Every contender runs exactly this.
+// The benchmark's code in the page.
 import type { ProfileEntry } from 'gradlet';
-import { seededRandom } from '../tools/fixtures/batches.ts';
-import type { Workload } from './workloads.ts';
+import { type Form, type Opened, openSession } from './engines/sessions.ts';
+import { type Batch, DATA_FOLDER, type Engine, fetchBatches, type Step, type Workload } from './workloads.ts';
 
-export interface Contender {
-  name: string;
-  module: string;
-  /** Trains the plain model with gradlet's own gradients, instead of the artifacts. */
-  usesPlainModel?: boolean;
-}
+export type Contender = Form | 'jax' | 'tfjs';
 
-// The other library has the same interface, as far as this file uses it.
-type Library = typeof import('gradlet');
-type Session = import('gradlet').TrainingSession;
+let opened: Opened | undefined;
+let step: Step;
+let batches: Batch[];
+let count = 0;
+const stepOnNext = (): Promise<number> => step(batches[count++ % batches.length] as Batch);
 
-const PREPARED_BATCHES = 64;
+/** Every engine keeps its tensors in WebAssembly memories, which it makes or gets from an instance. */
+const memories = new Set<WebAssembly.Memory>();
 
-let session: Session;
-let step: () => Promise<number>;
-
-async function open(library: Library, contender: Contender, workload: Workload): Promise<Session> {
-  const folder = `/bench/models/${workload.model}`;
-  const fromArtifacts = await library.TrainingSession.create({
-    checkpointState: `${folder}/nominal_checkpoint`,
-    trainModel: `${folder}/training_model.onnx`,
-    evalModel: `${folder}/eval_model.onnx`,
-    optimizerModel: `${folder}/optimizer_model.onnx`,
+function watchMemories(): void {
+  const note = (value: unknown): void => void (value instanceof WebAssembly.Memory && memories.add(value));
+  WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+    construct(Memory, [descriptor]) {
+      const memory = new Memory(descriptor);
+      note(memory);
+      return memory;
+    },
   });
-  const random = seededRandom(1);
-  const weights = Float32Array.from(
-    { length: await fromArtifacts.getParametersSize(false) },
-    () => 0.1 * random() - 0.05,
-  );
-  await fromArtifacts.loadParametersBuffer(new Uint8Array(weights.buffer), false);
-  if (!contender.usesPlainModel) return fromArtifacts;
-  const optimizer = { epsilon: 1e-6, weightDecay: 0 };
-  return library.TrainingSession.fromModel(await fromArtifacts.exportModel(), { loss: 'crossEntropy', optimizer });
+  for (const name of ['instantiate', 'instantiateStreaming'] as const) {
+    const original = WebAssembly[name] as (...args: unknown[]) => Promise<WebAssembly.WebAssemblyInstantiatedSource>;
+    const watched = async (...args: unknown[]): Promise<unknown> => {
+      const result = await original(...args);
+      Object.values((result.instance ?? result).exports).forEach(note);
+      return result;
+    };
+    Object.assign(WebAssembly, { [name]: watched });
+  }
 }
 
-/** Returns the losses of the first three steps. */
-export async function prepare(contender: Contender, workload: Workload, threads: number): Promise<number[]> {
-  const library: Library = await import(contender.module);
-  library.env.wasm.numThreads = threads;
-  session = await open(library, contender, workload);
-  if (library.env.wasm.numThreads !== threads) throw new Error(`${contender.name} did not get ${threads} threads.`);
+export const memoryBytes = async (): Promise<number> => [...memories].reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
 
-  const random = seededRandom(2);
-  const dims = [workload.batchSize, ...workload.exampleShape];
-  const batches = Array.from({ length: PREPARED_BATCHES }, () => ({
-    pixels: Float32Array.from({ length: dims.reduce((a, b) => a * b) }, random),
-    labels: BigInt64Array.from({ length: workload.batchSize }, () => BigInt(Math.floor(10 * random()))),
-  }));
-  let count = 0;
-  step = async () => {
-    const { pixels, labels } = batches[count++ % PREPARED_BATCHES] as (typeof batches)[number];
-    const outputs = await session.runTrainStep({
-      input: new library.Tensor('float32', pixels, dims),
-      labels: new library.Tensor('int64', labels),
-    });
-    await session.runOptimizerStep();
-    await session.lazyResetGrad();
-    return Number(Object.values(outputs)[0]?.data[0]);
-  };
-  return [await step(), await step(), await step()];
+/** Returns the losses of the first three steps, and the milliseconds from the import to the end of the first. */
+export async function prepare(contender: Contender, workload: Workload, threads: number): Promise<{ losses: number[]; startup: number }> {
+  watchMemories();
+  batches = await fetchBatches(workload);
+  const start = performance.now();
+  if (contender === 'jax' || contender === 'tfjs') {
+    const path = `/build/bench/engines/${contender}.js`;
+    step = await ((await import(path)) as Engine).open(workload, threads);
+  } else {
+    opened = await openSession(contender, workload, threads, { logSeverityLevel: contender === 'peer' ? 3 : 1 });
+    ({ step } = opened);
+  }
+  const first = await stepOnNext();
+  const startup = performance.now() - start;
+  return { losses: [first, await stepOnNext(), await stepOnNext()], startup };
 }
 
-/** Milliseconds per step, over at least `duration` milliseconds. */
+/** Milliseconds per step, over at least one step and `duration` milliseconds. */
 export async function time(duration: number): Promise<number> {
   const start = performance.now();
   let steps = 0;
-  for (; performance.now() - start < duration; steps++) await step();
+  for (; steps === 0 || performance.now() - start < duration; steps++) await stepOnNext();
   return (performance.now() - start) / steps;
 }
 
 export async function profile(duration: number): Promise<ProfileEntry[]> {
-  session.startProfiling();
+  opened?.session.startProfiling();
   await time(duration);
-  return session.endProfiling();
+  return opened?.session.endProfiling() ?? [];
+}
+
+/** The milliseconds of each of the first steps on a batch of `factor` times the size. */
+export async function timeAtNewSize(factor: number, steps: number): Promise<number[]> {
+  const resized = <Values extends Batch['input']>(values: Values): Values =>
+    Reflect.construct(values.constructor, [Array.from({ length: Math.round(values.length * factor) }, (_, index) => values[index % values.length])]);
+  const { input, labels } = batches[0] as Batch;
+  const batch = { input: resized(input), labels: resized(labels) };
+  const times: number[] = [];
+  while (times.length < steps) {
+    const start = performance.now();
+    await step(batch);
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
+let timeProduct: (() => Promise<number>) | undefined;
+
+/** GFLOP/s of gradlet's own product of two 512 by 512 matrices, with the packing of both. */
+export async function productRate(): Promise<number> {
+  if (timeProduct === undefined) {
+    const { InferenceSession, Tensor } = (opened as Opened).library;
+    const matrix = (): InstanceType<typeof Tensor> => new Tensor(Float32Array.from({ length: 512 * 512 }, Math.random), [512, 512]);
+    const feeds = { a: matrix(), b: matrix() };
+    const session = await InferenceSession.create(`${DATA_FOLDER}/product.onnx`);
+    timeProduct = async () => {
+      session.startProfiling();
+      for (let run = 0; run < 60; run++) await session.run(feeds);
+      const [{ flops, calls, milliseconds }] = session.endProfiling() as [ProfileEntry];
+      return (flops * calls) / milliseconds / 1e6;
+    };
+    await timeProduct();
+  }
+  return timeProduct();
 }

@@ -23,3 +23,6 @@ endif()
 
 add_executable(list_operators EXCLUDE_FROM_ALL tools/list_operators.cpp)
 target_link_libraries(list_operators PRIVATE gradlet)
+
+add_executable(native_bench EXCLUDE_FROM_ALL bench/native.cpp)
+target_link_libraries(native_bench PRIVATE gradlet)

@@ -1,7 +1,6 @@
 // The commands of ./dev. Each loads its own code, because some of it needs packages that it installs first.
 import { availableParallelism } from 'node:os';
 import { buildPackage, buildRuntime } from './build.ts';
-import { installChromium, installPeers } from './install.ts';
 import { DevError, run } from './process.ts';
 
 const commands: Record<string, (args: string[]) => Promise<void>> = {
@@ -13,13 +12,7 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
     run('node', ['examples/mnist/train.ts', `--threads=${threads}`, ...args]);
   },
 
-  async bench(args) {
-    installChromium();
-    installPeers();
-    await buildRuntime(['relaxed', 'relaxed-threads']);
-    run('node', ['bench/run.ts', ...args]);
-  },
-
+  bench: async (args) => (await import('./bench.ts')).runBench(args),
   example: async (args) => (await import('./examples.ts')).runExample(args),
   test: async (args) => (await import('./test.ts')).runTests(args),
   lint: async () => (await import('./lint.ts')).lint(),

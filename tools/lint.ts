@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
-import { environment, installPackages } from './install.ts';
+import { environment, installPackages, installPeers } from './install.ts';
 import { findLayerViolations } from './layers.ts';
 import { DevError, outputOf, root, run, succeeds } from './process.ts';
 
@@ -37,6 +37,8 @@ export function format(): void {
 export async function lint(): Promise<void> {
   // This checks the types of js/src too, and the examples need the declarations that it writes.
   await buildPackage();
+  // The benchmark is checked against their types.
+  installPeers();
   const native = buildTargets('native', ['generated_headers']);
   const checks: Record<string, () => boolean> = {
     layers: () => reportsNothing(findLayerViolations(join(root, 'src'))),

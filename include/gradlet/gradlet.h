@@ -159,8 +159,8 @@ GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* sess
 GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input,
                                                      int graph);
 
-/* The inputs that may follow those, as a tensor of strings: a decoder's past. Give none of them, or all, with NULL
- * for any that is left out. */
+/* The inputs that may follow those, as a tensor of strings: a decoder's past, and those that a new head made
+ * needless. Give none of them, or all, with NULL for any that is left out. */
 GRADLET_API GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph);
 
 GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,

@@ -13,6 +13,7 @@ constexpr uint64_t kCacheLine = 64;
 
 uint64_t Arena::allocate(uint64_t size) {
   size = roundUp(size, kCacheLine);
+  peak_ = std::max(peak_, used_ += size);
   auto best = gaps_.end();
   for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
     const uint64_t room = gap->end - gap->begin;
@@ -31,6 +32,7 @@ uint64_t Arena::allocate(uint64_t size) {
 
 void Arena::release(uint64_t offset, uint64_t size) {
   Gap freed{offset, offset + roundUp(size, kCacheLine)};
+  used_ -= freed.end - freed.begin;
   auto next = std::ranges::lower_bound(gaps_, offset, {}, &Gap::begin);
   if (next != gaps_.end() && next->begin == freed.end) {
     freed.end = next->end;

@@ -12,6 +12,8 @@ class Arena {
   void release(uint64_t offset, uint64_t size);
   /// The size that the block must have.
   uint64_t size() const { return size_; }
+  /// The most that was in use at once.
+  uint64_t peak() const { return peak_; }
 
  private:
   struct Gap {
@@ -21,6 +23,8 @@ class Arena {
 
   std::vector<Gap> gaps_;  // ascending, and never adjacent
   uint64_t size_ = 0;
+  uint64_t used_ = 0;
+  uint64_t peak_ = 0;
 };
 
 }  // namespace gradlet::compile

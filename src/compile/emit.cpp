@@ -268,7 +268,7 @@ class Emitter {
 
 plan::Plan emitPlan(const ir::Graph& graph, const TaskList& list, const Schedule& schedule, Placement placement) {
   std::vector<plan::Step> steps = Emitter(graph, list, schedule, placement).run();
-  return {std::move(steps), std::move(placement.constants), graph.slotCount, placement.arenaSize};
+  return {std::move(steps), std::move(placement.constants), graph.slotCount, placement.arenaSize, placement.liveSize};
 }
 
 }  // namespace gradlet::compile

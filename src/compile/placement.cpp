@@ -26,6 +26,7 @@ class Placer {
       releaseAfter(group);
     }
     placement_.arenaSize = arena_.size();
+    placement_.liveSize = arena_.peak();
     return std::move(placement_);
   }
 

@@ -12,6 +12,7 @@ struct Placement {
   std::vector<Result> deferred;
   std::vector<Tensor> constants;
   uint64_t arenaSize = 0;
+  uint64_t liveSize = 0;
 };
 
 Placement place(const TaskList& list, const Schedule& schedule, int32_t slotCount, bool inPlace);

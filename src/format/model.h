@@ -27,6 +27,10 @@ struct ValueInfo {
   std::optional<std::vector<Dimension>> shape;  // absent if even the rank is unknown
   /// The declared type, still encoded, unless it is a plain tensor of a known element type.
   std::string otherType;
+  /// What PyTorch's newer exporter records of an initializer: that it was a buffer and not a parameter, or the
+  /// values that it was computed from, each in single quotes.
+  bool wasBuffer = false;
+  std::string foldedFrom;
 };
 
 struct Graph;
@@ -101,6 +105,8 @@ struct Graph {
   std::vector<ValueInfo> outputs;
   /// Declarations of other values. Like those of the outputs they may be wrong, so nothing is computed from them.
   std::vector<ValueInfo> hints;
+  /// From that exporter too. Each parameter stands in it as PARAMETER target='name'.
+  std::string torchSignature;
 };
 
 struct OpsetImport {

@@ -2,6 +2,7 @@
 #include "format/onnx_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -62,13 +63,18 @@ std::string readDomain(const WireReader& in) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+/// The value of a metadata entry if it has this key, or else nothing.
+std::string valueUnder(std::string_view key, Bytes entry) {
+  std::array<std::string, 2> parts;
+  for (WireReader in(entry); in.next();) parts[in.field() == 1 ? 0 : 1] = in.string();
+  return parts[0] == key ? parts[1] : "";
+}
+
 /// PyTorch lists a node's scopes as ['', 'encoder', 'encoder.query', 'linear']: the modules, then the operator.
 void readModulePath(Bytes entry, Node& node) {
-  std::string key;
-  std::string scopes;
-  for (WireReader in(entry); in.next();) (in.field() == 1 ? key : scopes) = in.string();
+  const std::string scopes = valueUnder("pkg.torch.onnx.name_scopes", entry);
   const size_t end = scopes.rfind("', '");
-  if (key != "pkg.torch.onnx.name_scopes" || end == std::string::npos || end == 0) return;
+  if (end == std::string::npos || end == 0) return;
   const size_t begin = scopes.rfind('\'', end - 1) + 1;
   node.module = scopes.substr(begin, end - begin);
 }
@@ -131,6 +137,10 @@ ValueInfo readValueInfo(Bytes message) {
   for (WireReader in(message); in.next();) {
     if (in.field() == 1) value.name = in.string();
     if (in.field() == 2) readType(in, value);
+    if (in.field() != 4) continue;
+    const std::string kind = valueUnder("pkg.torch.export.graph_signature.InputSpec.kind", in.bytes());
+    value.wasBuffer = value.wasBuffer || kind == "BUFFER" || kind == "CONSTANT_TENSOR";
+    value.foldedFrom += valueUnder("pkg.onnxscript.optimizer.folded_from", in.bytes());
   }
   return value;
 }
@@ -144,6 +154,7 @@ void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& externa
     case 12: return graph.outputs.push_back(readValueInfo(in.bytes()));
     case 13: return graph.hints.push_back(readValueInfo(in.bytes()));
     case 15: return graph.initializers.push_back(readSparseTensor(in.bytes()));
+    case 16: graph.torchSignature += valueUnder("pkg.torch.export.ExportedProgram.graph_signature", in.bytes()); return;
     default: return;
   }
 }

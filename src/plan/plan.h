@@ -190,6 +190,7 @@ struct Plan {
   std::vector<Tensor> constants;
   int32_t slotCount = 0;
   uint64_t arenaSize = 0;
+  uint64_t liveSize = 0;  // the most of it that holds values at once
 };
 
 }  // namespace gradlet::plan

@@ -51,7 +51,13 @@ std::unordered_set<std::string> findTargets(onnx::Model& model, const LoraOption
 AdaptedModel adaptModel(onnx::Model model, const TrainingOptions& options) {
   const uint64_t seed = options.seed.value_or(RandomStream().seed());
   AdaptedModel adapted;
-  if (options.head) adapted.newWeights = addHead(model, *options.head, options, seed);
+  if (options.head) {
+    adapted.droppedInputs = model.inputs;
+    adapted.newWeights = addHead(model, *options.head, options, seed);
+    std::erase_if(adapted.droppedInputs, [&](const onnx::ValueInfo& input) {
+      return std::ranges::count(model.inputs, input.name, &onnx::ValueInfo::name) > 0;
+    });
+  }
   if (const std::optional<LoraOptions>& lora = options.lora) {
     const std::unordered_set<std::string> targets = findTargets(model, *lora, adapted.newWeights);
     const auto isTarget = [&](const surgery::LinearLayer& layer) {

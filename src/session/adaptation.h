@@ -12,6 +12,8 @@ struct AdaptedModel {
   std::shared_ptr<const onnx::Model> exported;
   std::vector<surgery::Merge> merges;
   std::vector<std::string> newWeights;
+  /// The source's inputs that nothing before a new head reads.
+  std::vector<onnx::ValueInfo> droppedInputs;
 };
 
 AdaptedModel adaptModel(onnx::Model model, const TrainingOptions& options);

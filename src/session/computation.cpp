@@ -1,6 +1,8 @@
 #include "session/computation.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -99,6 +101,7 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
 }
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
+  const auto start = std::chrono::steady_clock::now();
   Compiled compiled{.variant = Ints(variant.begin(), variant.end())};
   Scope scope(runtime.executor(), feeds);
   try {
@@ -119,8 +122,9 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
   for (const TensorView& feed : feeds)
     compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
   compiled.plan = compile::compile(scope.builder().graph(), runtime.compileOptions());
-  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "': ", compiled.plan.steps.size(), " steps and ",
-                      compiled.plan.arenaSize, " bytes of arena");
+  const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10, " ms: ", compiled.plan.steps.size(),
+                      " steps and ", compiled.plan.arenaSize, " bytes of arena, of which at most ", compiled.plan.liveSize, " are live");
   compiled.bindings = scope.takeBindings();
   return compiled;
 }

@@ -85,7 +85,7 @@ void updateParameters(Scope& scope, const TrainingState& state, const OptimizerO
 Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
                        const SessionOptions& sessionOptions) {
   const std::shared_ptr<const onnx::Model>& model = adapted.trained;
-  const auto objective = std::make_shared<const Objective>(model, options, sessionOptions);
+  const auto objective = std::make_shared<const Objective>(adapted, options, sessionOptions);
   const std::vector<std::string> predictions = objective->predictionNames();
   std::vector<std::string> everything = predictions;
   everything.insert(everything.end(), objective->targets().begin(), objective->targets().end());

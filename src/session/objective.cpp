@@ -63,9 +63,9 @@ Value lossOf(const LossOptions& loss, Value output, Value target) {
 
 }  // namespace
 
-Objective::Objective(std::shared_ptr<const onnx::Model> model, const TrainingOptions& options,
+Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options,
                      const SessionOptions& sessionOptions)
-    : model_(std::move(model)),
+    : model_(adapted.trained),
       losses_(options.losses),
       extraOutputs_(options.outputs),
       inputs_(sessionOptions.withOverrides(model_->inputs)) {
@@ -83,6 +83,12 @@ Objective::Objective(std::shared_ptr<const onnx::Model> model, const TrainingOpt
     targets_.push_back(name);
   }
   optionalInputCount_ = putOptionalLast(inputs_);
+  // Feeds that suited the source model still do.
+  for (const onnx::ValueInfo& dropped : adapted.droppedInputs) {
+    if (feedIndex(dropped.name) < inputs_.size()) continue;
+    inputs_.push_back({.name = dropped.name});
+    ++optionalInputCount_;
+  }
 }
 
 std::vector<std::string> Objective::outputNames() const {

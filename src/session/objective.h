@@ -7,7 +7,7 @@ namespace gradlet {
 
 class Objective {
  public:
-  Objective(std::shared_ptr<const onnx::Model> model, const TrainingOptions& options,
+  Objective(const AdaptedModel& adapted, const TrainingOptions& options,
             const SessionOptions& sessionOptions);
 
   const onnx::Model& model() const { return *model_; }

@@ -98,7 +98,7 @@ bool looksLikeWeight(const onnx::Initializer& initializer, const Uses& uses, con
   if (!isFloat(value.type()) || isTinyFloat(value.type()) || value.shape().empty() || value.size() == 0) return false;
   if (uses.statistics.contains(name) || looksLikeMask(value, belongsToLayer || uses.tables.contains(name)))
     return false;
-  if (uses.settings.contains(name) && (!belongsToLayer || surgery::isUniform(value))) return false;
+  if (uses.settings.contains(name) && !isNamed && (!belongsToLayer || surgery::isUniform(value))) return false;
   if (angleSources.contains(name) && looksLikeFrequencies(value)) return false;
   return value.size() > 1 || belongsToLayer || isNamed;
 }
@@ -120,6 +120,34 @@ void dropConstants(std::vector<const onnx::Initializer*>& weights, const Uses& u
   std::erase_if(weights, [&](const onnx::Initializer* weight) {
     const bool isOfLayer = uses.ofLayers.contains(weight->name) || uses.tables.contains(weight->name);
     return weight->wasConstant && (!isOfLayer || surgery::isUniform(weight->value));
+  });
+}
+
+/// The names in `list` that follow `opening` and end at a single quote.
+NameSet quotedNames(std::string_view list, std::string_view opening) {
+  NameSet names;
+  for (size_t start = list.find(opening); start != std::string_view::npos; start = list.find(opening)) {
+    list.remove_prefix(start + opening.size());
+    const size_t end = std::min(list.find('\''), list.size());
+    names.insert(list.substr(0, end));
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return names;
+}
+
+/// Drops what PyTorch itself would not train, where its exporter says so.
+void dropBuffers(std::vector<const onnx::Initializer*>& weights, const onnx::Model& model, const Uses& uses) {
+  const NameSet parameters = quotedNames(model.torchSignature, "PARAMETER target='");
+  const auto isParameter = [&](std::string_view name) { return parameters.contains(name); };
+  NameSet buffers;
+  for (const onnx::ValueInfo& hint : model.hints) {
+    const bool isFixed = !hint.foldedFrom.empty() && std::ranges::none_of(quotedNames(hint.foldedFrom, "'"), isParameter);
+    if (!parameters.empty() && (hint.wasBuffer || isFixed)) buffers.insert(hint.name);
+  }
+  // A fresh scale or bias may have been stored under the name of an equal running statistic.
+  std::erase_if(weights, [&](const onnx::Initializer* weight) {
+    const bool mayBeShared = weight->name.find("running_") != std::string::npos && uses.ofLayers.contains(weight->name);
+    return buffers.contains(weight->name) && !mayBeShared;
   });
 }
 
@@ -153,6 +181,7 @@ InitializerRoles findInitializerRoles(const onnx::Model& model, std::span<const 
     if (reachesTargets.contains(initializer.name) && looksLikeWeight(initializer, uses, angleSources))
       weights.push_back(&initializer);
   }
+  dropBuffers(weights, model, uses);
   dropRotations(weights);
   dropConstants(weights, uses);
   InitializerRoles roles{.statistics = uses.statistics};

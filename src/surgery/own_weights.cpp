@@ -83,20 +83,19 @@ void separateReaders(onnx::Model& model) {
   std::unordered_set<std::string> claimed;
   std::map<std::pair<std::string, std::string>, std::string> ownNames;
   for (Node* node : allNodesOf(model)) {
+    const std::string scale = node->input(1);
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       std::string& input = node->inputs[i];
       const auto found = tensors.find(input);
       if (found == tensors.end() || found->second.shape().empty() || !isUniform(found->second)) continue;
-      const bool isBatchNorm = node->is("BatchNormalization");
-      if (node->module.empty() && !isBatchNorm) continue;
+      if (node->module.empty() && !node->is("BatchNormalization")) continue;
       // Without modules, layers that share their scale are taken for one layer that runs twice.
-      const std::string owner = node->module.empty() ? node->input(1) : node->module;
-      const std::string wanted = text(i == 1 && node->module.empty() ? "" : owner, ".", roleOf(*node, i));
-      std::string& own = ownNames[{input, wanted}];
+      const std::string owner = node->module.empty() ? scale : node->module;
+      std::string& own = ownNames[{input, text(owner, ".", roleOf(*node, i))}];
       if (own.empty()) {
-        own = claimed.insert(input).second
-                  ? input
-                  : names.take(node->module.empty() ? text(input, ".", roleOf(*node, i)) : wanted);
+        // What the exporter worked out by itself, such as "val_8", keeps a name that does not suggest a weight.
+        const std::string name = input.starts_with("val_") ? text(input, ".", owner) : text(owner, ".", roleOf(*node, i));
+        own = claimed.insert(input).second ? input : names.take(name);
         if (own != input) model.initializers.push_back({own, found->second.clone()});
       }
       input = own;

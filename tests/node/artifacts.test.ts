@@ -80,7 +80,7 @@ test.each(['mlp-mse-sgd', 'mlp-bce-clipped', 'mlp-custom'])('%s predicts what en
 });
 
 test('a nominal checkpoint trains once its parameters are loaded, with or without an optimizer', async () => {
-  const folder = fixture('../../bench/models/mlp');
+  const folder = fixture('nominal');
   const session = await TrainingSession.create({
     checkpointState: `${folder}/nominal_checkpoint`,
     trainModel: `${folder}/training_model.onnx`,

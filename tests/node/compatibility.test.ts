@@ -1,9 +1,10 @@
 // The parts of onnxruntime-web's interface that programs rely on.
 import { createRequire } from 'node:module';
 import ort, { InferenceSession, Tensor } from 'gradlet';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import {
   batchFor,
+  captureWarnings,
   expectError,
   fixture,
   floats,
@@ -15,12 +16,6 @@ import {
 } from '../support/index.ts';
 
 const feeds = batchFor('mlp', 0);
-
-function captureWarnings() {
-  const spy = vi.spyOn(console, 'warn').mockImplementation(() => {});
-  onTestFinished(() => spy.mockRestore());
-  return () => spy.mock.calls.join('\n');
-}
 
 test('the default export and CommonJS have the same members', () => {
   const members = [

@@ -1,4 +1,5 @@
 // What a training session does with gradients, parameters and options.
+import { writeFileSync } from 'node:fs';
 import * as fc from 'fast-check';
 import { Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
@@ -15,6 +16,7 @@ import {
   openFixture,
   randomFloats,
   seededRandom,
+  expectSameTensors, gradientsOn, runInNewProcess, temporaryFolder, ints,
 } from '../support/index.ts';
 
 const openMlp = (options = {}) =>
@@ -236,4 +238,56 @@ test('more batch sizes than there are cached plans still give the same losses', 
   const first = await lossAt(1);
   for (let size = 2; size < 40; size++) await lossAt(size);
   expect(await lossAt(1)).toBe(first);
+});
+
+test('two heads have a weighted loss each', async () => {
+  const model = onnxModel({
+    inputs: { x: { type: 'float32', dims: ['batch', 1] } },
+    outputs: { scores: {}, size: {} },
+    initializers: { classes: floats([0, 0], [1, 2]), line: floats([3], [1, 1]) },
+    nodes: [['MatMul', ['x', 'classes'], ['scores']], ['MatMul', ['x', 'line'], ['size']]],
+  });
+  const session = await TrainingSession.fromModel(model, { loss: [{ type: 'crossEntropy', scale: 2 }, { type: 'mse', output: 'size', scale: 0.5 }] });
+  const results = await gradientsOn(session, { x: floats([1], [1, 1]), labels: ints([1]), target: floats([1], [1, 1]) });
+  expectSameTensors(results, { loss: floats([2 * Math.LN2 + 0.5 * 4], []), classes: floats([1, -1], [1, 2]), line: floats([2], [1, 1]) });
+});
+
+test('two sessions average their weights', async () => {
+  const sessions = await Promise.all([1, 2].map((seed) => TrainingSession.fromModel(dropoutModel(), { loss: 'crossEntropy', seed })));
+  for (const [index, session] of sessions.entries()) await session.step(batchFor('mlp', index));
+  const [a, b] = await Promise.all(sessions.map((session) => session.getContiguousParameters(false)));
+  expect(a.data).not.toEqual(b.data);
+  for (const session of sessions) await session.loadParametersBuffer(a.data.map((value, index) => (value + b.data[index]) / 2), false);
+  expectSameTensors(...(await Promise.all(sessions.map((session) => session.predict(batchFor('mlp', 2))))), 0, 0);
+});
+
+test('memory stays flat over 10,000 steps and 200 sessions', () => {
+  const path = `${temporaryFolder()}/model.onnx`;
+  writeFileSync(path, dropoutModel());
+  const tops = runInNewProcess(`
+    import { readFileSync } from 'node:fs';
+    import { batchFor } from '../../tools/fixtures/batches.ts';
+    let memory;
+    const { instantiate } = WebAssembly;
+    WebAssembly.instantiate = async (...all) => {
+      const result = await instantiate(...all);
+      memory = Object.values(result.instance.exports).find((value) => value instanceof WebAssembly.Memory);
+      return result;
+    };
+    const { env, TrainingSession } = await import('gradlet');
+    env.wasm.numThreads = 1;
+    const model = readFileSync(process.argv[2]);
+    // The heap grows upward, so its last byte in use shows a leak long before the memory has to grow.
+    const top = () => new Uint8Array(memory.buffer).findLastIndex(Boolean);
+    const tops = [];
+    for (let round = 0; round < 200; round++) {
+      const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy', head: { outputs: 3 }, lora: { rank: 2 } });
+      for (let step = 0; step < 50; step++) await session.step(batchFor('mlp', step % 3));
+      await session.loadCheckpoint(await session.saveCheckpoint());
+      await session.exportModel();
+      await session.release();
+      if (round === 19 || round === 199) tops.push(top());
+    }
+    console.log(JSON.stringify(tops));`, path);
+  expect(tops[1] - tops[0]).toBeLessThan(20_000);
 });

@@ -55,6 +55,44 @@ class TwoWayLstm(nn.Module):
         return self.classify(self.lstm(self.embed(tokens))[0].mean(1))
 
 
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.TransformerEncoderLayer(8, 2, 12, dropout=0.0, activation="gelu", batch_first=True)
+        self.classify = nn.Linear(8, CLASSES)
+        self.offsets = nn.Parameter(torch.zeros(8, 3))
+
+    def forward(self, rows):
+        return self.classify(self.layer(rows + self.offsets.T + torch.arange(8.0).sqrt())[:, 0])
+
+
+class MaskedAttention(nn.Module):
+    """With padding on the left, the first queries may see no key at all."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(VOCABULARY, 8)
+        self.classify = nn.Linear(8, CLASSES)
+
+    def forward(self, tokens, mask):
+        x = self.embed(tokens)[:, None]
+        allowed = (mask.flip(1)[:, None, None] > 0) & (torch.arange(7) <= torch.arange(7)[:, None])
+        return self.classify(functional.scaled_dot_product_attention(x, x, x, allowed).mean((1, 2)))
+
+
+class FreshLayers(nn.Module):
+    """Fresh scales, biases and variances are equal, and the exporters store them once. One block runs twice."""
+
+    def __init__(self):
+        super().__init__()
+        blocks = [nn.Sequential(nn.Linear(size, 4), nn.LayerNorm(4), nn.BatchNorm1d(4), nn.ReLU()) for size in (6, 4, 4)]
+        self.first, self.second, self.shared = blocks
+        self.register_buffer("mean", torch.rand(6), persistent=False)
+
+    def forward(self, rows):
+        return self.shared(self.shared(self.second(self.first(rows - self.mean))))
+
+
 class ImageLogits(nn.Module):
     def __init__(self, model):
         super().__init__()
@@ -71,6 +109,10 @@ class TextLogits(ImageLogits):
 
 def images(size, label_size=()):
     return lambda batch: ({"image": torch.randn(batch, 3, size, size)}, torch.randint(CLASSES, (batch, *label_size)))
+
+
+def floats(*shape):
+    return lambda batch: ({"rows": torch.randn(batch, *shape)}, torch.randint(CLASSES, (batch,)))
 
 
 def tokens(batch):
@@ -110,7 +152,15 @@ def llama():
     return TextLogits(transformers.LlamaForCausalLM(config)).eval()
 
 
-# Those with batch normalisation stay in training mode, and are exported without folding it into the convolutions.
+def mlp():
+    return nn.Sequential(nn.Linear(6, 9), nn.Tanh(), nn.Linear(9, CLASSES)).eval()
+
+
+def depthwise_block():
+    block = torchvision.models.mobilenetv2.InvertedResidual(3, CLASSES, stride=2, expand_ratio=2)
+    return nn.Sequential(block, nn.AdaptiveAvgPool2d(1), nn.Flatten()).eval()
+
+
 NETWORKS = {
     "ResNet-18": (lambda: timm.create_model("resnet18", channels=(8, 8, 12, 16), num_classes=CLASSES), images(64)),
     "MobileNetV3": (
@@ -123,6 +173,18 @@ NETWORKS = {
     "GPT-2": (gpt2, language),
     "Llama": (llama, language),
     "two-way LSTM": (lambda: TwoWayLstm().eval(), tokens),
+    "attention with blind rows": (lambda: MaskedAttention().eval(), padded_tokens),
+    "depthwise block in eval mode": (depthwise_block, images(8)),
+    "encoder layer": (lambda: Encoder().eval(), floats(3, 8)),
+    "Gemm MLP": (mlp, floats(6)),
+}
+BOTH_EXPORTERS = [("torchscript", None), ("dynamo", None)]
+EXPORTS = {
+    "Llama": [*BOTH_EXPORTERS, ("dynamo", 23)],
+    # Below opset 23, the dynamo exporter's graph averages such rows, where PyTorch gives zeros.
+    "attention with blind rows": [("torchscript", None), ("dynamo", 23)],
+    "encoder layer": [("torchscript", 14), ("torchscript", 17), ("dynamo", 20), ("dynamo", 23)],
+    "Gemm MLP": [("torchscript", opset) for opset in range(7, 12)],
 }
 
 
@@ -163,13 +225,16 @@ def record(model, feeds, labels, is_language):
     }
 
 
-def export(model, feeds, path, exporter):
+def export(model, feeds, path, exporter, opset):
+    # Folded into a convolution, batch normalisation would leave no weights of its own to compare.
+    folds = not any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
     if exporter == "dynamo":
         options = {"dynamic_shapes": [{0: torch.export.Dim.DYNAMIC} for _ in feeds], "verbose": False}
-        options["optimize"] = not model.training
+        options["optimize"] = folds
     else:
         options = {"dynamic_axes": {name: {0: "batch"} for name in feeds}, "training": torch.onnx.TrainingMode.PRESERVE}
-        options["do_constant_folding"] = not model.training
+        options["do_constant_folding"] = folds
+    options["opset_version"] = opset
     example = tuple(feeds.values())
     torch.onnx.export(
         copy.deepcopy(model), example, path, input_names=list(feeds), dynamo=exporter == "dynamo", **options
@@ -183,11 +248,11 @@ def make_cases(folder):
         values = give_distinct_values(model)
         is_language = make_batch is language
         batches = [record(model, *make_batch(size), is_language) for size in (2, 5)]
-        for exporter in ("torchscript", "dynamo"):
-            path = folder / f"{name}-{exporter}.onnx"
-            export(model, make_batch(3)[0], path, exporter)
+        for exporter, opset in EXPORTS.get(name, BOTH_EXPORTERS):
+            path = folder / f"{name}-{exporter}-{opset}.onnx"
+            export(model, make_batch(3)[0], path, exporter, opset)
             yield {
-                "name": f"{name} from the {exporter} exporter",
+                "name": f"{name} from the {exporter} exporter" + (f" at opset {opset}" if opset else ""),
                 "file": path.name,
                 "options": {
                     "loss": "causalLanguageModel" if is_language else "crossEntropy",
@@ -198,9 +263,18 @@ def make_cases(folder):
             }
 
 
+def export_fresh_layers(folder):
+    model = FreshLayers().eval()
+    for exporter in ("torchscript", "dynamo"):
+        path = folder / f"fresh-{exporter}.onnx"
+        torch.onnx.export(model, (torch.zeros(2, 6),), path, dynamo=exporter == "dynamo", verbose=False)
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     models = Path(sys.argv[1]) / "architectures"
     models.mkdir(parents=True, exist_ok=True)
     write_cases(sys.argv[1], "architectures", list(make_cases(models)))
+    write_cases(sys.argv[1], "fresh_layers", {"parameterCount": export_fresh_layers(models)})

@@ -63,6 +63,31 @@ class OwnLoss(nn.Module):
         return (1 - functional.cosine_similarity(self.network(x), target)).mean()
 
 
+class BoxOverlapLoss(nn.Module):
+    """One minus the intersection over the union, of boxes given as a centre and a size."""
+
+    def __init__(self):
+        super().__init__()
+        self.network = nn.Linear(13, 4)
+
+    def forward(self, x, target):
+        boxes = [(box[:, :2] - box[:, 2:4] / 2, box[:, :2] + box[:, 2:4] / 2) for box in (self.network(x).sigmoid(), target)]
+        lows, highs = zip(*boxes, strict=True)
+        shared = (torch.minimum(*highs) - torch.maximum(*lows)).clamp(min=0).prod(1)
+        return (1 - shared / (sum((high - low).prod(1) for low, high in boxes) - shared)).mean()
+
+
+class FakeQuantized(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Linear(13, 8), nn.Linear(8, 5)
+
+    def forward(self, x):
+        weight = torch.fake_quantize_per_tensor_affine(self.first.weight, 0.002, 0, -128, 127)
+        hidden = functional.linear(x, weight, self.first.bias)
+        return self.second(torch.fake_quantize_per_tensor_affine(hidden, 0.005, 100, 0, 255))
+
+
 def labels(*shape):
     return lambda size: {"labels": torch.randint(0, 5, (size, *shape))}
 
@@ -206,6 +231,16 @@ def record_all():
         {"loss": {"type": "crossEntropy", "classAxis": -1}},
         lambda y, t: entropy(y.transpose(1, 2), t),
     )
+    yield record(
+        "a language model with smoothing",
+        TwoWayLstm,
+        (6, 3),
+        labels(6),
+        {"loss": {"type": "causalLanguageModel", "ignoreIndex": 2, "labelSmoothing": 0.1}},
+        lambda y, t: entropy(y[:, :-1].transpose(1, 2), t[:, 1:], ignore_index=2, label_smoothing=0.1),
+    )
+    yield record("quantization-aware training", FakeQuantized, (13,), labels(), {"loss": "crossEntropy"}, entropy)
+    yield record("a box-overlap loss inside the graph", BoxOverlapLoss, (13,), targets, {"loss": "output"}, None)
     yield record("a loss inside the graph", OwnLoss, (13,), targets, {"loss": "output"}, None)
 
 

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { GradletError, Tensor, TrainingSession } from 'gradlet';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { randomFloats, seededRandom } from '../../tools/fixtures/batches.ts';
 import { readArtifacts } from '../../tools/fixtures/replay.ts';
 import { onnxModel } from './onnx.ts';
@@ -123,4 +123,27 @@ export function differentiableOperators() {
   return [...rows]
     .filter(([, family]) => !/training|gradients|older|optimizers/i.test(family))
     .flatMap(([, , domain, names]) => names.split(', ').map((name) => (domain === 'default' ? name : `ms.${name}`)));
+}
+
+export function captureWarnings() {
+  const spy = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  onTestFinished(() => spy.mockRestore());
+  return () => spy.mock.calls.join('\n');
+}
+
+export const trainedNames = async (session) => Object.keys(await session.getGradients());
+
+/** The loss and the gradients of one batch. */
+export async function gradientsOn(session, feeds) {
+  await session.lazyResetGrad();
+  const { loss } = await session.runTrainStep(feeds);
+  return { loss, ...(await session.getGradients()) };
+}
+
+export function expectSameTensors(actual, expected, absolute = 1e-5, relative = 1e-4) {
+  expect(Object.keys(actual).sort()).toEqual(Object.keys(expected).sort());
+  for (const [name, { dims, data }] of Object.entries(expected)) {
+    expect(actual[name].dims).toEqual(dims);
+    expectClose(actual[name].data, data, absolute, relative);
+  }
 }

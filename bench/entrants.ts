@@ -1,0 +1,98 @@
+// A contender that is ready to be timed: a page in Chromium, or a native process.
+//
+// A process prints its first three losses. Then for each number of milliseconds that it reads, it steps for that
+// long and prints the milliseconds per step.
+import { spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout } from 'node:timers/promises';
+import type { Browser } from 'playwright-core';
+import { openPage } from '../tools/browser.ts';
+import { python } from '../tools/install.ts';
+import { root } from '../tools/process.ts';
+import type * as InPage from './page.ts';
+import { DATA_FOLDER, type Workload } from './workloads.ts';
+
+export const NAMES = {
+  peer: 'onnxruntime-web 1.19.2',
+  jax: 'jax-js',
+  tfjs: 'TensorFlow.js',
+  artifacts: 'gradlet, same artifacts',
+  plain: 'gradlet',
+  pytorch: 'PyTorch',
+  native: 'gradlet, native',
+} as const;
+export type Contender = keyof typeof NAMES;
+
+export interface Entrant {
+  contender: Contender;
+  losses: number[];
+  time(duration: number): Promise<number>;
+  memoryBytes(): Promise<number>;
+  close(): Promise<void>;
+}
+
+type Call = <Name extends keyof typeof InPage>(name: Name, ...args: Parameters<(typeof InPage)[Name]>) => ReturnType<(typeof InPage)[Name]>;
+
+export interface PageEntrant extends Entrant {
+  call: Call;
+  startup: number;
+  /** What the page has logged. */
+  lines: string[];
+}
+
+export async function enterPage(browser: Browser, contender: InPage.Contender, workload: Workload, threads: number): Promise<PageEntrant> {
+  const page = await openPage(browser, threads > 1);
+  const lines: string[] = [];
+  page.on('console', (message) => lines.push(message.text()));
+  const call = ((name, ...args) =>
+    page.evaluate(`import('/build/bench/page.js').then((page) => page.${name}(...${JSON.stringify(args)}))`)) as Call;
+  const { losses, startup } = await call('prepare', contender, workload, threads);
+  return { contender, losses, startup, lines, call, time: (duration) => call('time', duration), memoryBytes: () => call('memoryBytes'), close: () => page.close() };
+}
+
+function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads: number): [string, string[]] {
+  const { name, network, labelCount, inputType, inputShape } = workload;
+  const folder = join(root, DATA_FOLDER);
+  if (contender === 'pytorch') return [python(), [join(root, 'bench/pytorch.py'), folder, name, String(threads)]];
+  const files = [`${network}/model.onnx`, `${name}.inputs`, `${name}.labels`].map((file) => join(folder, file));
+  return [join(root, 'build/native/native_bench'), [...files, threads, labelCount, inputType, ...inputShape].map(String)];
+}
+
+export async function enterProcess(contender: 'pytorch' | 'native', workload: Workload, threads: number): Promise<Entrant> {
+  const child = spawn(...commandOf(contender, workload, threads), { stdio: ['pipe', 'pipe', 'inherit'] });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const readNumbers = async (): Promise<number[]> => {
+    const { value, done } = await lines.next();
+    if (done) throw new Error(`${NAMES[contender]} ended early.`);
+    return value.split(' ').map(Number);
+  };
+  return {
+    contender,
+    losses: await readNumbers(),
+    async time(duration) {
+      child.stdin.write(`${duration}\n`);
+      const [milliseconds = Number.NaN] = await readNumbers();
+      // PyTorch's threads spin for a fifth of a second, which would slow the next contender.
+      if (contender === 'pytorch' && threads > 1) await setTimeout(250);
+      return milliseconds;
+    },
+    memoryBytes: async () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]),
+    close: async () => void child.stdin.end(),
+  };
+}
+
+export const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+
+/** Takes each measurement once a round, in rotating order. */
+export async function inTurns(rounds: number, measurements: readonly (() => Promise<number>)[]): Promise<number[][]> {
+  const results = measurements.map((): number[] => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const offset of measurements.keys()) {
+      const index = (round + offset) % measurements.length;
+      results[index]?.push((await measurements[index]?.()) ?? Number.NaN);
+    }
+  }
+  return results;
+}

@@ -1,0 +1,118 @@
+"""The benchmark's networks and workloads. bench/engines/networks.ts has the same ones for the JavaScript peers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torchvision
+from torch import nn
+from torch.nn import functional
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(nn.Linear(784, 500), nn.ReLU(), nn.Linear(500, 10))
+
+
+def cnn() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 32, 3, padding=1),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(32, 64, 3, padding=1),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+        nn.Linear(3136, 128),
+        nn.ReLU(),
+        nn.Linear(128, 10),
+    )
+
+
+def mobilenet() -> nn.Module:
+    model: nn.Module = torchvision.models.mobilenet_v2(num_classes=10, dropout=0.0)
+    return model
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int, *, is_causal: bool) -> None:
+        super().__init__()
+        self.heads, self.is_causal = heads, is_causal
+        self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        # PyTorch runs its fused kernel. Its export has operators that ONNX Runtime cannot differentiate.
+        if not torch.onnx.is_in_onnx_export():
+            return functional.scaled_dot_product_attention(query, key, value, is_causal=self.is_causal)
+        length, size = int(query.shape[2]), int(query.shape[3])
+        scores = query @ key.transpose(2, 3) * size**-0.5
+        if self.is_causal:
+            scores = scores + torch.tensor([[0.0 if j <= i else -1e9 for j in range(length)] for i in range(length)])
+        return scores.softmax(-1) @ value
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        length, width = int(x.shape[1]), int(x.shape[2])
+        normal = self.first_norm(x)
+        split = (-1, length, self.heads, width // self.heads)
+        heads = [layer(normal).reshape(split).transpose(1, 2) for layer in (self.query, self.key, self.value)]
+        x = x + self.mix(self.attend(*heads).transpose(1, 2).reshape(-1, length, width))
+        hidden = functional.gelu(self.up(self.second_norm(x)), approximate="tanh" if self.is_causal else "none")
+        result: torch.Tensor = x + self.down(hidden)
+        return result
+
+
+class Transformer(nn.Module):
+    """A causal one scores every token. Another gives the whole text one of ten classes."""
+
+    def __init__(self, vocabulary: int, width: int, heads: int, layers: int, *, is_causal: bool) -> None:
+        super().__init__()
+        self.is_causal = is_causal
+        self.tokens = nn.Embedding(vocabulary, width)
+        self.positions = nn.Parameter(torch.randn(64, width) * 0.1)
+        self.blocks = nn.Sequential(*(Block(width, heads, is_causal=is_causal) for _ in range(layers)))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, vocabulary if is_causal else 10)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        x = self.norm(self.blocks(self.tokens(tokens) + self.positions))
+        result: torch.Tensor = self.head(x.reshape(-1, self.head.in_features) if self.is_causal else x.mean(1))
+        return result
+
+
+@dataclass(frozen=True)
+class Network:
+    make: Callable[[], nn.Module]
+    example_shape: tuple[int, ...]
+    vocabulary: int = 0  # 0 if it takes floats
+
+
+NETWORKS = {
+    "mlp": Network(mlp, (784,)),
+    "cnn": Network(cnn, (1, 28, 28)),
+    "gpt": Network(lambda: Transformer(256, 128, 4, 2, is_causal=True), (64,), 256),
+    "deep-gpt": Network(lambda: Transformer(256, 128, 4, 20, is_causal=True), (64,), 256),
+    "mobilenet": Network(mobilenet, (3, 96, 96)),
+    "encoder": Network(lambda: Transformer(30522, 384, 12, 6, is_causal=False), (64,), 30522),
+}
+
+# The network and the batch size of each.
+WORKLOADS = {
+    "mlp64": ("mlp", 64),
+    "mlp8": ("mlp", 8),
+    "cnn": ("cnn", 32),
+    "gpt": ("gpt", 8),
+    "mobilenet": ("mobilenet", 8),
+    "encoder": ("encoder", 8),
+    "deep-gpt": ("deep-gpt", 8),
+}
+
+
+def build(name: str) -> nn.Module:
+    """The network with the same weights every time. No two tensors are equal, which the exporter would merge."""
+    torch.manual_seed(1)
+    model = NETWORKS[name].make()
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point() and tensor.dim() == 1:
+            tensor.add_(torch.rand_like(tensor) * 0.02)
+    return model

@@ -1,0 +1,84 @@
+// Measures what a race does not: efficiency, threads, compiling, starting, memory and scaling.
+import type { Browser } from 'playwright-core';
+import { launchChromium } from '../tools/browser.ts';
+import { enterPage, inTurns, median, type PageEntrant } from './entrants.ts';
+import type { Workload } from './workloads.ts';
+
+export interface Quality {
+  what: string;
+  workload: string;
+  value: number;
+  detail: string;
+}
+
+const ROUND_MILLISECONDS = 300;
+const medians = async (...measurements: (() => Promise<number>)[]): Promise<number[]> => (await inTurns(7, measurements)).map(median);
+
+async function enterWarm(browser: Browser, workload: Workload, threads: number): Promise<PageEntrant> {
+  const entrant = await enterPage(browser, 'plain', workload, threads);
+  await entrant.time(1000);
+  return entrant;
+}
+
+/** Of the train plan that was compiled last. */
+function latestPlan({ lines }: PageEntrant): { arena: number; live: number; compiling: number } {
+  const pattern = /'train' in ([\d.]+) ms: \d+ steps and (\d+) bytes of arena, of which at most (\d+)/;
+  const [compiling = 0, arena = 0, live = 0] = (pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? []).slice(1).map(Number);
+  return { arena, live, compiling };
+}
+
+export async function measureQualities(browser: Browser, workload: Workload): Promise<Quality[]> {
+  const [one, two] = [await enterWarm(browser, workload, 1), await enterWarm(browser, workload, 2)];
+  const [step = 0, shared = 0, rate = 0, sharedRate = 0] = await medians(
+    () => one.time(ROUND_MILLISECONDS),
+    () => two.time(ROUND_MILLISECONDS),
+    () => one.call('productRate'),
+    () => two.call('productRate'),
+  );
+  const { arena, live } = latestPlan(one);
+  const [batchSize = 1] = workload.inputShape;
+  const firstSteps: number[] = [];
+  for (const fewer of [1, 2, 3]) {
+    const [first = 0, ...later] = await one.call('timeAtNewSize', 1 - fewer / batchSize, 4);
+    firstSteps.push(first / median(later));
+  }
+  await Promise.all([one.close(), two.close()]);
+  return [
+    { what: 'Share of the GEMM rate', value: workload.flops / step / 1e6 / rate, detail: `of ${rate.toFixed(1)} GFLOP/s` },
+    { what: 'Gain from two threads', value: step / shared, detail: `the GEMM gains ${(sharedRate / rate).toFixed(2)}` },
+    { what: 'First step at a new size', value: median(firstSteps), detail: 'ordinary steps' },
+    { what: 'Arena over live values', value: arena / live, detail: `${(arena / 1e6).toFixed(1)} MB` },
+  ].map((quality) => ({ ...quality, workload: workload.name }));
+}
+
+/** Each start is in a new browser, which has compiled nothing yet. */
+export async function measureStartup(workload: Workload): Promise<Quality> {
+  const start = (contender: 'peer' | 'artifacts') => async (): Promise<number> => {
+    const browser = await launchChromium();
+    return (await enterPage(browser, contender, workload, 1).finally(() => browser.close())).startup;
+  };
+  const [theirs = 0, ours = 0] = (await inTurns(5, [start('peer'), start('artifacts')])).map(median);
+  return { what: "Start, over the peer's", workload: workload.name, value: ours / theirs, detail: `${ours.toFixed(0)} ms against ${theirs.toFixed(0)}` };
+}
+
+/** `deep` is `workload` with ten times the layers. */
+export async function measureScaling(browser: Browser, workload: Workload, deep: Workload): Promise<Quality[]> {
+  const [small, large] = [await enterWarm(browser, workload, 1), await enterWarm(browser, deep, 1)];
+  // The first compilation of a page also warms the compiler's own code.
+  const planAt = async (entrant: PageEntrant, factor: number): Promise<ReturnType<typeof latestPlan>> => {
+    await entrant.call('timeAtNewSize', factor, 1);
+    return latestPlan(entrant);
+  };
+  for (const entrant of [small, large]) await planAt(entrant, 0.5);
+  const [base, deeper, wider] = [await planAt(small, 0.75), await planAt(large, 0.75), await planAt(small, 7.5)];
+  const timeAt = (entrant: PageEntrant, factor: number) => async (): Promise<number> => median(await entrant.call('timeAtNewSize', factor, 1));
+  const [step = 0, deeperStep = 0, widerStep = 0] = await medians(timeAt(small, 0.75), timeAt(large, 0.75), timeAt(small, 7.5));
+  await Promise.all([small.close(), large.close()]);
+  const growth = (what: string, time: number, { compiling, arena }: typeof base): Quality => ({
+    what,
+    workload: workload.name,
+    value: time / step,
+    detail: `compiling ${(compiling / base.compiling).toFixed(1)}, arena ${(arena / base.arena).toFixed(1)}`,
+  });
+  return [growth('Step at ten times the batch', widerStep, wider), growth('Step at ten times the layers', deeperStep, deeper)];
+}

@@ -1,0 +1,22 @@
+// Installs the benchmark's peers, makes its models, and runs it.
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { DATA_FOLDER } from '../bench/workloads.ts';
+import { buildRuntime, buildTargets } from './build.ts';
+import { environment, installChromium, installPeers, python, unlessCurrent } from './install.ts';
+import { root, run } from './process.ts';
+
+export async function runBench(args: readonly string[]): Promise<void> {
+  installChromium();
+  installPeers();
+  const folder = join(root, DATA_FOLDER);
+  const script = (name: string): string => join(root, `bench/${name}.py`);
+  mkdirSync(folder, { recursive: true });
+  unlessCurrent(join(folder, 'made-from'), ['networks', 'prepare', 'artifacts'].map(script), () => {
+    run(python(), [script('prepare'), folder]);
+    run(join(environment('generator'), 'bin/python'), [script('artifacts'), folder], { cwd: folder });
+  });
+  await buildRuntime(['relaxed', 'relaxed-threads']);
+  buildTargets('native', ['native_bench']);
+  run('node', ['bench/run.ts', ...args]);
+}
