@@ -33,7 +33,10 @@ export interface Entrant {
   close(): Promise<void>;
 }
 
-type Call = <Name extends keyof typeof InPage>(name: Name, ...args: Parameters<(typeof InPage)[Name]>) => ReturnType<(typeof InPage)[Name]>;
+type Call = <Name extends keyof typeof InPage>(
+  name: Name,
+  ...args: Parameters<(typeof InPage)[Name]>
+) => ReturnType<(typeof InPage)[Name]>;
 
 export interface PageEntrant extends Entrant {
   call: Call;
@@ -42,14 +45,28 @@ export interface PageEntrant extends Entrant {
   lines: string[];
 }
 
-export async function enterPage(browser: Browser, contender: InPage.Contender, workload: Workload, threads: number): Promise<PageEntrant> {
+export async function enterPage(
+  browser: Browser,
+  contender: InPage.Contender,
+  workload: Workload,
+  threads: number,
+): Promise<PageEntrant> {
   const page = await openPage(browser, threads > 1);
   const lines: string[] = [];
   page.on('console', (message) => lines.push(message.text()));
   const call = ((name, ...args) =>
     page.evaluate(`import('/build/bench/page.js').then((page) => page.${name}(...${JSON.stringify(args)}))`)) as Call;
   const { losses, startup } = await call('prepare', contender, workload, threads);
-  return { contender, losses, startup, lines, call, time: (duration) => call('time', duration), memoryBytes: () => call('memoryBytes'), close: () => page.close() };
+  return {
+    contender,
+    losses,
+    startup,
+    lines,
+    call,
+    time: (duration) => call('time', duration),
+    memoryBytes: () => call('memoryBytes'),
+    close: () => page.close(),
+  };
 }
 
 function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads: number): [string, string[]] {
@@ -57,10 +74,17 @@ function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads:
   const folder = join(root, DATA_FOLDER);
   if (contender === 'pytorch') return [python(), [join(root, 'bench/pytorch.py'), folder, name, String(threads)]];
   const files = [`${network}/model.onnx`, `${name}.inputs`, `${name}.labels`].map((file) => join(folder, file));
-  return [join(root, 'build/native/native_bench'), [...files, threads, labelCount, inputType, ...inputShape].map(String)];
+  return [
+    join(root, 'build/native/native_bench'),
+    [...files, threads, labelCount, inputType, ...inputShape].map(String),
+  ];
 }
 
-export async function enterProcess(contender: 'pytorch' | 'native', workload: Workload, threads: number): Promise<Entrant> {
+export async function enterProcess(
+  contender: 'pytorch' | 'native',
+  workload: Workload,
+  threads: number,
+): Promise<Entrant> {
   const child = spawn(...commandOf(contender, workload, threads), { stdio: ['pipe', 'pipe', 'inherit'] });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const readNumbers = async (): Promise<number[]> => {
@@ -78,12 +102,14 @@ export async function enterProcess(contender: 'pytorch' | 'native', workload: Wo
       if (contender === 'pytorch' && threads > 1) await setTimeout(250);
       return milliseconds;
     },
-    memoryBytes: async () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]),
+    memoryBytes: async () =>
+      1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]),
     close: async () => void child.stdin.end(),
   };
 }
 
-export const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+export const median = (values: readonly number[]): number =>
+  values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 /** Takes each measurement once a round, in rotating order. */
 export async function inTurns(rounds: number, measurements: readonly (() => Promise<number>)[]): Promise<number[][]> {

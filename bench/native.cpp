@@ -51,7 +51,8 @@ GradletTrainingSession* open(const std::vector<char>& file) {
   GradletSetStringOption(options, "loss", "crossEntropy");
   GradletSetStringOption(options, "optimizer.type", "adam");
   GradletSetNumberOption(options, "optimizer.epsilon", 1e-6);
-  GradletTrainingSession* session = GradletCreateTrainingSession(GradletLoadModel(file.data(), file.size(), nullptr), options, nullptr, nullptr);
+  GradletTrainingSession* session =
+      GradletCreateTrainingSession(GradletLoadModel(file.data(), file.size(), nullptr), options, nullptr, nullptr);
   require(session != nullptr);
   return session;
 }
@@ -76,7 +77,9 @@ void run(const std::vector<std::string>& arguments) {
   std::cout << std::unitbuf << step() << " " << step() << " " << step() << "\n";
   for (double duration = 0; std::cin >> duration;) {
     const auto start = std::chrono::steady_clock::now();
-    const auto elapsed = [&] { return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(); };
+    const auto elapsed = [&] {
+      return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    };
     int steps = 0;
     for (; steps == 0 || elapsed() < duration; ++steps) step();
     std::cout << elapsed() / steps << "\n";

@@ -34,10 +34,15 @@ function watchMemories(): void {
   }
 }
 
-export const memoryBytes = async (): Promise<number> => [...memories].reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
+export const memoryBytes = async (): Promise<number> =>
+  [...memories].reduce((sum, { buffer }) => sum + buffer.byteLength, 0);
 
 /** Returns the losses of the first three steps, and the milliseconds from the import to the end of the first. */
-export async function prepare(contender: Contender, workload: Workload, threads: number): Promise<{ losses: number[]; startup: number }> {
+export async function prepare(
+  contender: Contender,
+  workload: Workload,
+  threads: number,
+): Promise<{ losses: number[]; startup: number }> {
   watchMemories();
   batches = await fetchBatches(workload);
   const start = performance.now();
@@ -70,7 +75,9 @@ export async function profile(duration: number): Promise<ProfileEntry[]> {
 /** The milliseconds of each of the first steps on a batch of `factor` times the size. */
 export async function timeAtNewSize(factor: number, steps: number): Promise<number[]> {
   const resized = <Values extends Batch['input']>(values: Values): Values =>
-    Reflect.construct(values.constructor, [Array.from({ length: Math.round(values.length * factor) }, (_, index) => values[index % values.length])]);
+    Reflect.construct(values.constructor, [
+      Array.from({ length: Math.round(values.length * factor) }, (_, index) => values[index % values.length]),
+    ]);
   const { input, labels } = batches[0] as Batch;
   const batch = { input: resized(input), labels: resized(labels) };
   const times: number[] = [];
@@ -88,7 +95,8 @@ let timeProduct: (() => Promise<number>) | undefined;
 export async function productRate(): Promise<number> {
   if (timeProduct === undefined) {
     const { InferenceSession, Tensor } = (opened as Opened).library;
-    const matrix = (): InstanceType<typeof Tensor> => new Tensor(Float32Array.from({ length: 512 * 512 }, Math.random), [512, 512]);
+    const matrix = (): InstanceType<typeof Tensor> =>
+      new Tensor(Float32Array.from({ length: 512 * 512 }, Math.random), [512, 512]);
     const feeds = { a: matrix(), b: matrix() };
     const session = await InferenceSession.create(`${DATA_FOLDER}/product.onnx`);
     timeProduct = async () => {

@@ -12,7 +12,8 @@ export interface Quality {
 }
 
 const ROUND_MILLISECONDS = 300;
-const medians = async (...measurements: (() => Promise<number>)[]): Promise<number[]> => (await inTurns(7, measurements)).map(median);
+const medians = async (...measurements: (() => Promise<number>)[]): Promise<number[]> =>
+  (await inTurns(7, measurements)).map(median);
 
 async function enterWarm(browser: Browser, workload: Workload, threads: number): Promise<PageEntrant> {
   const entrant = await enterPage(browser, 'plain', workload, threads);
@@ -23,7 +24,9 @@ async function enterWarm(browser: Browser, workload: Workload, threads: number):
 /** Of the train plan that was compiled last. */
 function latestPlan({ lines }: PageEntrant): { arena: number; live: number; compiling: number } {
   const pattern = /'train' in ([\d.]+) ms: \d+ steps and (\d+) bytes of arena, of which at most (\d+)/;
-  const [compiling = 0, arena = 0, live = 0] = (pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? []).slice(1).map(Number);
+  const [compiling = 0, arena = 0, live = 0] = (pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? [])
+    .slice(1)
+    .map(Number);
   return { arena, live, compiling };
 }
 
@@ -44,7 +47,11 @@ export async function measureQualities(browser: Browser, workload: Workload): Pr
   }
   await Promise.all([one.close(), two.close()]);
   return [
-    { what: 'Share of the GEMM rate', value: workload.flops / step / 1e6 / rate, detail: `of ${rate.toFixed(1)} GFLOP/s` },
+    {
+      what: 'Share of the GEMM rate',
+      value: workload.flops / step / 1e6 / rate,
+      detail: `of ${rate.toFixed(1)} GFLOP/s`,
+    },
     { what: 'Gain from two threads', value: step / shared, detail: `the GEMM gains ${(sharedRate / rate).toFixed(2)}` },
     { what: 'First step at a new size', value: median(firstSteps), detail: 'ordinary steps' },
     { what: 'Arena over live values', value: arena / live, detail: `${(arena / 1e6).toFixed(1)} MB` },
@@ -58,7 +65,12 @@ export async function measureStartup(workload: Workload): Promise<Quality> {
     return (await enterPage(browser, contender, workload, 1).finally(() => browser.close())).startup;
   };
   const [theirs = 0, ours = 0] = (await inTurns(5, [start('peer'), start('artifacts')])).map(median);
-  return { what: "Start, over the peer's", workload: workload.name, value: ours / theirs, detail: `${ours.toFixed(0)} ms against ${theirs.toFixed(0)}` };
+  return {
+    what: "Start, over the peer's",
+    workload: workload.name,
+    value: ours / theirs,
+    detail: `${ours.toFixed(0)} ms against ${theirs.toFixed(0)}`,
+  };
 }
 
 /** `deep` is `workload` with ten times the layers. */
@@ -71,8 +83,13 @@ export async function measureScaling(browser: Browser, workload: Workload, deep:
   };
   for (const entrant of [small, large]) await planAt(entrant, 0.5);
   const [base, deeper, wider] = [await planAt(small, 0.75), await planAt(large, 0.75), await planAt(small, 7.5)];
-  const timeAt = (entrant: PageEntrant, factor: number) => async (): Promise<number> => median(await entrant.call('timeAtNewSize', factor, 1));
-  const [step = 0, deeperStep = 0, widerStep = 0] = await medians(timeAt(small, 0.75), timeAt(large, 0.75), timeAt(small, 7.5));
+  const timeAt = (entrant: PageEntrant, factor: number) => async (): Promise<number> =>
+    median(await entrant.call('timeAtNewSize', factor, 1));
+  const [step = 0, deeperStep = 0, widerStep = 0] = await medians(
+    timeAt(small, 0.75),
+    timeAt(large, 0.75),
+    timeAt(small, 7.5),
+  );
   await Promise.all([small.close(), large.close()]);
   const growth = (what: string, time: number, { compiling, arena }: typeof base): Quality => ({
     what,
@@ -80,5 +97,8 @@ export async function measureScaling(browser: Browser, workload: Workload, deep:
     value: time / step,
     detail: `compiling ${(compiling / base.compiling).toFixed(1)}, arena ${(arena / base.arena).toFixed(1)}`,
   });
-  return [growth('Step at ten times the batch', widerStep, wider), growth('Step at ten times the layers', deeperStep, deeper)];
+  return [
+    growth('Step at ten times the batch', widerStep, wider),
+    growth('Step at ten times the layers', deeperStep, deeper),
+  ];
 }

@@ -28,8 +28,10 @@ const isOurs = (contender: Contender): boolean => NAMES[contender].startsWith('g
 /** Engines add Adam's epsilon at different places, so after the first step they agree only roughly. */
 function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   for (const { contender, losses } of others) {
-    const agrees = (loss: number, step: number): boolean => Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step === 0 ? 1e-4 : 0.1);
-    if (!first?.losses.every(agrees)) throw new Error(`The losses of ${NAMES[contender]} are ${losses}, not ${first?.losses}.`);
+    const agrees = (loss: number, step: number): boolean =>
+      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step === 0 ? 1e-4 : 0.1);
+    if (!first?.losses.every(agrees))
+      throw new Error(`The losses of ${NAMES[contender]} are ${losses}, not ${first?.losses}.`);
   }
 }
 
@@ -43,7 +45,10 @@ async function race(entrants: readonly Entrant[], workload: Workload, threads: n
   const limit = FAR_BEHIND * fastestPeer((entrant) => warm.get(entrant) ?? 0);
   for (const isRival of [true, false]) {
     const group = entrants.filter((entrant) => (warm.get(entrant) ?? 0) < limit === isRival);
-    const rounds = await inTurns(isRival ? ROUNDS : 1, group.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)));
+    const rounds = await inTurns(
+      isRival ? ROUNDS : 1,
+      group.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)),
+    );
     for (const [index, entrant] of group.entries()) times.set(entrant, rounds[index] ?? []);
   }
 
@@ -53,7 +58,16 @@ async function race(entrants: readonly Entrant[], workload: Workload, threads: n
     const step = median(rounds);
     const spread = { fastest: Math.min(...rounds), slowest: Math.max(...rounds) };
     const [gigaflops, megabytes] = [workload.flops / step / 1e6, (await memoryBytes()) / 1e6];
-    results.push({ workload: workload.name, threads, contender, median: step, ...spread, gigaflops, megabytes, speed: rival / step });
+    results.push({
+      workload: workload.name,
+      threads,
+      contender,
+      median: step,
+      ...spread,
+      gigaflops,
+      megabytes,
+      speed: rival / step,
+    });
     await close();
   }
   return results;
@@ -63,10 +77,15 @@ export async function raceInBrowser(browser: Browser, workload: Workload, thread
   // TensorFlow.js has no gradients of depthwise convolutions, and jax-js takes seconds for far smaller ones.
   const functional = workload.network === 'mobilenet' ? [] : (['jax', 'tfjs'] as const);
   const entrants: Entrant[] = [];
-  for (const contender of ['peer', ...functional, 'artifacts', 'plain'] as const) entrants.push(await enterPage(browser, contender, workload, threads));
+  for (const contender of ['peer', ...functional, 'artifacts', 'plain'] as const)
+    entrants.push(await enterPage(browser, contender, workload, threads));
   return race(entrants, workload, threads);
 }
 
 export async function raceNatively(workload: Workload, threads: number): Promise<Result[]> {
-  return race([await enterProcess('pytorch', workload, threads), await enterProcess('native', workload, threads)], workload, threads);
+  return race(
+    [await enterProcess('pytorch', workload, threads), await enterProcess('native', workload, threads)],
+    workload,
+    threads,
+  );
 }

@@ -7,26 +7,53 @@ import type { Result } from './race.ts';
 const short = (value: number): string => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 const row = (...cells: (string | number)[]): string => `| ${cells.join(' | ')} |`;
 
-export const RESULT_HEADER = '| Workload | Threads | Engine | ms per step | GFLOP/s | MB | Speed |\n|---|--:|---|--:|--:|--:|--:|';
+export const RESULT_HEADER =
+  '| Workload | Threads | Engine | ms per step | GFLOP/s | MB | Speed |\n|---|--:|---|--:|--:|--:|--:|';
 export const QUALITY_HEADER = '| Measure | Workload | Ratio | |\n|---|---|--:|---|';
 
-export function describeResult({ workload, threads, contender, median, fastest, slowest, gigaflops, megabytes, speed }: Result): string {
+export function describeResult({
+  workload,
+  threads,
+  contender,
+  median,
+  fastest,
+  slowest,
+  gigaflops,
+  megabytes,
+  speed,
+}: Result): string {
   const time = fastest === slowest ? short(median) : `${short(median)} (${short(fastest)}–${short(slowest)})`;
-  return row(workload, threads, NAMES[contender], time, gigaflops.toFixed(1), megabytes.toFixed(0), `${speed.toFixed(2)}x`);
+  return row(
+    workload,
+    threads,
+    NAMES[contender],
+    time,
+    gigaflops.toFixed(1),
+    megabytes.toFixed(0),
+    `${speed.toFixed(2)}x`,
+  );
 }
 
-export const describeQuality = ({ what, workload, value, detail }: Quality): string => row(what, workload, value.toFixed(2), detail);
+export const describeQuality = ({ what, workload, value, detail }: Quality): string =>
+  row(what, workload, value.toFixed(2), detail);
 
 export function describeProfile(entries: readonly ProfileEntry[]): string {
   const lines = entries.map(({ computation, node, kernel, flops, calls, milliseconds }) => {
     const each = milliseconds / calls;
     const rate = flops > 0 ? (flops / each / 1e6).toFixed(1) : '';
-    return each < 0.005 ? '' : `${each.toFixed(3).padStart(8)} ${rate.padStart(8)}  ${kernel.padEnd(44)} ${computation} ${node}\n`;
+    return each < 0.005
+      ? ''
+      : `${each.toFixed(3).padStart(8)} ${rate.padStart(8)}  ${kernel.padEnd(44)} ${computation} ${node}\n`;
   });
   return `      ms  GFLOP/s\n${lines.join('')}`;
 }
 
-const COLOURS = new Map<Contender, string>([['plain', '#0b6bcb'], ['peer', '#e08a1e'], ['jax', '#7a9a3a'], ['tfjs', '#9a6fb0']]);
+const COLOURS = new Map<Contender, string>([
+  ['plain', '#0b6bcb'],
+  ['peer', '#e08a1e'],
+  ['jax', '#7a9a3a'],
+  ['tfjs', '#9a6fb0'],
+]);
 
 /** The browser's engines on one thread, as bars of GFLOP/s. */
 export function drawChart(results: readonly Result[]): string {
@@ -35,7 +62,8 @@ export function drawChart(results: readonly Result[]): string {
   const scale = fullWidth / Math.max(...shown.map(({ gigaflops }) => gigaflops));
   const box = (x: number, y: number, width: number, colour: string): string =>
     `<rect x="${x}" y="${y}" width="${width.toFixed(1)}" height="${barHeight - 2}" fill="${colour}"/>`;
-  const label = (x: number, y: number, text: string): string => `<text x="${x.toFixed(0)}" y="${y + barHeight - 3}">${text}</text>`;
+  const label = (x: number, y: number, text: string): string =>
+    `<text x="${x.toFixed(0)}" y="${y + barHeight - 3}">${text}</text>`;
 
   const parts = [label(10, 8, 'Training in Chromium on one thread: GFLOP/s, and milliseconds per step')];
   let x = left;
@@ -51,7 +79,10 @@ export function drawChart(results: readonly Result[]): string {
       const result = group.find((each) => each.contender === contender);
       if (result === undefined) continue;
       const width = result.gigaflops * scale;
-      parts.push(box(left, y, width, colour), label(left + width + 5, y, `${result.gigaflops.toFixed(1)} (${short(result.median)} ms)`));
+      parts.push(
+        box(left, y, width, colour),
+        label(left + width + 5, y, `${result.gigaflops.toFixed(1)} (${short(result.median)} ms)`),
+      );
       y += barHeight;
     }
   }

@@ -10,7 +10,14 @@ import { root } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
 import { measureQualities, measureScaling, measureStartup, type Quality } from './qualities.ts';
 import { type Result, raceInBrowser, raceNatively } from './race.ts';
-import { describeProfile, describeQuality, describeResult, drawChart, QUALITY_HEADER, RESULT_HEADER } from './report.ts';
+import {
+  describeProfile,
+  describeQuality,
+  describeResult,
+  drawChart,
+  QUALITY_HEADER,
+  RESULT_HEADER,
+} from './report.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
 
 const PARTS = ['browser', 'native', 'qualities'];
@@ -32,14 +39,18 @@ if (unknown !== undefined) {
 const isChosen = (name: string, among: readonly string[]): boolean =>
   positionals.includes(name) || !positionals.some((given) => among.includes(given));
 const workloads = everyWorkload.filter(({ name }) => isChosen(name, workloadNames));
-const configurations = workloads.flatMap((workload) => values.threads.split(',').map((threads) => [workload, Number(threads)] as const));
+const configurations = workloads.flatMap((workload) =>
+  values.threads.split(',').map((threads) => [workload, Number(threads)] as const),
+);
 
 async function showProfiles(browser: Browser): Promise<void> {
   for (const [workload, threads] of configurations) {
     for (const contender of ['plain', 'artifacts'] as const) {
       const { call, time, close } = await enterPage(browser, contender, workload, threads);
       await time(1000);
-      console.log(`${workload.name}, ${threads} thread(s), ${NAMES[contender]}\n${describeProfile(await call('profile', 3000))}`);
+      console.log(
+        `${workload.name}, ${threads} thread(s), ${NAMES[contender]}\n${describeProfile(await call('profile', 3000))}`,
+      );
       await close();
     }
   }
@@ -54,8 +65,10 @@ async function measure(browser: Browser, machine: string): Promise<void> {
     list.push(...items);
   };
   for (const [workload, threads] of configurations) {
-    if (isChosen('browser', PARTS)) report(results, await raceInBrowser(browser, workload, threads), RESULT_HEADER, describeResult);
-    if (isChosen('native', PARTS)) report(results, await raceNatively(workload, threads), RESULT_HEADER, describeResult);
+    if (isChosen('browser', PARTS))
+      report(results, await raceInBrowser(browser, workload, threads), RESULT_HEADER, describeResult);
+    if (isChosen('native', PARTS))
+      report(results, await raceNatively(workload, threads), RESULT_HEADER, describeResult);
   }
   for (const workload of isChosen('qualities', PARTS) ? workloads : []) {
     const measured = await measureQualities(browser, workload);

@@ -20,7 +20,8 @@ export const DATA_FOLDER = '/build/bench/data';
 
 export const sizeOf = (shape: readonly number[]): number => shape.reduce((product, size) => product * size, 1);
 
-export const fetchData = async (path: string): Promise<ArrayBuffer> => (await fetch(`${DATA_FOLDER}/${path}`)).arrayBuffer();
+export const fetchData = async (path: string): Promise<ArrayBuffer> =>
+  (await fetch(`${DATA_FOLDER}/${path}`)).arrayBuffer();
 
 export async function fetchBatches({ name, inputType, inputShape, labelCount }: Workload): Promise<Batch[]> {
   const file = await fetchData(`${name}.inputs`);

@@ -39,7 +39,9 @@ export async function makeFixtures(): Promise<void> {
   cpSync(join(models, 'demo.onnx'), join(root, 'examples/mnist/cnn.onnx'));
 
   // No other software draws our dropout masks, a nominal checkpoint has no weights, and checkpoints of past releases stay as they are.
-  for (const name of readdirSync(fixtures).filter((folder) => !['mlp-dropout', 'nominal', 'released'].includes(folder))) {
+  for (const name of readdirSync(fixtures).filter(
+    (folder) => !['mlp-dropout', 'nominal', 'released'].includes(folder),
+  )) {
     if (!name.includes('-')) cpSync(join(models, `${name}.onnx`), join(fixtures, name, 'model.onnx'));
     const recording = name === 'unet' ? recordPyTorch(python, name) : await recordPeer(name);
     const shortened = (_: string, value: unknown): unknown =>

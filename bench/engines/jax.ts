@@ -1,10 +1,21 @@
 // jax-js: the loss, its gradients and Adam are one jitted function.
-import { defaultDevice, init, type Array as JaxArray, jit, lax, nn, numpy as np, tree, valueAndGrad } from '@jax-js/jax';
+import {
+  defaultDevice,
+  init,
+  type Array as JaxArray,
+  jit,
+  lax,
+  nn,
+  numpy as np,
+  tree,
+  valueAndGrad,
+} from '@jax-js/jax';
 import type { Step, Workload } from '../workloads.ts';
 import { asInt32, fetchWeights, logitsOf, type Ops, type Weights } from './networks.ts';
 
 /** Its own takes rows of an identity matrix, which for a real vocabulary does not fit in memory. */
-const oneHot = (indices: JaxArray, count: number): JaxArray => np.equal(indices.reshape([-1, 1]), np.arange(count)).astype(np.float32);
+const oneHot = (indices: JaxArray, count: number): JaxArray =>
+  np.equal(indices.reshape([-1, 1]), np.arange(count)).astype(np.float32);
 
 // An operation consumes its arguments. These take references, which cost nothing once the function is traced.
 const ops: Ops<JaxArray> = {
@@ -40,7 +51,10 @@ export async function open(workload: Workload): Promise<Step> {
   defaultDevice('wasm');
   const lossOf = (weights: Arrays, input: JaxArray, labels: JaxArray): JaxArray => {
     const logits = logitsOf(ops, workload.network, weights, input);
-    return oneHot(labels, logits.shape[1] ?? 0).mul(nn.logSoftmax(logits)).sum().mul(-1 / workload.labelCount);
+    return oneHot(labels, logits.shape[1] ?? 0)
+      .mul(nn.logSoftmax(logits))
+      .sum()
+      .mul(-1 / workload.labelCount);
   };
   const train = jit(([weights, first, second]: State, rate: JaxArray, input: JaxArray, labels: JaxArray) => {
     const [loss, gradients] = valueAndGrad(lossOf)(tree.ref(weights), input, labels);
@@ -57,7 +71,8 @@ export async function open(workload: Workload): Promise<Step> {
 
   // Reading them back makes the transposed weights dense.
   const fetched = Object.entries(await fetchWeights(ops, workload, [0, 1, 2, 3]));
-  const each = (make: (value: JaxArray) => JaxArray): Arrays => Object.fromEntries(fetched.map(([name, value]) => [name, make(value)]));
+  const each = (make: (value: JaxArray) => JaxArray): Arrays =>
+    Object.fromEntries(fetched.map(([name, value]) => [name, make(value)]));
   const zeros = (): Arrays => each(({ shape }) => np.zeros(shape));
   let state: State = [each((value) => np.array(value.ref.dataSync(), { shape: value.shape })), zeros(), zeros()];
   let count = 0;
@@ -65,7 +80,12 @@ export async function open(workload: Workload): Promise<Step> {
     count++;
     const rate = np.array((0.001 * Math.sqrt(1 - 0.999 ** count)) / (1 - 0.9 ** count));
     const values = input instanceof BigInt64Array ? asInt32(input) : (input as Float32Array<ArrayBuffer>);
-    const [loss, next] = train(state, rate, np.array(values, { shape: workload.inputShape }), np.array(asInt32(labels))) as [JaxArray, State];
+    const [loss, next] = train(
+      state,
+      rate,
+      np.array(values, { shape: workload.inputShape }),
+      np.array(asInt32(labels)),
+    ) as [JaxArray, State];
     state = next;
     return (await loss.data())[0] ?? Number.NaN;
   };

@@ -24,8 +24,14 @@ export interface Ops<Value> {
 export type Weights<Value> = Record<string, Value>;
 
 /** The matrices of linear layers become [inputs, outputs], and filters take `filterOrder`. */
-export async function fetchWeights<Value>(ops: Ops<Value>, { network }: Workload, filterOrder: number[]): Promise<Weights<Value>> {
-  const shapes: Record<string, number[]> = JSON.parse(new TextDecoder().decode(await fetchData(`${network}/weights.json`)));
+export async function fetchWeights<Value>(
+  ops: Ops<Value>,
+  { network }: Workload,
+  filterOrder: number[],
+): Promise<Weights<Value>> {
+  const shapes: Record<string, number[]> = JSON.parse(
+    new TextDecoder().decode(await fetchData(`${network}/weights.json`)),
+  );
   const values = new Float32Array(await fetchData(`${network}/weights.bin`));
   const weights: Weights<Value> = {};
   let start = 0;
@@ -51,14 +57,27 @@ export function logitsOf<Value>(ops: Ops<Value>, network: string, weights: Weigh
   const attend = (x: Value, block: string): Value => {
     const headsOf = (name: string, order: number[]): Value =>
       ops.transpose(ops.reshape(linear(x, `${block}.${name}`), [batch, length, heads, width / heads]), order);
-    let scores = ops.scale(ops.matmul(headsOf('query', [0, 2, 1, 3]), headsOf('key', [0, 2, 3, 1])), (width / heads) ** -0.5);
-    if (isCausal) scores = ops.add(scores, ops.constant(Float32Array.from({ length: length * length }, (_, index) => hidden(index)), [length, length]));
+    let scores = ops.scale(
+      ops.matmul(headsOf('query', [0, 2, 1, 3]), headsOf('key', [0, 2, 3, 1])),
+      (width / heads) ** -0.5,
+    );
+    if (isCausal)
+      scores = ops.add(
+        scores,
+        ops.constant(
+          Float32Array.from({ length: length * length }, (_, index) => hidden(index)),
+          [length, length],
+        ),
+      );
     const attended = ops.matmul(ops.softmax(scores), headsOf('value', [0, 2, 1, 3]));
     return linear(ops.reshape(ops.transpose(attended, [0, 2, 1, 3]), [batch * length, width]), `${block}.mix`);
   };
 
   const embedded = ops.embed(weights['tokens.weight'] as Value, ops.reshape(input, [batch * length]));
-  let x = ops.reshape(ops.add(ops.reshape(embedded, [batch, length, width]), weights.positions as Value), [batch * length, width]);
+  let x = ops.reshape(ops.add(ops.reshape(embedded, [batch, length, width]), weights.positions as Value), [
+    batch * length,
+    width,
+  ]);
   for (let index = 0; `blocks.${index}.up.bias` in weights; index++) {
     const block = `blocks.${index}`;
     x = ops.add(x, attend(ops.layerNorm(x, ...pair(`${block}.first_norm`)), block));

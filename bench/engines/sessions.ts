@@ -14,7 +14,10 @@ export interface Opened {
 /** A batch may hold more or fewer examples than the workload's. */
 function feedsOf({ Tensor }: Library, workload: Workload, { input, labels }: Batch) {
   const example = workload.inputShape.slice(1);
-  return { input: new Tensor(input as Float32Array, [input.length / sizeOf(example), ...example]), labels: new Tensor(labels) };
+  return {
+    input: new Tensor(input as Float32Array, [input.length / sizeOf(example), ...example]),
+    labels: new Tensor(labels),
+  };
 }
 
 export async function openSession(form: Form, workload: Workload, threads: number, options = {}): Promise<Opened> {
@@ -28,7 +31,11 @@ export async function openSession(form: Form, workload: Workload, threads: numbe
     optimizerModel: `${folder}/optimizer_model.onnx`,
   };
   const session = await (form === 'plain'
-    ? library.TrainingSession.fromModel(`${folder}/model.onnx`, { loss: 'crossEntropy', optimizer: { type: 'adam', epsilon: 1e-6 } }, options)
+    ? library.TrainingSession.fromModel(
+        `${folder}/model.onnx`,
+        { loss: 'crossEntropy', optimizer: { type: 'adam', epsilon: 1e-6 } },
+        options,
+      )
     : library.TrainingSession.create(artifacts, options));
   if (library.env.wasm.numThreads !== threads) throw new Error(`It did not get ${threads} threads.`);
 

@@ -7,9 +7,17 @@ import { asInt32, fetchWeights, logitsOf, type Ops } from './networks.ts';
 
 type Gradients = (gradient: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => [ofA: () => tf.Tensor, ofB: () => tf.Tensor];
 
-function withGradients(a: tf.Tensor, b: tf.Tensor, isFirst: boolean, forward: () => tf.Tensor, gradients: Gradients): tf.Tensor {
+function withGradients(
+  a: tf.Tensor,
+  b: tf.Tensor,
+  isFirst: boolean,
+  forward: () => tf.Tensor,
+  gradients: Gradients,
+): tf.Tensor {
   const gradFunc = (gradient: tf.Tensor, [left, right]: tf.Tensor[]): tf.Tensor[] =>
-    gradients(gradient, left as tf.Tensor, right as tf.Tensor).slice(isFirst ? 1 : 0).map((compute) => compute());
+    gradients(gradient, left as tf.Tensor, right as tf.Tensor)
+      .slice(isFirst ? 1 : 0)
+      .map((compute) => compute());
   return tf.customGrad((...args) => {
     (args.at(-1) as tf.GradSaveFunc)([a, b]);
     return { value: forward(), gradFunc };
@@ -19,22 +27,36 @@ function withGradients(a: tf.Tensor, b: tf.Tensor, isFirst: boolean, forward: ()
 /** The backend's product is fast only where neither operand is transposed in place. */
 function matmul(a: tf.Tensor, b: tf.Tensor, isFirst = false): tf.Tensor {
   if (a.rank !== 2) return tf.matMul(a, b);
-  return withGradients(a, b, isFirst, () => tf.matMul(a, b), (gradient, left, right) => [
-    () => tf.matMul(gradient, tf.transpose(right)),
-    () => tf.matMul(tf.transpose(left), gradient),
-  ]);
+  return withGradients(
+    a,
+    b,
+    isFirst,
+    () => tf.matMul(a, b),
+    (gradient, left, right) => [
+      () => tf.matMul(gradient, tf.transpose(right)),
+      () => tf.matMul(tf.transpose(left), gradient),
+    ],
+  );
 }
 
 /** The backend has no kernel for the gradient of the filters, so it is a product with the unfolded images. */
 function filterGradient(images: tf.Tensor, gradient: tf.Tensor, shape: number[]): tf.Tensor {
   const [batch = 0, size = 0, , channels = 0] = images.shape;
-  const padded = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]]);
-  const taps = Array.from({ length: 9 }, (_, tap) => tf.slice(padded, [0, Math.floor(tap / 3), tap % 3, 0], [batch, size, size, channels]));
+  const padded = tf.pad(images, [
+    [0, 0],
+    [1, 1],
+    [1, 1],
+    [0, 0],
+  ]);
+  const taps = Array.from({ length: 9 }, (_, tap) =>
+    tf.slice(padded, [0, Math.floor(tap / 3), tap % 3, 0], [batch, size, size, channels]),
+  );
   const patches = tf.transpose(tf.reshape(tf.concat(taps, 3), [batch * size * size, -1]));
   return tf.reshape(tf.matMul(patches, tf.reshape(gradient, [batch * size * size, -1])), shape);
 }
 
-const conv = (images: tf.Tensor, filters: tf.Tensor): tf.Tensor => tf.conv2d(images as tf.Tensor4D, filters as tf.Tensor4D, 1, 'same');
+const conv = (images: tf.Tensor, filters: tf.Tensor): tf.Tensor =>
+  tf.conv2d(images as tf.Tensor4D, filters as tf.Tensor4D, 1, 'same');
 
 const ops: Ops<tf.Tensor> = {
   shapeOf: (x) => x.shape,
@@ -47,23 +69,34 @@ const ops: Ops<tf.Tensor> = {
   matmul,
   relu: tf.relu,
   gelu(x, usesTanh) {
-    const inner = usesTanh ? tf.tanh(tf.mul(x, tf.add(tf.mul(tf.square(x), 0.035677408), 0.79788456))) : tf.erf(tf.mul(x, Math.SQRT1_2));
+    const inner = usesTanh
+      ? tf.tanh(tf.mul(x, tf.add(tf.mul(tf.square(x), 0.035677408), 0.79788456)))
+      : tf.erf(tf.mul(x, Math.SQRT1_2));
     return tf.mul(tf.mul(x, 0.5), tf.add(inner, 1));
   },
   softmax: (x) => tf.softmax(x),
   layerNorm(x, scale, bias) {
     const centered = tf.sub(x, tf.mean(x, -1, true));
-    return tf.add(tf.mul(tf.mul(centered, tf.rsqrt(tf.add(tf.mean(tf.square(centered), -1, true), 1e-5))), scale), bias);
+    return tf.add(
+      tf.mul(tf.mul(centered, tf.rsqrt(tf.add(tf.mean(tf.square(centered), -1, true), 1e-5))), scale),
+      bias,
+    );
   },
   embed: (table, tokens) => matmul(tf.cast(tf.oneHot(tokens, table.shape[0] ?? 0), 'float32'), table, true),
   convolve(images, layers) {
     let x = tf.transpose(images, [0, 2, 3, 1]);
     for (const [index, [filters, bias]] of layers.entries()) {
       const input = x;
-      x = withGradients(input, filters, index === 0, () => conv(input, filters), (gradient, left, right) => [
-        () => conv(gradient, tf.transpose(tf.reverse(right, [0, 1]), [0, 1, 3, 2])),
-        () => filterGradient(left, gradient, right.shape),
-      ]);
+      x = withGradients(
+        input,
+        filters,
+        index === 0,
+        () => conv(input, filters),
+        (gradient, left, right) => [
+          () => conv(gradient, tf.transpose(tf.reverse(right, [0, 1]), [0, 1, 3, 2])),
+          () => filterGradient(left, gradient, right.shape),
+        ],
+      );
       x = tf.maxPool(tf.relu(tf.add(x, bias)) as tf.Tensor4D, 2, 2, 'valid');
     }
     return tf.reshape(tf.transpose(x, [0, 3, 1, 2]), [images.shape[0] ?? 0, -1]);

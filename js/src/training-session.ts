@@ -274,7 +274,8 @@ export class TrainingSession extends Session {
     const signature = this.#signature(graph, method);
     const optionalNames = this.#optionalNames.get(graph) ?? [];
     const inputCount = signature.inputNames.length + optionalNames.length;
-    const spareNames = graph === Graph.predict ? [...this.inputNames, ...(this.#optionalNames.get(Graph.train) ?? [])] : [];
+    const spareNames =
+      graph === Graph.predict ? [...this.inputNames, ...(this.#optionalNames.get(Graph.train) ?? [])] : [];
     const settings = { computesAll: true, optionalNames, spareNames };
     return this.use(method, (frame, handle) =>
       run(frame, signature, feeds, rest, settings, ({ inputs, outputs, outputNames, options }) =>

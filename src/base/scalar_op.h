@@ -1,11 +1,12 @@
 // The element-wise operations, shared by graphs and plans.
 //
-// A new one needs a row here, its meaning in cpu/scalar_math.cpp, its derivative in grad/scalar_rules.cpp
+// A new one needs a row here, its meaning in base/scalar_math.cpp, its derivative in grad/scalar_rules.cpp
 // and, if it is hot, a vector loop in cpu/simd/elementwise-inl.h.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 
 namespace gradlet {
 
@@ -38,6 +39,8 @@ enum class ScalarOp : uint8_t {
   Asinh,
   Acosh,
   Atanh,
+  Gelu,
+  TanhGelu,
   FlushTiny,  // |x| < kTiny ? 0 : x
   Random,     // uniform in [0, 1), from an int64 key and the element's position
 
@@ -54,15 +57,22 @@ enum class ScalarOp : uint8_t {
   Less,
   LessOrEqual,
   KeepIfPositive,  // b > 0 ? a : 0
+  Saturate,        // min(max(a, 0), b), where b is a constant
   BitAnd,
   BitOr,
   BitXor,
   ShiftLeft,
   ShiftRight,
+  // Only gradient rules and the compiler make the rest, apart from Select, so they have no derivatives.
+  GeluGradient,  // a * Gelu'(b)
+  TanhGeluGradient,
+  SquaredDifference,
 
   // Three operands.
-  Select,       // a ? b : c
-  MultiplyAdd,  // a * b + c
+  Select,            // a ? b : c
+  MultiplyAdd,       // a * b + c
+  ScaledDifference,  // (a - b) * c
+  KeepIfBetween,     // 0 < b < c ? a : 0
   // The optimizers' inner formulas. As single operations they run at the speed of a dedicated kernel.
   MovingAverage,  // FlushTiny(a + c * (b - a))
   MovingSquare,   // FlushTiny(a + c * (b * b - a))
@@ -81,10 +91,15 @@ constexpr bool isComparison(ScalarOp op) {
 }
 
 constexpr bool needsFloats(ScalarOp op) {
-  return (op >= ScalarOp::Sqrt && op <= ScalarOp::FlushTiny) || op >= ScalarOp::MovingAverage;
+  return (op >= ScalarOp::Sqrt && op <= ScalarOp::FlushTiny) || op == ScalarOp::Saturate ||
+         (op > ScalarOp::ShiftRight && op != ScalarOp::Select);
 }
 
 constexpr bool needsIntegers(ScalarOp op) { return op >= ScalarOp::BitAnd && op <= ScalarOp::ShiftRight; }
+
+/// TanhGelu(x) is x * sigmoid(x * (linear + cubic * x * x)), since (1 + tanh(u)) / 2 is sigmoid(2u).
+constexpr double kTanhGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kTanhGeluCubic = kTanhGeluLinear * 0.044715;
 
 /// A moment whose gradient stays zero decays into the denormal range, where arithmetic is tens of times
 /// slower, and WebAssembly has no flush-to-zero mode. Moments below this become zero instead.

@@ -6,7 +6,7 @@ namespace gradlet::compile {
 
 plan::Plan compile(const ir::Graph& graph, const Options& options) {
   TaskList tasks = makeTasks(graph);
-  if (options.fuse) fuseMultiplyAdds(tasks);
+  if (options.fuse) fuseArithmetic(tasks);
   const Schedule schedule = makeSchedule(tasks, options.fuse);
   return emitPlan(graph, tasks, schedule, place(tasks, schedule, graph.slotCount, options.fuse));
 }

@@ -81,6 +81,7 @@ class Emitter {
         return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp,
                                  task.node->attributes[0][0]});
       case Op::TopK: return emitTopK(id);
+      case Op::Winograd: return emitWinograd(id);
       case Op::MaxPool: return add(maxPool(task, task.node->shape, locationOf(id)));
       case Op::MaxPoolGrad:
         return add(plan::MaxPoolGrad{maxPool(task, inputShape(task, 1), startOf(task.operands[1])),
@@ -224,6 +225,21 @@ class Emitter {
                    .size = static_cast<Index>(inputShape(task, 0)[1]),
                    .k = static_cast<Index>(task.node->shape[1]),
                    .wantsLargest = task.scalarOp == ScalarOp::Max});
+  }
+
+  void emitWinograd(TaskId id) {
+    const Task& task = list_.tasks[id];
+    const auto step = static_cast<WinogradStep>(task.node->attributes[0][0]);
+    const bool makesImage = step == WinogradStep::Output;
+    const Shape& image = makesImage ? task.node->shape : inputShape(task, 0);
+    const int64_t overlap = step == WinogradStep::Input ? 1 : 0;
+    const Shape corners{image[0], image[1] / 2 - overlap, image[2] / 2 - overlap, 1};
+    add(plan::Winograd{.step = step,
+                       .image = makesImage ? locationOf(id) : startOf(task.operands[0]),
+                       .planes = makesImage ? startOf(task.operands[0]) : locationOf(id),
+                       .tiles = Layout::dense(id, image).sliced(Ints(4), {1, 2, 2, 1}, corners).walk(),
+                       .imageRowStride = static_cast<Index>(image[2] * image[3]),
+                       .channels = static_cast<Index>(image[3])});
   }
 
   plan::MaxPool maxPool(const Task& task, const Shape& pooled, plan::Location output) const {

@@ -80,22 +80,28 @@ std::vector<Group> groupTasks(const TaskList& list, bool fuse) {
 
 }  // namespace
 
-void fuseMultiplyAdds(TaskList& list) {
+void fuseArithmetic(TaskList& list) {
   std::vector<int32_t> readers = countReaders(list);
   for (const Result& result : list.results) ++readers[result.value];
-  for (Task& sum : list.tasks) {
-    if (sum.op != Op::Map || sum.scalarOp != ScalarOp::Add || sum.type != DType::Float32) continue;
+  for (Task& outer : list.tasks) {
+    const bool isSum = outer.scalarOp == ScalarOp::Add;
+    if (outer.op != Op::Map || outer.type != DType::Float32 || (!isSum && outer.scalarOp != ScalarOp::Multiply))
+      continue;
+    const auto isWhole = [&](const Layout& operand) { return list.isWhole(operand); };
+    const bool isSquare =
+        !isSum && outer.operands[0].task == outer.operands[1].task && std::ranges::all_of(outer.operands, isWhole);
     for (size_t side = 0; side < 2; ++side) {
-      const Layout& operand = sum.operands[side];
-      Task& product = list.tasks[operand.task];
-      if (product.op != Op::Map || product.scalarOp != ScalarOp::Multiply || readers[operand.task] > 1 ||
-          !list.isWhole(operand)) {
+      const Layout& operand = outer.operands[side];
+      Task& inner = list.tasks[operand.task];
+      if (inner.op != Op::Map || inner.scalarOp != (isSum ? ScalarOp::Multiply : ScalarOp::Subtract) ||
+          readers[operand.task] > (isSquare ? 2 : 1) || !isWhole(operand)) {
         continue;
       }
-      product.operands.push_back(sum.operands[1 - side]);
-      sum.operands = std::exchange(product.operands, {});
-      sum.scalarOp = ScalarOp::MultiplyAdd;
-      product.isAbsorbed = true;
+      if (!isSquare) inner.operands.push_back(outer.operands[1 - side]);
+      outer.operands = std::exchange(inner.operands, {});
+      outer.scalarOp =
+          isSum ? ScalarOp::MultiplyAdd : (isSquare ? ScalarOp::SquaredDifference : ScalarOp::ScaledDifference);
+      inner.isAbsorbed = true;
       break;
     }
   }

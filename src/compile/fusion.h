@@ -18,8 +18,8 @@ struct Schedule {
   int32_t lastCheck = -1;
 };
 
-/// Turns a * b + c into one task, where nothing else uses the product.
-void fuseMultiplyAdds(TaskList& list);
+/// Turns a * b + c, (a - b) * c and (a - b) squared into one task each, where nothing else uses the inner result.
+void fuseArithmetic(TaskList& list);
 
 Schedule makeSchedule(const TaskList& list, bool fuse);
 

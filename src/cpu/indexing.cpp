@@ -1,8 +1,8 @@
 // Gather and its adjoint. A check step has vouched for the indices.
 #include <cstring>
 
+#include "base/scalar_math.h"
 #include "cpu/kernels.h"
-#include "cpu/scalar_math.h"
 #include "cpu/thread_pool.h"
 
 namespace gradlet::cpu {

@@ -25,6 +25,7 @@ void runKernel(const plan::MatMul& step, const Context& context);
 void runKernel(const plan::Gather& step, const Context& context);
 void runKernel(const plan::Scatter& step, const Context& context);
 void runKernel(const plan::TopK& step, const Context& context);
+void runKernel(const plan::Winograd& step, const Context& context);
 void runKernel(const plan::MaxPool& step, const Context& context);
 void runKernel(const plan::MaxPoolGrad& step, const Context& context);
 

@@ -1,6 +1,6 @@
 // The map and reduce kernels.
+#include "base/scalar_math.h"
 #include "cpu/program_runner.h"
-#include "cpu/scalar_math.h"
 #include "cpu/thread_pool.h"
 
 namespace gradlet::cpu {

@@ -167,6 +167,8 @@ class BlockWorker {
   void multiply(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& chunk) {
     const Routines& routines = context_.routines;
     if (product_.isChannelwise) return routines.multiplyChannels(left, right, chunk);
+    // Lines that lie side by side are cheap to pack, and in place they would fall on few cache sets.
+    if (left.lines[1] != left.lines[0] + 1) return routines.multiplyInPlace(left, workspace_.rightPanels.data(), chunk);
     routines.pack(workspace_.leftPanels.data(), routines.tileRows, left, roundUp(chunk.rows, routines.tileRows),
                   chunk.depth);
     routines.multiplyPanels(workspace_.leftPanels.data(), workspace_.rightPanels.data(), chunk);

@@ -1,9 +1,10 @@
 #include "cpu/program_runner.h"
 
 #include <numeric>
+#include <tuple>
 
 #include "base/random.h"
-#include "cpu/scalar_math.h"
+#include "base/scalar_math.h"
 #include "cpu/walk.h"
 
 namespace gradlet::cpu {
@@ -25,6 +26,26 @@ Scalar reinterpretScalar(Scalar value, DType from, DType to) {
   std::array<std::byte, 8> element{};
   storeScalar(from, element.data(), 0, value);
   return narrowScalar(to, loadScalar(to, element.data(), 0));
+}
+
+/// Where the three instructions of an AdamBlock start. Past the end if the program has none.
+size_t findAdam(const plan::MapProgram& program) {
+  const auto isUniform = [&](plan::ValueId value) {
+    return value != plan::kHead && value <= program.inputs.size() && periodOf(program.inputs[value - 1].walk) == 1;
+  };
+  for (size_t i = 0; i + 2 < program.instructions.size(); ++i) {
+    const auto& [first, second, ratio] =
+        std::tie(program.instructions[i], program.instructions[i + 1], program.instructions[i + 2]);
+    const size_t firstValue = 1 + program.inputs.size() + i;
+    if (first.op == ScalarOp::MovingAverage && second.op == ScalarOp::MovingSquare &&
+        ratio.op == ScalarOp::DivideByRoot && first.resultType == DType::Float32 &&
+        first.operands[1] == second.operands[1] && ratio.operands[0] == firstValue &&
+        ratio.operands[1] == firstValue + 1 && isUniform(first.operands[2]) && isUniform(second.operands[2]) &&
+        isUniform(ratio.operands[2])) {
+      return i;
+    }
+  }
+  return plan::kMaxInstructions;
 }
 
 /// Whether the block lies in one stretch of consecutive elements.
@@ -49,7 +70,8 @@ ProgramRunner::ProgramRunner(const plan::MapProgram& program, const Context& con
     : program_(program),
       context_(context),
       workspace_(workspace),
-      blockLength_(blockLengthOf(program, context.routines.lanes)) {
+      blockLength_(blockLengthOf(program, context.routines.lanes)),
+      adamStart_(findAdam(program)) {
   for (size_t i = 0; i < program.inputs.size(); ++i) loaded_[i] = {periodOf(program.inputs[i].walk), 0, 0};
 }
 
@@ -70,13 +92,27 @@ void ProgramRunner::runBlock(Index start, Index count, const float* head) {
   size_t next = plan::kHead;
   values_[next++] = head;
   for (size_t i = 0; i < program_.inputs.size(); ++i) values_[next++] = loadInput(i, start, count, inPlace);
-  for (const plan::Instruction& instruction : program_.instructions) {
+  for (size_t i = 0; i < program_.instructions.size(); ++i) {
+    const plan::Instruction& instruction = program_.instructions[i];
     void* result = inPlace ? findDenseOutput(next, start) : nullptr;
-    if (result == nullptr) result = registerAt(instruction.resultRegister);
-    execute(instruction, result, start, count);
-    values_[next++] = result;
+    values_[next++] = result = result != nullptr ? result : registerAt(instruction.resultRegister);
+    if (i == adamStart_ + 2) runAdam(next - 3, count);
+    if (i < adamStart_ || i > adamStart_ + 2) execute(instruction, result, start, count);
   }
   for (const plan::Output& output : program_.outputs) storeOutput(output, start, count);
+}
+
+void ProgramRunner::runAdam(size_t firstResult, Index count) const {
+  const auto operand = [&](size_t instruction, size_t index) {
+    return static_cast<const float*>(values_[program_.instructions[adamStart_ + instruction].operands[index]]);
+  };
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): runBlock has just chosen these places for writing.
+  const auto result = [&](size_t index) {
+    return static_cast<float*>(const_cast<void*>(values_[firstResult + index]));
+  };
+  context_.routines.adamDirection({operand(0, 1), operand(0, 0), operand(1, 0), *operand(0, 2), *operand(1, 2),
+                                   *operand(2, 2), result(0), result(1), result(2)},
+                                  count);
 }
 
 const void* ProgramRunner::loadInput(size_t index, Index start, Index count, bool mayAlias) {

@@ -33,12 +33,14 @@ class ProgramRunner {
   void storeOutput(const plan::Output& output, Index start, Index count) const;
   float* findDenseOutput(size_t value, Index start) const;
   void execute(const plan::Instruction& instruction, void* result, Index start, Index count) const;
+  void runAdam(size_t firstResult, Index count) const;
   void executeScalars(const plan::Instruction& instruction, void* result, Index count) const;
 
   const plan::MapProgram& program_;
   const Context& context_;
   Workspace& workspace_;
   Index blockLength_;
+  size_t adamStart_;
   std::array<const void*, plan::kMaxValues> values_;
   std::array<Loaded, plan::kMaxValues> loaded_;
 };

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/scalar_math.h"
 #include "cpu/kernels.h"
-#include "cpu/scalar_math.h"
 #include "cpu/thread_pool.h"
 
 namespace gradlet::cpu {

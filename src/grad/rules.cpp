@@ -129,9 +129,10 @@ Value inputGradient(Value output, Value gradient, size_t index) {
     case Op::MatMul: return matmulGradient(output, gradient, index);
     case Op::MaxPool: return maxPoolPrimitiveGradient(gradient, output);
     case Op::Composite: return compositeGradient(output, gradient, index);
+    case Op::Winograd:
     case Op::MaxPoolGrad: break;
   }
-  fail(ErrorCode::NotImplemented, "the gradient of max pooling cannot itself be differentiated");
+  fail(ErrorCode::NotImplemented, "the gradient of a convolution or a pool cannot itself be differentiated");
 }
 
 }  // namespace gradlet::grad

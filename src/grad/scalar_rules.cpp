@@ -38,6 +38,8 @@ Value unaryGradient(ScalarOp op, Value x, Value y, Value g) {
     case ScalarOp::Asinh: return g / sqrt(x * x + 1);
     case ScalarOp::Acosh: return g / sqrt((x - 1) * (x + 1));
     case ScalarOp::Atanh: return g / ((1 - x) * (1 + x));
+    case ScalarOp::Gelu: return map(ScalarOp::GeluGradient, g, x);
+    case ScalarOp::TanhGelu: return map(ScalarOp::TanhGeluGradient, g, x);
     default: return {};  // constant between steps
   }
 }
@@ -58,6 +60,7 @@ Value binaryGradient(ScalarOp op, Value a, Value b, Value y, Value g, bool ofFir
       return select(wins, g, select(equal(a, b), g * 0.5, 0));
     }
     case ScalarOp::KeepIfPositive: return ofFirst ? keepIfPositive(g, b) : Value();
+    case ScalarOp::Saturate: return map(ScalarOp::KeepIfBetween, {g, y, b});
     default: return {};  // comparisons
   }
 }
@@ -68,10 +71,9 @@ Value mapInputGradient(Value output, Value gradient, size_t index) {
   const ScalarOp op = output.node().scalarOp;
   const Value a = output.input(0);
   if (arityOf(op) == 1) return unaryGradient(op, a, output, gradient);
-  if (arityOf(op) == 2) return binaryGradient(op, a, output.input(1), output, gradient, index == 0);
+  if (op <= ScalarOp::ShiftRight) return binaryGradient(op, a, output.input(1), output, gradient, index == 0);
   if (op == ScalarOp::Select) return index == 1 ? select(a, gradient, 0) : select(a, 0, gradient);
-  // The other three-operand forms are made only by the compiler and the optimizers.
-  fail(ErrorCode::NotImplemented, "an optimizer's update cannot be differentiated");
+  fail(ErrorCode::NotImplemented, "a gradient or an optimizer's update cannot be differentiated");
 }
 
 }  // namespace gradlet::grad

@@ -1,19 +1,18 @@
 // Activation functions that several operators share.
 #pragma once
 
-#include <numbers>
-
 #include "ir/ops.h"
 
 namespace gradlet::ir {
 
-inline Value gelu(Value x) { return x * (erf(x * (1 / std::numbers::sqrt2)) * 0.5 + 0.5); }
+inline Value gelu(Value x) { return map(ScalarOp::Gelu, {x}); }
+inline Value tanhGelu(Value x) { return map(ScalarOp::TanhGelu, {x}); }
+/// If the product `y` is one of the two, spelled out in any of the ways that exporters have, this is it as one
+/// operation. Otherwise it is `y`.
+Value recognizeGelu(Value y);
 
-inline Value tanhGelu(Value x) {
-  // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper.
-  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * sigmoid(x * (x * x * (kScale * 0.044715) + kScale));
-}
+/// Between 0 and `limit`. As in PyTorch's ReLU6 and hard sigmoid, no gradient passes at either.
+inline Value saturate(Value x, double limit) { return map(ScalarOp::Saturate, x, limit); }
 
 inline Value swish(Value x, double alpha) { return x * sigmoid(x * alpha); }
 
@@ -25,9 +24,6 @@ inline Value exponentialLinear(Value x, double alpha, double inputScale) {
   return select(isPositive, x, (exp(select(isPositive, 0, x) * inputScale) - 1) * alpha);
 }
 
-inline Value hardSigmoid(Value x, double alpha, double beta) {
-  const Value line = x * alpha + beta;
-  return select(lessOrEqual(1.0, line), 1, relu(line));
-}
+inline Value hardSigmoid(Value x, double alpha, double beta) { return saturate(x * alpha + beta, 1); }
 
 }  // namespace gradlet::ir

@@ -1,5 +1,7 @@
 #include "ir/composites.h"
 
+#include <algorithm>
+
 namespace gradlet::ir {
 
 Value markComposite(Composite kind, Value result, const Values& arguments, std::vector<Ints> attributes) {
@@ -48,15 +50,27 @@ Normalized normalize(Value x, const Ints& axes, double epsilon) {
     return wide;
   }
   const Value average = mean(x, axes);
-  const Value centered = x - average;
-  const Value variance = mean(centered * centered, axes);
+  // With the other sign, the differences are not the same value as below, so neither pass has to store them.
+  const Value variance = mean((average - x) * (average - x), axes);
   const Value inverseDeviation = 1.0 / sqrt(variance + epsilon);
-  const Value value =
-      markComposite(Composite::Normalize, centered * inverseDeviation, {x, stopGradient(inverseDeviation)}, {axes});
+  const Value value = markComposite(Composite::Normalize, (x - average) * inverseDeviation,
+                                    {x, stopGradient(inverseDeviation)}, {axes});
   return {value, average, variance, inverseDeviation};
 }
 
 Value normalizeGradient(Value gradient, Value normalized, Value inverseDeviation, const Ints& axes) {
+  // Batch normalisation's scale is constant along the axes, so it can wait until last. The two sums are then the
+  // ones that the gradients of the bias and of the scale need anyway.
+  const Ints order = gradient.op() == Op::Transpose ? gradient.node().attributes[0] : range(0, gradient.rank());
+  const Value product = gradient.op() == Op::Transpose ? gradient.input(0) : gradient;
+  if (product.op() == Op::Map && product.node().scalarOp == ScalarOp::Multiply &&
+      product.input(1).op() == Op::Broadcast) {
+    const Value scale = transpose(product.input(1).input(0), order);
+    if (std::ranges::all_of(axes, [&](int64_t axis) { return scale.size(axis) == 1; })) {
+      gradient = transpose(product.input(0), order);
+      inverseDeviation = inverseDeviation * scale;
+    }
+  }
   const Value offset = mean(gradient, axes);
   const Value slope = mean(gradient * normalized, axes);
   return (gradient - (normalized * slope + offset)) * inverseDeviation;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "ir/composites.h"
+#include "ir/winograd.h"
 
 namespace gradlet::ir {
 namespace {
@@ -28,6 +29,7 @@ Value unfold(Value padded, const Windows& windows) {
 
 /// Padded channels-last x with filters [groups, K..., C / groups, F / groups], as channels-last.
 Value correlate(Value padded, Value filters, const Windows& windows) {
+  if (suitsWinograd(padded, filters.size(-1), windows)) return winogradConvolution(padded, filters);
   const Value patches = unfold(padded, windows);
   const int64_t outputsPerGroup = filters.size(-1);
   if (windows.groups > 1 && outputsPerGroup == 1) {
@@ -104,6 +106,28 @@ Piece correlatePhases(Value padded, const Ints& padsBefore, Value filters, const
   return piece;
 }
 
+/// Both are channels-last. The result is [F, C / groups, taps].
+Value filterGradient(Value padded, Value gradient, const Windows& windows) {
+  const int64_t groups = windows.groups;
+  const Value patches = unfold(padded, windows);
+  const int64_t filterSize = patches.size(-1);
+  // A small result offers threads nothing to share, so parts of the batch are summed apart first.
+  constexpr int64_t kSmallResult = 8192;
+  constexpr int64_t kMostParts = 8;
+  const int64_t parts = filterSize * gradient.size(-1) <= kSmallResult ? largestDivisor(padded.size(0), kMostParts) : 1;
+  const int64_t pixels = patches.size(1) / parts;
+  const Value left = transpose(reshape(patches, {groups, parts, pixels, filterSize}), {1, 0, 3, 2});
+  const Value right = transpose(reshape(gradient, {parts, pixels, groups, gradient.size(-1) / groups}), {0, 2, 1, 3});
+  const int64_t taps = elementCount(windows.kernel);
+  if (groups == 1 && parts == 1) {
+    // With the filters first, a large result lands near the order in which the weights are stored.
+    const Value byFilter = matmul(transposeMatrices(right), transposeMatrices(left));
+    return transposeMatrices(reshape(byFilter, {gradient.size(-1), taps, filterSize / taps}));
+  }
+  return transpose(reshape(sum(matmulRowsFirst(left, right), {1}), {taps, filterSize / taps, gradient.size(-1)}),
+                   {2, 1, 0});
+}
+
 void checkWeights(Value x, Value weights, const Windows& windows, int64_t channels) {
   require(x.type() == weights.type() && isFloat(x.type()), "cannot convolve ", x.type(), " with ", weights.type());
   require(weights.size(0) % windows.groups == 0, "weights of shape ", weights.shape(), " do not divide into ",
@@ -164,23 +188,11 @@ Value transposedConvolution(Value y, Value weights, const Windows& windows, cons
 Value convolutionWeightGradient(Value x, Value y, const Windows& windows) {
   const int64_t groups = windows.groups;
   require(x.size(1) % groups == 0 && y.size(1) % groups == 0, "the channels do not divide into ", groups, " groups");
-  const Value patches = unfold(padForWindows(contiguous(channelsLast(x)), windows, 0), windows);
-  const int64_t filterSize = patches.size(-1);
-  const int64_t filtersPerGroup = y.size(1) / groups;
-
-  // A small result offers threads nothing to share, so parts of the batch are summed apart first.
-  constexpr int64_t kSmallResult = 8192;
-  constexpr int64_t kMostParts = 8;
-  const int64_t parts = filterSize * y.size(1) <= kSmallResult ? largestDivisor(x.size(0), kMostParts) : 1;
-  const int64_t pixels = patches.size(1) / parts;
-  const Value left = transpose(reshape(patches, {groups, parts, pixels, filterSize}), {1, 0, 3, 2});
-  const Value right =
-      transpose(reshape(contiguous(channelsLast(y)), {parts, pixels, groups, filtersPerGroup}), {0, 2, 1, 3});
-  const Value sums = sum(matmulRowsFirst(left, right), {1});
-
-  const int64_t rank = windows.rank();
-  return transpose(reshape(sums, joined(windows.kernel, {x.size(1) / groups, y.size(1)})),
-                   joined({rank + 1, rank}, range(0, rank)));
+  const Value padded = padForWindows(contiguous(channelsLast(x)), windows, 0);
+  const Value gradient = contiguous(channelsLast(y));
+  const Value sums = suitsWinograd(padded, y.size(1), windows) ? winogradFilterGradient(padded, gradient)
+                                                               : filterGradient(padded, gradient, windows);
+  return reshape(sums, joined({y.size(1), x.size(1) / groups}, windows.kernel));
 }
 
 }  // namespace gradlet::ir

@@ -16,6 +16,8 @@ struct Windows {
   Ints padsBefore;
   Ints positions;  // the size of the output; it implies the padding after
   int64_t groups = 1;
+  /// Sums of whole numbers must come out exactly, so only the plain method will do.
+  bool isExact = false;
 
   int64_t rank() const { return std::ssize(kernel); }
   /// How much padded input the windows cover along `axis`.

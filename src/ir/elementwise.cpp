@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "ir/ops.h"
+#include "ir/activations.h"
 
 namespace gradlet::ir {
 namespace {
@@ -9,7 +9,8 @@ namespace {
 Value addMap(ScalarOp op, DType type, const Shape& shape, const Values& operands, NodeId layoutSource = -1) {
   Node node{.op = Op::Map, .scalarOp = op, .type = type, .shape = shape, .layoutSource = layoutSource};
   for (const Value operand : operands) node.inputs.push_back(broadcast(operand, shape).id());
-  return operands[0].builder().add(std::move(node));
+  const Value result = operands[0].builder().add(std::move(node));
+  return op == ScalarOp::Multiply ? recognizeGelu(result) : result;
 }
 
 /// Where operands disagree about layout the oldest wins, so gradients follow the forward values they meet.

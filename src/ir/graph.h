@@ -32,6 +32,7 @@ enum class Op : uint8_t {
   Scatter,      // Gather's reverse: reduces rows by Node::scalarOp; attributes: {bytes of the op's identity}
   TopK,         // [rows, size] to the int64 positions [rows, k] of each row's Min or Max elements, best first
   MatMul,       // float32 [B..., M, K] by [B..., K, N]; attributes: {1} for [M, B..., N], else {0}
+  Winograd,     // only inside a convolution; attributes: {a WinogradStep, a number that tells uses apart}
   MaxPool,      // float32 [N, S..., C]; attributes: kernel, strides, dilations
   MaxPoolGrad,  // inputs: those of MaxPool, its result and the result's gradient
 

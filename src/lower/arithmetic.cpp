@@ -1,6 +1,7 @@
 // Element-wise arithmetic, comparisons, logic and casts.
 #include <cmath>
 
+#include "ir/activations.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -65,9 +66,13 @@ void Clip(const NodeContext& node) {
   const auto bound = [&](size_t index, std::string_view name) {
     return node.has(name) ? scalarLike(x, node.number(name, 0)) : node.optionalInput(index);
   };
+  const Value low = bound(1, "min");
+  const Value high = bound(2, "max");
+  const bool isRelu6 = isFloat(x.type()) && low && high && uniformValue(low) == 0 && uniformValue(high) == 6;
+  if (isRelu6) return node.setOutput(saturate(x, 6));
   // Unlike `maximum`, this passes the whole gradient at a bound, as PyTorch's clamp does.
-  if (const Value low = bound(1, "min")) x = select(less(x, low), low, x);
-  if (const Value high = bound(2, "max")) x = select(less(high, x), high, x);
+  if (low) x = select(less(x, low), low, x);
+  if (high) x = select(less(high, x), high, x);
   node.setOutput(x);
 }
 

@@ -10,6 +10,16 @@ Value withBias(const NodeContext& node, Value y) { return node.hasInput(2) ? y +
 
 void MatMul(const NodeContext& node) { node.setOutput(matmul(node.input(0), node.input(1))); }
 
+/// The right operand is packed, and transposed if need be, while the left one can be read in place. So weights
+/// that are stored by output go on the left when the batch is much the smaller of the two.
+Value multiplyBatch(Value batch, Value weights) {
+  constexpr int64_t kSmallBatch = 128;
+  const bool swaps =
+      weights.op() == Op::Transpose && batch.size(0) <= kSmallBatch && weights.size(1) >= 4 * batch.size(0);
+  return swaps ? transposeMatrices(matmul(transposeMatrices(weights), transposeMatrices(batch)))
+               : matmul(batch, weights);
+}
+
 void Gemm(const NodeContext& node) {
   const auto matrix = [&](size_t index, std::string_view transposed) {
     require(node.input(index).rank() == 2, "its input ", index, " must be a matrix");
@@ -17,7 +27,7 @@ void Gemm(const NodeContext& node) {
   };
   const DType type = node.input(0).type();
   const auto scaled = [&](Value x, double factor) { return (isFloat(type) ? x : cast(x, DType::Float64)) * factor; };
-  Value result = scaled(matmul(matrix(0, "transA"), matrix(1, "transB")), node.number("alpha", 1));
+  Value result = scaled(multiplyBatch(matrix(0, "transA"), matrix(1, "transB")), node.number("alpha", 1));
   const double beta = node.number("beta", 1);
   if (node.hasInput(2) && beta != 0) result = result + broadcast(scaled(node.input(2), beta), result.shape());
   node.setOutput(cast(result, type));

@@ -60,7 +60,8 @@ Value exactProduct(const NodeContext& node, Value a, Value b, int64_t depth, Fun
 Value perRow(Value setting) { return setting.rank() == 1 && setting.size() > 1 ? withAxis(setting, -1) : setting; }
 
 Value convolveLevels(const NodeContext& node, Value x, Value xZero, Value weights, Value weightsZero) {
-  const Windows windows = convolutionWindows(node, x, weights);
+  Windows windows = convolutionWindows(node, x, weights);
+  windows.isExact = true;
   return exactProduct(
       node, asFloats(x) - spread(node, xZero, x, 1), asFloats(weights) - spread(node, weightsZero, weights, 0),
       elementCount(weights.shape(), 1, weights.rank()), [&](Value a, Value b) { return convolution(a, b, windows); });

@@ -8,6 +8,7 @@
 
 #include "base/scalar_op.h"
 #include "base/tensor.h"
+#include "base/winograd.h"
 
 namespace gradlet::plan {
 
@@ -149,6 +150,15 @@ struct TopK {
   bool wantsLargest;
 };
 
+struct Winograd {
+  WinogradStep step;
+  Location image;
+  Location planes;
+  Walk tiles;  // to the corner of each in the image
+  Index imageRowStride;
+  Index channels;
+};
+
 /// On dense channels-last images.
 struct MaxPool {
   Location input;
@@ -178,7 +188,7 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, MaxPool, MaxPoolGrad, Check>;
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check>;
 
 struct Step {
   Kernel kernel;

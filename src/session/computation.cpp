@@ -123,8 +123,9 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
     compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
   compiled.plan = compile::compile(scope.builder().graph(), runtime.compileOptions());
   const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
-  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10, " ms: ", compiled.plan.steps.size(),
-                      " steps and ", compiled.plan.arenaSize, " bytes of arena, of which at most ", compiled.plan.liveSize, " are live");
+  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10,
+                      " ms: ", compiled.plan.steps.size(), " steps and ", compiled.plan.arenaSize,
+                      " bytes of arena, of which at most ", compiled.plan.liveSize, " are live");
   compiled.bindings = scope.takeBindings();
   return compiled;
 }

@@ -63,8 +63,7 @@ Value lossOf(const LossOptions& loss, Value output, Value target) {
 
 }  // namespace
 
-Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options,
-                     const SessionOptions& sessionOptions)
+Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options, const SessionOptions& sessionOptions)
     : model_(adapted.trained),
       losses_(options.losses),
       extraOutputs_(options.outputs),

@@ -7,8 +7,7 @@ namespace gradlet {
 
 class Objective {
  public:
-  Objective(const AdaptedModel& adapted, const TrainingOptions& options,
-            const SessionOptions& sessionOptions);
+  Objective(const AdaptedModel& adapted, const TrainingOptions& options, const SessionOptions& sessionOptions);
 
   const onnx::Model& model() const { return *model_; }
   /// The model's, then those of the losses, then the optional ones.

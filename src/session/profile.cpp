@@ -33,6 +33,10 @@ KernelSummary summarize(const plan::Scatter& step) {
   return {text("scatter ", Ints{step.outer, step.count, step.inner})};
 }
 KernelSummary summarize(const plan::TopK& step) { return {text("top k ", Ints{step.rows, step.size, step.k})}; }
+KernelSummary summarize(const plan::Winograd& step) {
+  return {text(step.step == WinogradStep::Output ? "winograd tiles " : "winograd planes ",
+               Ints{plan::lengthOf(step.tiles), step.channels})};
+}
 KernelSummary summarize(const plan::MaxPool& step) { return {text("max pool ", Ints{step.images, step.imageSize})}; }
 KernelSummary summarize(const plan::MaxPoolGrad& step) { return {summarize(step.forward).description + " gradient"}; }
 KernelSummary summarize(const plan::Check& step) { return {text("check ", step.count)}; }

@@ -141,7 +141,8 @@ void dropBuffers(std::vector<const onnx::Initializer*>& weights, const onnx::Mod
   const auto isParameter = [&](std::string_view name) { return parameters.contains(name); };
   NameSet buffers;
   for (const onnx::ValueInfo& hint : model.hints) {
-    const bool isFixed = !hint.foldedFrom.empty() && std::ranges::none_of(quotedNames(hint.foldedFrom, "'"), isParameter);
+    const bool isFixed =
+        !hint.foldedFrom.empty() && std::ranges::none_of(quotedNames(hint.foldedFrom, "'"), isParameter);
     if (!parameters.empty() && (hint.wasBuffer || isFixed)) buffers.insert(hint.name);
   }
   // A fresh scale or bias may have been stored under the name of an equal running statistic.

@@ -94,7 +94,8 @@ void separateReaders(onnx::Model& model) {
       std::string& own = ownNames[{input, text(owner, ".", roleOf(*node, i))}];
       if (own.empty()) {
         // What the exporter worked out by itself, such as "val_8", keeps a name that does not suggest a weight.
-        const std::string name = input.starts_with("val_") ? text(input, ".", owner) : text(owner, ".", roleOf(*node, i));
+        const std::string name =
+            input.starts_with("val_") ? text(input, ".", owner) : text(owner, ".", roleOf(*node, i));
         own = claimed.insert(input).second ? input : names.take(name);
         if (own != input) model.initializers.push_back({own, found->second.clone()});
       }

@@ -1,6 +1,8 @@
 // The vector loops against the C library and plain loops, and the types that have no vector loops.
 #include <cmath>
 
+#include "grad/backward.h"
+#include "ir/activations.h"
 #include "support.h"
 #include "train/optimizers.h"
 
@@ -37,6 +39,46 @@ TEST_CASE("vector functions agree with the C library, at special values too") {
       CAPTURE(static_cast<int>(op));
       CHECK(wrong == 0);
     }
+  });
+}
+
+TEST_CASE("both GELUs and their slopes agree with the C library") {
+  std::vector<double> arguments{0, 1e4, -1e4, 1e20, -1e20};
+  for (int i = -1200; i < 1200; ++i) arguments.push_back(i * 0.01003);
+  const Tensor x = floats(arguments);
+  for (const ScalarOp op : {ScalarOp::Gelu, ScalarOp::TanhGelu}) {
+    const auto formula = [op](double v) {
+      const double tanhArgument = (v + 0.044715 * v * v * v) * std::sqrt(2 / std::numbers::pi);
+      return v / 2 * (1 + (op == ScalarOp::Gelu ? std::erf(v / std::numbers::sqrt2) : std::tanh(tanhArgument)));
+    };
+    const Tensors expected{Tensor(DType::Float64, x.shape()), Tensor(DType::Float64, x.shape())};
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const double at = x.number(i);
+      const double step = 1e-6 * std::max(1.0, std::abs(at));
+      expected[0].setNumber(i, formula(at));
+      expected[1].setNumber(i, (formula(at + step) - formula(at - step)) / (2 * step));
+    }
+    forEachInstructionSet([&] {
+      const Tensors actual = run({x}, [&](const Values& in) {
+        return Values{map(op, {in[0]}), grad::gradients(total(map(op, {in[0]})), in)[0]};
+      });
+      for (size_t i = 0; i < 2; ++i) CHECK(difference(actual[i], expected[i]) < 2e-6);
+    });
+  }
+}
+
+TEST_CASE("GELU is recognized in any order of its factors, and its near misses are not") {
+  run({floats({1, 2}), floats({3, 4})}, [](const Values& in) {
+    const Value x = in[0];
+    const auto erf = [](Value v) { return map(ScalarOp::Erf, {v}); };
+    CHECK(x * (erf(x / 1.41421356) + 1) * 0.5 == gelu(x));
+    CHECK((erf(x * 0.70710678) * 0.5 + 0.5) * x == gelu(x));
+    CHECK(x * 0.5 * (tanh(x * 0.79788456 * (x * x * 0.044715 + 1)) + 1) == tanhGelu(x));
+    for (const Value other : {x * (erf(x / 1.414) + 1) * 0.5, x * (erf(x / 1.41421356) + 1),
+                              in[1] * (erf(x / 1.41421356) + 1) * 0.5, x * 0.5 * (tanh(x * 0.8) + 1)}) {
+      CHECK(other.node().scalarOp == ScalarOp::Multiply);
+    }
+    return Values();
   });
 }
 

@@ -91,6 +91,7 @@ std::vector<Case> elementwiseCases() {
              for (const ScalarOp op : {ShiftLeft, BitXor, BitOr, ShiftRight}) bits = map(op, bits, 1);
              return x[0] * cast(map(BitAnd, bits, 7), x[0].type());
            }},
+          {"saturate", {{9}}, [](In x) { return saturate(x[0], 1); }},
           {"softplus", {{5}}, [](In x) { return softplus(x[0]); }},
           {"both gelus", {{6}}, [](In x) { return gelu(x[0]) * tanhGelu(x[0]); }}};
 }
@@ -224,9 +225,9 @@ TEST_CASE("the gradient cases reach every rule") {
       });
     }
   }
-  // MaxPoolGrad has no rule, and Random and the operations after Select have no inputs to differentiate.
-  CHECK(ops.size() == static_cast<size_t>(Op::Composite));
-  CHECK(scalarOps.size() == static_cast<size_t>(ScalarOp::Select));
+  // Winograd and MaxPoolGrad have no rule. Nor have Random and the operations from GeluGradient on, but for Select.
+  CHECK(ops.size() == static_cast<size_t>(Op::Composite) - 1);
+  CHECK(scalarOps.size() == static_cast<size_t>(ScalarOp::GeluGradient));
   CHECK(composites.size() == static_cast<size_t>(Composite::TransposedConvolution) + 1);
 }
 

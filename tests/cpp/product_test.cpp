@@ -1,4 +1,5 @@
 // Matrix products, convolutions and pools against plain loops, around the edges of tiles and blocks.
+#include <algorithm>
 #include <cmath>
 
 #include "cpu/thread_pool.h"
@@ -60,6 +61,17 @@ struct Convolution {
   Shape input;
   Shape weights;
   Shape output;
+
+  /// 3 x 3 with stride 1.
+  Convolution(const Shape& image, int64_t filters, int64_t pad)
+      : windows{.kernel = {3, 3},
+                .strides = {1, 1},
+                .dilations = {1, 1},
+                .padsBefore = {pad, pad},
+                .positions = {image[2] + 2 * pad - 2, image[3] + 2 * pad - 2}},
+        input(image),
+        weights{filters, image[1], 3, 3},
+        output(joined({image[0], filters}, windows.positions)) {}
 
   explicit Convolution(Random& random) {
     const int64_t rank = random.pick<int64_t>({1, 2, 2, 2, 3});
@@ -168,6 +180,32 @@ TEST_CASE("convolutions and both of their gradients") {
         return withGradients(convolution(x[0], x[1], test.windows), x[2], {x[0], x[1]});
       });
       for (size_t i = 0; i < expected.size(); ++i) CHECK(difference(actual[i], expected[i]) < 5e-5);
+    });
+  }
+}
+
+TEST_CASE("Winograd convolutions and their gradients, at odd sizes and on any number of threads") {
+  for (const Convolution& test :
+       {Convolution({5, 33, 13, 14}, 35, 1), Convolution({3, 48, 22, 19}, 41, 0), Convolution({7, 40, 8, 11}, 64, 2)}) {
+    CAPTURE(text(test.input));
+    Random random(test.input[1]);
+    const Tensors inputs{random.tensor(test.input), random.tensor(test.weights), random.tensor(test.output)};
+    const Tensors expected = test.byPlainLoops(inputs[0], inputs[1], inputs[2]);
+    const Definition define = [&](const Values& x) {
+      return withGradients(convolution(x[0], x[1], test.windows), x[2], {x[0], x[1]});
+    };
+    forEachInstructionSet([&] {
+      const Run actual = compileAndRun(inputs, define);
+      CHECK(std::ranges::any_of(actual.plan.steps, [](const plan::Step& step) {
+        return std::holds_alternative<plan::Winograd>(step.kernel);
+      }));
+      cpu::setThreadCount(3);
+      const Tensors threaded = run(inputs, define);
+      cpu::setThreadCount(1);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        CHECK(difference(actual.outputs[i], expected[i]) < 1e-4);
+        CHECK(difference(threaded[i], actual.outputs[i]) == 0);
+      }
     });
   }
 }

@@ -9,14 +9,18 @@ import {
   dropoutModel,
   expectClose,
   expectError,
+  expectSameTensors,
   fixture,
   floats,
+  gradientsOn,
+  ints,
   lossOf,
   onnxModel,
   openFixture,
   randomFloats,
+  runInNewProcess,
   seededRandom,
-  expectSameTensors, gradientsOn, runInNewProcess, temporaryFolder, ints,
+  temporaryFolder,
 } from '../support/index.ts';
 
 const openMlp = (options = {}) =>
@@ -245,26 +249,49 @@ test('two heads have a weighted loss each', async () => {
     inputs: { x: { type: 'float32', dims: ['batch', 1] } },
     outputs: { scores: {}, size: {} },
     initializers: { classes: floats([0, 0], [1, 2]), line: floats([3], [1, 1]) },
-    nodes: [['MatMul', ['x', 'classes'], ['scores']], ['MatMul', ['x', 'line'], ['size']]],
+    nodes: [
+      ['MatMul', ['x', 'classes'], ['scores']],
+      ['MatMul', ['x', 'line'], ['size']],
+    ],
   });
-  const session = await TrainingSession.fromModel(model, { loss: [{ type: 'crossEntropy', scale: 2 }, { type: 'mse', output: 'size', scale: 0.5 }] });
-  const results = await gradientsOn(session, { x: floats([1], [1, 1]), labels: ints([1]), target: floats([1], [1, 1]) });
-  expectSameTensors(results, { loss: floats([2 * Math.LN2 + 0.5 * 4], []), classes: floats([1, -1], [1, 2]), line: floats([2], [1, 1]) });
+  const session = await TrainingSession.fromModel(model, {
+    loss: [
+      { type: 'crossEntropy', scale: 2 },
+      { type: 'mse', output: 'size', scale: 0.5 },
+    ],
+  });
+  const results = await gradientsOn(session, {
+    x: floats([1], [1, 1]),
+    labels: ints([1]),
+    target: floats([1], [1, 1]),
+  });
+  expectSameTensors(results, {
+    loss: floats([2 * Math.LN2 + 0.5 * 4], []),
+    classes: floats([1, -1], [1, 2]),
+    line: floats([2], [1, 1]),
+  });
 });
 
 test('two sessions average their weights', async () => {
-  const sessions = await Promise.all([1, 2].map((seed) => TrainingSession.fromModel(dropoutModel(), { loss: 'crossEntropy', seed })));
+  const sessions = await Promise.all(
+    [1, 2].map((seed) => TrainingSession.fromModel(dropoutModel(), { loss: 'crossEntropy', seed })),
+  );
   for (const [index, session] of sessions.entries()) await session.step(batchFor('mlp', index));
   const [a, b] = await Promise.all(sessions.map((session) => session.getContiguousParameters(false)));
   expect(a.data).not.toEqual(b.data);
-  for (const session of sessions) await session.loadParametersBuffer(a.data.map((value, index) => (value + b.data[index]) / 2), false);
+  for (const session of sessions)
+    await session.loadParametersBuffer(
+      a.data.map((value, index) => (value + b.data[index]) / 2),
+      false,
+    );
   expectSameTensors(...(await Promise.all(sessions.map((session) => session.predict(batchFor('mlp', 2))))), 0, 0);
 });
 
 test('memory stays flat over 10,000 steps and 200 sessions', () => {
   const path = `${temporaryFolder()}/model.onnx`;
   writeFileSync(path, dropoutModel());
-  const tops = runInNewProcess(`
+  const tops = runInNewProcess(
+    `
     import { readFileSync } from 'node:fs';
     import { batchFor } from '../../tools/fixtures/batches.ts';
     let memory;
@@ -288,6 +315,8 @@ test('memory stays flat over 10,000 steps and 200 sessions', () => {
       await session.release();
       if (round === 19 || round === 199) tops.push(top());
     }
-    console.log(JSON.stringify(tops));`, path);
+    console.log(JSON.stringify(tops));`,
+    path,
+  );
   expect(tops[1] - tops[0]).toBeLessThan(20_000);
 });

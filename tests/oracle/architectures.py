@@ -85,7 +85,9 @@ class FreshLayers(nn.Module):
 
     def __init__(self):
         super().__init__()
-        blocks = [nn.Sequential(nn.Linear(size, 4), nn.LayerNorm(4), nn.BatchNorm1d(4), nn.ReLU()) for size in (6, 4, 4)]
+        blocks = [
+            nn.Sequential(nn.Linear(size, 4), nn.LayerNorm(4), nn.BatchNorm1d(4), nn.ReLU()) for size in (6, 4, 4)
+        ]
         self.first, self.second, self.shared = blocks
         self.register_buffer("mean", torch.rand(6), persistent=False)
 

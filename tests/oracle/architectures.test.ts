@@ -47,9 +47,15 @@ test.each(['torchscript', 'dynamo'])('equal fresh layers from the %s exporter tr
   expect(await session.getParametersSize()).toBe(readCases('fresh_layers').parameterCount);
 });
 
-test.each(['torchscript', 'dynamo'])('LoRA finds layers by their names in PyTorch, from the %s exporter', async (exporter) => {
-  const path = inRepository(`build/oracle/architectures/Llama-${exporter}-None.onnx`);
-  const session = await TrainingSession.fromModel(path, { loss: 'causalLanguageModel', lora: { rank: 2, targets: [/[qv]_proj/] } });
-  // In each of two layers, the queries are 16 by 16 and the values 16 by 8.
-  expect(await session.getParametersSize()).toBe(2 * 2 * (16 + 16 + 16 + 8));
-});
+test.each(['torchscript', 'dynamo'])(
+  'LoRA finds layers by their names in PyTorch, from the %s exporter',
+  async (exporter) => {
+    const path = inRepository(`build/oracle/architectures/Llama-${exporter}-None.onnx`);
+    const session = await TrainingSession.fromModel(path, {
+      loss: 'causalLanguageModel',
+      lora: { rank: 2, targets: [/[qv]_proj/] },
+    });
+    // In each of two layers, the queries are 16 by 16 and the values 16 by 8.
+    expect(await session.getParametersSize()).toBe(2 * 2 * (16 + 16 + 16 + 8));
+  },
+);

@@ -71,7 +71,9 @@ class BoxOverlapLoss(nn.Module):
         self.network = nn.Linear(13, 4)
 
     def forward(self, x, target):
-        boxes = [(box[:, :2] - box[:, 2:4] / 2, box[:, :2] + box[:, 2:4] / 2) for box in (self.network(x).sigmoid(), target)]
+        boxes = [
+            (box[:, :2] - box[:, 2:4] / 2, box[:, :2] + box[:, 2:4] / 2) for box in (self.network(x).sigmoid(), target)
+        ]
         lows, highs = zip(*boxes, strict=True)
         shared = (torch.minimum(*highs) - torch.maximum(*lows)).clamp(min=0).prod(1)
         return (1 - shared / (sum((high - low).prod(1) for low, high in boxes) - shared)).mean()

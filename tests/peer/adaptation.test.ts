@@ -2,7 +2,17 @@
 import { InferenceSession, inspectModel, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
 import { loadStockRuntime } from '../../tools/peer.ts';
-import { captureWarnings, expectClose, expectError, expectSameTensors, floats, gradientsOn, ints, lossOf, trainedNames } from '../support/index.ts';
+import {
+  captureWarnings,
+  expectClose,
+  expectError,
+  expectSameTensors,
+  floats,
+  gradientsOn,
+  ints,
+  lossOf,
+  trainedNames,
+} from '../support/index.ts';
 import { imageModel, images, textModel, tokens, tokensWithLabels } from '../support/models.ts';
 
 const stock = loadStockRuntime();
@@ -25,7 +35,12 @@ async function expectToLearnAndExport(session, feeds) {
 describe('a head', () => {
   test.each([7, 13, 18])('replaces the last layer of a frozen backbone, at opset %i', async (opset) => {
     const warnings = captureWarnings();
-    const session = await TrainingSession.fromModel(imageModel(opset), { loss: 'crossEntropy', head: { outputs: 4 }, optimizer: fast, seed: 1 });
+    const session = await TrainingSession.fromModel(imageModel(opset), {
+      loss: 'crossEntropy',
+      head: { outputs: 4 },
+      optimizer: fast,
+      seed: 1,
+    });
     const { filters } = await session.getParameters(['filters']);
     expect(await trainedNames(session)).toEqual(['head.weight', 'head.bias']);
     const file = await expectToLearnAndExport(session, { ...images, labels: ints([3, 0]) });
@@ -35,13 +50,32 @@ describe('a head', () => {
   });
 
   test.each(['maps', 'pooled', 'logits'])('reads the value %s', async (from) => {
-    const session = await TrainingSession.fromModel(imageModel(), { loss: 'crossEntropy', head: { from, outputs: 2 }, optimizer: fast, seed: 1 });
+    const session = await TrainingSession.fromModel(imageModel(), {
+      loss: 'crossEntropy',
+      head: { from, outputs: 2 },
+      optimizer: fast,
+      seed: 1,
+    });
     await expectToLearnAndExport(session, { ...images, labels: ints([1, 0]) });
   });
 
   test.each([
-    ['mean', 11, [[0, 1, 2], [3, 4]]],
-    ['mean', 18, [[0, 1, 2], [3, 4]]],
+    [
+      'mean',
+      11,
+      [
+        [0, 1, 2],
+        [3, 4],
+      ],
+    ],
+    [
+      'mean',
+      18,
+      [
+        [0, 1, 2],
+        [3, 4],
+      ],
+    ],
     ['first', 17, [[0], [3]]],
     [undefined, 17, [[0], [1], [2], [3], [4], [5]]],
   ])('pools tokens by %s, at opset %i', async (pool, opset, tokensOfRows) => {
@@ -53,10 +87,17 @@ describe('a head', () => {
       seed: 1,
     });
     const feeds = { ...tokens, labels: pool ? ints([1, 0]) : ints([1, 0, 1, 1, 0, 0], [2, 3]) };
-    await session.setParameters({ 'head.weight': floats([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1], [2, 6]), 'head.bias': floats([0, 0]) });
+    await session.setParameters({
+      'head.weight': floats([1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1], [2, 6]),
+      'head.bias': floats([0, 0]),
+    });
     const { hidden, logits } = await session.runEvalStep(feeds);
     const meanOf = (row, feature) => row.reduce((sum, token) => sum + hidden.data[6 * token + feature], 0) / row.length;
-    expectClose(logits.data, tokensOfRows.flatMap((row) => [meanOf(row, 0), meanOf(row, 5)]), 1e-6);
+    expectClose(
+      logits.data,
+      tokensOfRows.flatMap((row) => [meanOf(row, 0), meanOf(row, 5)]),
+      1e-6,
+    );
     await expectToLearnAndExport(session, feeds);
   });
 
@@ -81,20 +122,29 @@ describe('a head', () => {
     [{ from: 'input_ids', outputs: 2 }, /needs floats.*'input_ids' is int64/],
     [{ from: 'hidden' }, /'head.outputs'/],
     [{ outputs: 2, pool: 'max' }, /'head.pool'/],
-  ])('%j is refused', (head, message) => expectError(TrainingSession.fromModel(textModel(), { loss: 'crossEntropy', head }), 2, message));
+  ])('%j is refused', (head, message) =>
+    expectError(TrainingSession.fromModel(textModel(), { loss: 'crossEntropy', head }), 2, message),
+  );
 });
 
 describe('LoRA', () => {
-  const open = (lora, more = {}) => TrainingSession.fromModel(textModel(), { loss: 'causalLanguageModel', lora, optimizer: fast, seed: 1, ...more });
+  const open = (lora, more = {}) =>
+    TrainingSession.fromModel(textModel(), { loss: 'causalLanguageModel', lora, optimizer: fast, seed: 1, ...more });
 
   test('starts as the model, and merges into the weights under their own names', async () => {
     const session = await open({ rank: 2, alpha: 6 });
-    expect(await trainedNames(session)).toEqual(['onnx::MatMul_12', 'down.weight'].flatMap((name) => [`${name}.lora_A`, `${name}.lora_B`]));
+    expect(await trainedNames(session)).toEqual(
+      ['onnx::MatMul_12', 'down.weight'].flatMap((name) => [`${name}.lora_A`, `${name}.lora_B`]),
+    );
     expectSameTensors(await session.predict(tokens), await (await InferenceSession.create(textModel())).run(tokens));
     const file = await expectToLearnAndExport(session, tokensWithLabels);
     const [source, exported] = await Promise.all([textModel(), file].map((model) => inspectModel(model)));
     const byName = ({ parameters }) => parameters.toSorted((a, b) => a.name.localeCompare(b.name));
-    expect([byName(exported), exported.operators, exported.inputs]).toEqual([byName(source), source.operators, source.inputs]);
+    expect([byName(exported), exported.operators, exported.inputs]).toEqual([
+      byName(source),
+      source.operators,
+      source.inputs,
+    ]);
   });
 
   test("its gradients follow from the whole weight's", async () => {
@@ -102,7 +152,10 @@ describe('LoRA', () => {
     const down = (await session.getParameters())['down.weight.lora_A'].data;
     const whole = (await gradientsOn(await open(undefined), tokensWithLabels))['down.weight'].data;
     const expected = Array.from({ length: 4 * 2 }, (_, index) =>
-      [0, 1, 2, 3, 4, 5].reduce((sum, input) => sum + 3 * whole[6 * (index >> 1) + input] * down[6 * (index & 1) + input], 0),
+      [0, 1, 2, 3, 4, 5].reduce(
+        (sum, input) => sum + 3 * whole[6 * (index >> 1) + input] * down[6 * (index & 1) + input],
+        0,
+      ),
     );
     expectClose((await gradientsOn(session, tokensWithLabels))['down.weight.lora_B'].data, expected, 1e-6);
   });
@@ -110,15 +163,24 @@ describe('LoRA', () => {
   test('on a tied output layer, it leaves the embedding alone', async () => {
     const session = await open({ rank: 3, targets: [/lm_head/] });
     const file = await expectToLearnAndExport(session, tokensWithLabels);
-    const embeddingOf = async (model) => (await TrainingSession.fromModel(model, { loss: 'mse' })).getParameters(['embed.weight']);
+    const embeddingOf = async (model) =>
+      (await TrainingSession.fromModel(model, { loss: 'mse' })).getParameters(['embed.weight']);
     expectSameTensors(await embeddingOf(file), await embeddingOf(textModel()), 0, 0);
   });
 
   test("keeps a Gemm's own scale, and works with a head", async () => {
     const loss = { type: 'crossEntropy', output: 'logits' };
-    await expectToLearnAndExport(await TrainingSession.fromModel(imageModel(), { loss, lora: { rank: 2 }, optimizer: fast, seed: 1 }), { ...images, labels: ints([2, 0]) });
+    await expectToLearnAndExport(
+      await TrainingSession.fromModel(imageModel(), { loss, lora: { rank: 2 }, optimizer: fast, seed: 1 }),
+      { ...images, labels: ints([2, 0]) },
+    );
     const both = await open({ rank: 1 }, { loss, head: { from: 'hidden', outputs: 2, pool: 'mean' } });
-    expect(await trainedNames(both)).toEqual(['head.weight', 'head.bias', 'onnx::MatMul_12.lora_A', 'onnx::MatMul_12.lora_B']);
+    expect(await trainedNames(both)).toEqual([
+      'head.weight',
+      'head.bias',
+      'onnx::MatMul_12.lora_A',
+      'onnx::MatMul_12.lora_B',
+    ]);
     await expectToLearnAndExport(both, { ...tokens, labels: ints([1, 0]) });
   });
 
@@ -127,7 +189,11 @@ describe('LoRA', () => {
     for (const labels of [tokensWithLabels.labels, ints([0, 0, 0, 5, 5, 5], [2, 3])]) {
       const session = await open({ rank: 2 }, { seed: trained.length });
       for (let step = 0; step < 5; step++) await session.step({ ...tokens, labels });
-      trained.push({ session, adapter: await session.saveCheckpoint({ trainableOnly: true }), predictions: await session.predict(tokens) });
+      trained.push({
+        session,
+        adapter: await session.saveCheckpoint({ trainableOnly: true }),
+        predictions: await session.predict(tokens),
+      });
     }
     expect(Buffer.from(trained[0].adapter).includes('embed.weight')).toBe(false);
     const live = await open({ rank: 2 }, { checkpointState: trained[1].adapter });
@@ -144,9 +210,17 @@ describe('LoRA', () => {
   test('an adapter that does not fit changes nothing', async () => {
     const session = await open({ rank: 2 });
     const before = await session.saveCheckpoint();
-    await expectError(session.loadCheckpoint(await (await open({ rank: 3 })).saveCheckpoint()), 2, /made for another model/);
+    await expectError(
+      session.loadCheckpoint(await (await open({ rank: 3 })).saveCheckpoint()),
+      2,
+      /made for another model/,
+    );
     const withMomentum = await open({ rank: 2 }, { optimizer: { type: 'sgd', momentum: 0.9 }, seed: 9 });
-    await expectError(session.loadCheckpoint(await withMomentum.saveCheckpoint()), 2, /optimizer state .* does not fit/);
+    await expectError(
+      session.loadCheckpoint(await withMomentum.saveCheckpoint()),
+      2,
+      /optimizer state .* does not fit/,
+    );
     expect(await session.saveCheckpoint()).toEqual(before);
   });
 

@@ -12,7 +12,12 @@ export function textModel({ opset = 17, convert = (weights) => weights, type = '
     opset,
     inputs: { input_ids: tokenRows, attention_mask: tokenRows },
     outputs: { logits: { type, dims: ['batch', 'time', VOCABULARY] } },
-    initializers: { 'embed.weight': weights(VOCABULARY, 4), 'onnx::MatMul_12': weights(4, 6), 'up.bias': weights(6), 'down.weight': weights(4, 6) },
+    initializers: {
+      'embed.weight': weights(VOCABULARY, 4),
+      'onnx::MatMul_12': weights(4, 6),
+      'up.bias': weights(6),
+      'down.weight': weights(4, 6),
+    },
     nodes: [
       ['Gather', ['embed.weight', 'input_ids'], ['embedded']],
       ['MatMul', ['embedded', 'onnx::MatMul_12'], ['product'], {}, '/up/MatMul'],
@@ -36,7 +41,11 @@ export function imageModel(opset = 17) {
     opset,
     inputs: { image: { type: 'float32', dims: ['batch', 2, 'height', 'width'] } },
     outputs: { probabilities: { type: 'float32', dims: ['batch', 3] } },
-    initializers: { filters: randomFloats(random, [5, 2, 3, 3]), 'head.weight': randomFloats(random, [3, 5]), 'head.bias': floats([0, 0.1, 0]) },
+    initializers: {
+      filters: randomFloats(random, [5, 2, 3, 3]),
+      'head.weight': randomFloats(random, [3, 5]),
+      'head.bias': floats([0, 0.1, 0]),
+    },
     nodes: [
       ['Conv', ['image', 'filters'], ['maps']],
       ['GlobalAveragePool', ['maps'], ['pooled']],

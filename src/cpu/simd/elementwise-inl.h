@@ -2,8 +2,12 @@
 
 namespace gradlet::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Vector flushBelow(Vector x, float limit) { return hn::IfThenZeroElse(hn::Abs(x) < splat(limit), x); }
-HWY_INLINE Vector asNumber(hn::Mask<decltype(kFloats)> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+template <float kLimit>
+HWY_INLINE Vector flushBelow(Vector x) {
+  return hn::IfThenZeroElse(sizeOf(x) < constant<kLimit>(), x);
+}
+
+HWY_INLINE Vector asNumber(hn::Mask<decltype(kFloats)> mask) { return hn::IfThenElseZero(mask, constant<1.0F>()); }
 
 template <ScalarOp kOp>
 HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
@@ -13,7 +17,7 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   if constexpr (kOp == Abs) return hn::Abs(a);
   if constexpr (kOp == Floor) return hn::Floor(a);
   if constexpr (kOp == Round) return hn::Round(a);
-  if constexpr (kOp == Relu) return hn::IfThenZeroElse(a < zero(), a);
+  if constexpr (kOp == Relu) return atLeast(a, zero());
   if constexpr (kOp == Sqrt) return hn::Sqrt(a);
   if constexpr (kOp == Exp) return exp(a);
   if constexpr (kOp == Log) return log(a);
@@ -21,7 +25,9 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   if constexpr (kOp == Tanh) return tanh(a);
   if constexpr (kOp == Sigmoid) return sigmoid(a);
   if constexpr (kOp == Erf) return erf(a);
-  if constexpr (kOp == FlushTiny) return flushBelow(a, kTiny);
+  if constexpr (kOp == Gelu) return gelu(a);
+  if constexpr (kOp == TanhGelu) return tanhGelu(a);
+  if constexpr (kOp == FlushTiny) return flushBelow<kTiny>(a);
   if constexpr (kOp == Add) return a + b;
   if constexpr (kOp == Subtract) return a - b;
   if constexpr (kOp == Multiply) return a * b;
@@ -32,12 +38,18 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   if constexpr (kOp == Less) return asNumber(a < b);
   if constexpr (kOp == LessOrEqual) return asNumber(a <= b);
   if constexpr (kOp == KeepIfPositive) return hn::IfThenElseZero(b > zero(), a);
+  if constexpr (kOp == Saturate) return atMost(atLeast(a, zero()), b);
+  if constexpr (kOp == GeluGradient) return a * geluSlope(b);
+  if constexpr (kOp == TanhGeluGradient) return a * tanhGeluSlope(b);
+  if constexpr (kOp == SquaredDifference) return (a - b) * (a - b);
+  if constexpr (kOp == ScaledDifference) return (a - b) * c;
+  if constexpr (kOp == KeepIfBetween) return hn::IfThenElseZero(hn::And(b > zero(), b < c), a);
   if constexpr (kOp == Select) return hn::IfThenElse(a == zero(), c, b);
   if constexpr (kOp == MultiplyAdd) return multiplyAdd(a, b, c);
-  if constexpr (kOp == MovingAverage) return flushBelow(multiplyAdd(b - a, c, a), kTiny);
+  if constexpr (kOp == MovingAverage) return flushBelow<kTiny>(multiplyAdd(b - a, c, a));
   if constexpr (kOp == MovingSquare) {
-    const Vector kept = flushBelow(b, kRootOfTiny);
-    return flushBelow(multiplyAdd(kept * kept - a, c, a), kTiny);
+    const Vector kept = flushBelow<kRootOfTiny>(b);
+    return flushBelow<kTiny>(multiplyAdd(kept * kept - a, c, a));
   }
   if constexpr (kOp == DivideByRoot) return a / (hn::Sqrt(b) + c);
 }
@@ -67,11 +79,29 @@ constexpr void addLoops(MapLoops& loops) {
 constexpr MapLoops mapLoops() {
   using enum ScalarOp;
   MapLoops loops{};
-  addLoops<4, Copy, Negate, Relu, Add, Subtract, Multiply, KeepIfPositive, Select, MultiplyAdd, MovingAverage,
-           MovingSquare>(loops);
-  addLoops<1, Abs, Floor, Round, Sqrt, Exp, Log, Log1p, Tanh, Sigmoid, Erf, FlushTiny, Divide, Min, Max, Equal, Less,
-           LessOrEqual, DivideByRoot>(loops);
+  addLoops<4, Copy, Negate, Relu, Add, Subtract, Multiply, KeepIfPositive, Saturate, SquaredDifference, Select,
+           MultiplyAdd, ScaledDifference, KeepIfBetween>(loops);
+  addLoops<1, Abs, Floor, Round, Sqrt, Exp, Log, Log1p, Tanh, Sigmoid, Erf, Gelu, TanhGelu, FlushTiny, Divide, Min, Max,
+           Equal, Less, LessOrEqual, GeluGradient, TanhGeluGradient, MovingAverage, MovingSquare, DivideByRoot>(loops);
   return loops;
+}
+
+/// The root and the division keep the divider busy, and in one loop the moments are updated meanwhile.
+inline void adamDirection(const AdamBlock& shared, Index count) {
+  using enum ScalarOp;
+  const AdamBlock block = shared;  // a copy, which the stores cannot alias
+  const Vector firstRate = splat(block.firstRate);
+  const Vector secondRate = splat(block.secondRate);
+  const Vector epsilon = splat(block.epsilon);
+  HWY_UNROLL(1)
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vector gradient = load(block.gradient + i);
+    const Vector first = apply<MovingAverage>(load(block.first + i), gradient, firstRate);
+    const Vector second = apply<MovingSquare>(load(block.second + i), gradient, secondRate);
+    store(first, block.newFirst + i);
+    store(second, block.newSecond + i);
+    store(apply<DivideByRoot>(first, second, epsilon), block.direction + i);
+  }
 }
 
 /// Two rounds of a 32-bit mixer (MurmurHash3's constants), each keyed by one half of `key`.

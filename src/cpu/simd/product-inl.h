@@ -8,24 +8,40 @@ constexpr Index kTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 8 : 4;
 constexpr Index kTileVectors = HWY_TARGET == HWY_AVX2 ? 3 : 2;
 constexpr Index kTileColumns = kTileVectors * kLanes;
 
-template <Index kVectors>
-HWY_INLINE void multiplyTile(const float* left, const float* right, Index depth, float* result, Index stride,
-                             bool accumulate) {
+/// The left operand of a row of tiles, as a panel.
+struct PackedRows {
+  const float* next;
+
+  HWY_INLINE float at(Index row) const { return next[row]; }
+  HWY_INLINE void advance() { next += kTileRows; }
+};
+
+/// The same where it lies. That spares transposing it, and costs only integer work, for which a tile has time.
+struct RowsInPlace {
+  std::array<const float*, kTileRows> rows;
+  const Index* offsets;
+
+  HWY_INLINE float at(Index row) const { return rows[row][*offsets]; }
+  HWY_INLINE void advance() { ++offsets; }
+};
+
+template <Index kVectors, class Rows>
+HWY_INLINE void multiplyTile(Rows left, const float* right, Index depth, float* result, Index stride, bool accumulate) {
   std::array<std::array<Vector, kVectors>, kTileRows> sums;
   for (auto& row : sums) row.fill(zero());
-  const float* const end = left + depth * kTileRows;
+  const float* const end = right + depth * kTileColumns;
   // Engines unroll this loop themselves; doing it here makes them spill registers.
   HWY_UNROLL(1)
   do {
     std::array<Vector, kVectors> columns;
     for (Index j = 0; j < kVectors; ++j) columns[j] = load(right + j * kLanes);
     for (Index i = 0; i < kTileRows; ++i) {
-      const Vector factor = splat(left[i]);
+      const Vector factor = splat(left.at(i));
       for (Index j = 0; j < kVectors; ++j) sums[i][j] = multiplyAdd(factor, columns[j], sums[i][j]);
     }
-    left += kTileRows;
+    left.advance();
     right += kTileColumns;
-  } while (left != end);
+  } while (right != end);
 
   if (accumulate) {
     for (Index i = 0; i < kTileRows; ++i) {
@@ -38,8 +54,8 @@ HWY_INLINE void multiplyTile(const float* left, const float* right, Index depth,
 }
 
 /// A tile that hangs over the edge of the result goes through a buffer, with no more vectors than it needs.
-template <Index kVectors>
-HWY_NOINLINE void multiplyEdgeTile(const float* left, const float* right, const ProductBlock& tile) {
+template <Index kVectors, class Rows>
+HWY_NOINLINE void multiplyEdgeTile(const Rows& left, const float* right, const ProductBlock& tile) {
   if constexpr (kVectors > 1) {
     if (tile.columns <= (kVectors - 1) * kLanes) return multiplyEdgeTile<kVectors - 1>(left, right, tile);
   }
@@ -54,16 +70,20 @@ HWY_NOINLINE void multiplyEdgeTile(const float* left, const float* right, const 
   }
 }
 
-HWY_NOINLINE inline void multiplyRowOfTiles(const float* left, const float* right, Index tiles, Index depth,
-                                            float* result, Index stride, bool accumulate) {
+template <class Rows>
+HWY_NOINLINE void multiplyRowOfTiles(const Rows& shared, const float* right, Index tiles, Index depth, float* result,
+                                     Index stride, bool accumulate) {
+  const Rows left = shared;
   HWY_UNROLL(1)
   for (; tiles > 0; --tiles, right += depth * kTileColumns, result += kTileColumns) {
     multiplyTile<kTileVectors>(left, right, depth, result, stride, accumulate);
   }
 }
 
-inline void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
-  for (Index row = 0; row < block.rows; row += kTileRows, left += kTileRows * block.depth) {
+template <class RowsFrom>
+HWY_INLINE void multiplyBlock(const RowsFrom& rowsFrom, const float* right, const ProductBlock& block) {
+  for (Index row = 0; row < block.rows; row += kTileRows) {
+    const auto left = rowsFrom(row);
     ProductBlock edge = block;
     edge.rows = std::min(kTileRows, block.rows - row);
     float* result = block.result + row * block.resultStride;
@@ -75,6 +95,19 @@ inline void multiplyPanels(const float* left, const float* right, const ProductB
       multiplyEdgeTile<kTileVectors>(left, right + column * block.depth, edge);
     }
   }
+}
+
+inline void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
+  multiplyBlock([&](Index row) HWY_ATTR { return PackedRows{left + row * block.depth}; }, right, block);
+}
+
+inline void multiplyInPlace(const ScatteredBlock& left, const float* right, const ProductBlock& block) {
+  const auto rowsFrom = [&](Index row) HWY_ATTR {
+    RowsInPlace rows{.rows = {}, .offsets = left.depth};
+    for (Index i = 0; i < kTileRows; ++i) rows.rows[i] = left.data + left.lines[row + i];
+    return rows;
+  };
+  multiplyBlock(rowsFrom, right, block);
 }
 
 template <Index kVectors, class Width>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -20,6 +21,7 @@ HWY_BEFORE_NAMESPACE();
 #include "cpu/simd/reduce-inl.h"
 #include "cpu/simd/pack-inl.h"
 #include "cpu/simd/product-inl.h"
+#include "cpu/simd/winograd-inl.h"
 #include "cpu/simd/pool-inl.h"
 // clang-format on
 
@@ -31,6 +33,7 @@ const Routines& routines() {
                                   .tileRows = kTileRows,
                                   .tileColumns = kTileColumns,
                                   .map = mapLoops(),
+                                  .adamDirection = adamDirection,
                                   .random = random,
                                   .copy = copy,
                                   .allFinite = allFinite,
@@ -38,7 +41,9 @@ const Routines& routines() {
                                   .reduceEachColumn = reduceEachColumn,
                                   .pack = pack,
                                   .multiplyPanels = multiplyPanels,
+                                  .multiplyInPlace = multiplyInPlace,
                                   .multiplyChannels = multiplyChannels,
+                                  .winograd = winograd,
                                   .maxPool = maxPool,
                                   .maxPoolGrad = maxPoolGrad};
   return kRoutines;

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "base/scalar_op.h"
+#include "base/winograd.h"
 
 namespace gradlet::cpu {
 
@@ -41,6 +42,16 @@ struct ProductBlock {
   bool accumulate;
 };
 
+struct WinogradBlock {
+  float* image;
+  const Index* corners;
+  Index tileCount;
+  Index imageRowStride;
+  float* planes;
+  Index planeStride;
+  Index channels;
+};
+
 struct PoolBlock {
   const float* input;
   const Index* positions;
@@ -48,6 +59,19 @@ struct PoolBlock {
   const Index* taps;
   Index tapCount;
   Index channels;
+};
+
+/// The operands of MovingAverage, MovingSquare and DivideByRoot, where they follow one another.
+struct AdamBlock {
+  const float* gradient;
+  const float* first;
+  const float* second;
+  float firstRate;
+  float secondRate;
+  float epsilon;
+  float* newFirst;
+  float* newSecond;
+  float* direction;
 };
 
 struct Routines {
@@ -60,6 +84,7 @@ struct Routines {
   /// Null where an operation has no vector form. `count` is a multiple of `lanes`. Booleans are 0 and 1.
   using MapLoop = void (*)(float* result, const float* a, const float* b, const float* c, Index count);
   std::array<MapLoop, kScalarOpCount> map;
+  void (*adamDirection)(const AdamBlock& block, Index count);
   void (*random)(float* result, uint64_t key, Index position, Index count);
   void (*copy)(Grid<float> to, Grid<const float> from, Index rows, Index columns);
   bool (*allFinite)(const float* values, Index count);
@@ -73,8 +98,12 @@ struct Routines {
   /// Writes panels of `width` lines each, with a panel's lines side by side at every depth.
   void (*pack)(float* panels, Index width, const ScatteredBlock& block, Index lineCount, Index depth);
   void (*multiplyPanels)(const float* left, const float* right, const ProductBlock& block);
+  /// The same, but it reads the left operand where it lies.
+  void (*multiplyInPlace)(const ScatteredBlock& left, const float* right, const ProductBlock& block);
   /// result[i][c] is the sum over k of left(i, k)[c] * right(0, k)[c]: a depthwise convolution.
   void (*multiplyChannels)(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block);
+
+  void (*winograd)(WinogradStep step, const WinogradBlock& block);
 
   void (*maxPool)(const PoolBlock& block, float* output);
   void (*maxPoolGrad)(const PoolBlock& block, const float* output, const float* outputGradient, float* inputGradient);

@@ -43,8 +43,36 @@ HWY_INLINE Vector multiplyAdd(Vector a, Vector b, Vector c) {
 #endif
 }
 
-// NaN in either operand gives NaN. The instructions for min and max differ on that, or are slow.
-HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(b)), b, a); }
-HWY_INLINE Vector larger(Vector a, Vector b) { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(b)), b, a); }
+#if HWY_ARCH_WASM
+/// V8 builds a vector constant anew at each use, in three instructions. From memory it takes one.
+template <float kValue>
+alignas(16) inline float gStoredConstant [[gnu::used]][4]{kValue, kValue, kValue, kValue};
+
+template <float kValue>
+HWY_INLINE Vector constant() {
+  return load(gStoredConstant<kValue>);
+}
+
+// One instruction each, where Highway's Min and Max take eight.
+HWY_INLINE Vector atMost(Vector x, Vector limit) { return Vector{wasm_f32x4_pmin(x.raw, limit.raw)}; }
+HWY_INLINE Vector atLeast(Vector x, Vector limit) { return Vector{wasm_f32x4_pmax(x.raw, limit.raw)}; }
+#else
+template <float kValue>
+HWY_INLINE Vector constant() {
+  return splat(kValue);
+}
+
+// These keep a NaN in x.
+HWY_INLINE Vector atMost(Vector x, Vector limit) { return hn::IfThenElse(limit < x, limit, x); }
+HWY_INLINE Vector atLeast(Vector x, Vector limit) { return hn::IfThenElse(x < limit, limit, x); }
+#endif
+
+// NaN in either operand gives NaN, as a true mask is one.
+HWY_INLINE Vector smaller(Vector a, Vector b) { return hn::Or(atMost(a, b), hn::VecFromMask(kFloats, hn::IsNaN(b))); }
+HWY_INLINE Vector larger(Vector a, Vector b) { return hn::Or(atLeast(a, b), hn::VecFromMask(kFloats, hn::IsNaN(b))); }
+
+HWY_INLINE Vector sizeOf(Vector x) { return hn::AndNot(constant<-0.0F>(), x); }
+/// `size` is not negative.
+HWY_INLINE Vector withSignOf(Vector x, Vector size) { return hn::Or(size, hn::And(x, constant<-0.0F>())); }
 
 }  // namespace gradlet::cpu::HWY_NAMESPACE

@@ -1,12 +1,25 @@
-#include "cpu/scalar_math.h"
+#include "base/scalar_math.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace gradlet::cpu {
+namespace gradlet {
 namespace {
 
 double flushTiny(double x) { return std::abs(x) < kTiny ? 0 : x; }
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double normalShareBelow(double x) { return (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
+double tanhGeluGate(double x) { return sigmoid(x * (kTanhGeluLinear + kTanhGeluCubic * x * x)); }
+
+double geluSlope(double x) {
+  return normalShareBelow(x) + x * std::exp(-x * x / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+}
+
+double tanhGeluSlope(double x) {
+  const double gate = tanhGeluGate(x);
+  return gate * (1 + (1 - gate) * x * (kTanhGeluLinear + 3 * kTanhGeluCubic * x * x));
+}
 
 double applyReal(ScalarOp op, double a, double b, double c) {
   switch (op) {
@@ -21,7 +34,7 @@ double applyReal(ScalarOp op, double a, double b, double c) {
     case ScalarOp::Log: return std::log(a);
     case ScalarOp::Log1p: return std::log1p(a);
     case ScalarOp::Tanh: return std::tanh(a);
-    case ScalarOp::Sigmoid: return 1 / (1 + std::exp(-a));
+    case ScalarOp::Sigmoid: return sigmoid(a);
     case ScalarOp::Erf: return std::erf(a);
     case ScalarOp::Sin: return std::sin(a);
     case ScalarOp::Cos: return std::cos(a);
@@ -34,6 +47,8 @@ double applyReal(ScalarOp op, double a, double b, double c) {
     case ScalarOp::Asinh: return std::asinh(a);
     case ScalarOp::Acosh: return std::acosh(a);
     case ScalarOp::Atanh: return std::atanh(a);
+    case ScalarOp::Gelu: return a * normalShareBelow(a);
+    case ScalarOp::TanhGelu: return a * tanhGeluGate(a);
     case ScalarOp::FlushTiny: return flushTiny(a);
     case ScalarOp::Add: return a + b;
     case ScalarOp::Subtract: return a - b;
@@ -44,7 +59,13 @@ double applyReal(ScalarOp op, double a, double b, double c) {
     case ScalarOp::Min: return b < a || std::isnan(b) ? b : a;
     case ScalarOp::Max: return b > a || std::isnan(b) ? b : a;
     case ScalarOp::KeepIfPositive: return b > 0 ? a : 0;
+    case ScalarOp::Saturate: return a < 0 ? 0 : std::min(a, b);
+    case ScalarOp::GeluGradient: return a * geluSlope(b);
+    case ScalarOp::TanhGeluGradient: return a * tanhGeluSlope(b);
+    case ScalarOp::SquaredDifference: return (a - b) * (a - b);
     case ScalarOp::MultiplyAdd: return a * b + c;
+    case ScalarOp::ScaledDifference: return (a - b) * c;
+    case ScalarOp::KeepIfBetween: return b > 0 && b < c ? a : 0;
     case ScalarOp::MovingAverage: return flushTiny(a + c * (b - a));
     case ScalarOp::MovingSquare: return flushTiny(a + c * (b * b - a));
     case ScalarOp::DivideByRoot: return a / (std::sqrt(b) + c);
@@ -113,4 +134,4 @@ Scalar applyScalar(ScalarOp op, DType type, Scalar a, Scalar b, Scalar c) {
   }
 }
 
-}  // namespace gradlet::cpu
+}  // namespace gradlet

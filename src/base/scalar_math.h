@@ -5,10 +5,10 @@
 #include "base/dtype.h"
 #include "base/scalar_op.h"
 
-namespace gradlet::cpu {
+namespace gradlet {
 
 /// `type` is that of the last operand. The result still has to be narrowed to its own type.
 /// Cast and Random are not handled here, because they need more than their operands.
 Scalar applyScalar(ScalarOp op, DType type, Scalar a, Scalar b, Scalar c);
 
-}  // namespace gradlet::cpu
+}  // namespace gradlet
