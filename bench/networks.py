@@ -49,7 +49,8 @@ class Block(nn.Module):
         scores = query @ key.transpose(2, 3) * size**-0.5
         if self.is_causal:
             scores = scores + torch.tensor([[0.0 if j <= i else -1e9 for j in range(length)] for i in range(length)])
-        return scores.softmax(-1) @ value
+        mixed: torch.Tensor = scores.softmax(-1) @ value
+        return mixed
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         length, width = int(x.shape[1]), int(x.shape[2])

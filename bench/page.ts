@@ -67,7 +67,7 @@ export async function time(duration: number): Promise<number> {
 }
 
 export async function profile(duration: number): Promise<ProfileEntry[]> {
-  opened?.session.startProfiling();
+  await opened?.session.startProfiling();
   await time(duration);
   return opened?.session.endProfiling() ?? [];
 }
@@ -100,9 +100,9 @@ export async function productRate(): Promise<number> {
     const feeds = { a: matrix(), b: matrix() };
     const session = await InferenceSession.create(`${DATA_FOLDER}/product.onnx`);
     timeProduct = async () => {
-      session.startProfiling();
+      await session.startProfiling();
       for (let run = 0; run < 60; run++) await session.run(feeds);
-      const [{ flops, calls, milliseconds }] = session.endProfiling() as [ProfileEntry];
+      const [{ flops, calls, milliseconds }] = (await session.endProfiling()) as [ProfileEntry];
       return (flops * calls) / milliseconds / 1e6;
     };
     await timeProduct();

@@ -3,11 +3,11 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DATA_FOLDER } from '../bench/workloads.ts';
 import { buildRuntime, buildTargets } from './build.ts';
-import { environment, installChromium, installPeers, python, unlessCurrent } from './install.ts';
+import { environment, installBrowser, installPeers, python, unlessCurrent } from './install.ts';
 import { root, run } from './process.ts';
 
 export async function runBench(args: readonly string[]): Promise<void> {
-  installChromium();
+  installBrowser('chromium');
   installPeers();
   const folder = join(root, DATA_FOLDER);
   const script = (name: string): string => join(root, `bench/${name}.py`);

@@ -2,8 +2,10 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { engineMark, VARIANTS, type Variant } from '../js/src/engine/variants.ts';
+import { bundle } from './bundle.ts';
+import { adaptGlue } from './glue.ts';
 import { environment, installPackages } from './install.ts';
-import { DevError, root, run } from './process.ts';
+import { root, run } from './process.ts';
 
 const dist = join(root, 'dist');
 
@@ -39,47 +41,6 @@ function markSection(mark: string): Buffer {
   return Buffer.concat([Buffer.of(0, mark.length + 1, mark.length), Buffer.from(mark)]);
 }
 
-/** Removes from a threaded engine's JavaScript the two things that Vite and webpack refuse. */
-function forBundlers(script: string, variant: Variant): string {
-  const edits: [RegExp, string][] = [
-    // Vite builds workers as plain scripts, which cannot have a top-level await.
-    [
-      /^if \(isNode\) isPthread = \(await import\('worker_threads'\)\).*$/m,
-      "if (isNode) import('worker_threads').then(({ workerData }) => workerData === 'em-pthread' && Module());",
-    ],
-    // webpack names a worker's chunk after the worker, and two chunks cannot share a name.
-    [/name:"em-pthread"/g, `name:"em-pthread-${variant}"`],
-  ];
-  return edits.reduce((edited, [pattern, replacement]) => {
-    if (edited.search(pattern) < 0) throw new DevError(`Emscripten's output no longer has ${pattern}.`);
-    return edited.replace(pattern, replacement);
-  }, script);
-}
-
-async function bundle(version: string): Promise<void> {
-  const { build } = await import('esbuild');
-  const common = {
-    entryPoints: [join(root, 'js/src/index.ts')],
-    bundle: true,
-    target: 'es2022',
-    define: { GRADLET_VERSION: JSON.stringify(version) },
-    external: ['./gradlet-*.mjs'],
-    logLevel: 'warning' as const,
-  };
-  await build({ ...common, format: 'esm', packages: 'external', outfile: join(dist, 'gradlet.mjs') });
-  await build({ ...common, format: 'cjs', packages: 'external', outfile: join(dist, 'gradlet.cjs') });
-  await build({ ...common, format: 'esm', minify: true, outfile: join(dist, 'gradlet.min.mjs') });
-  await build({
-    ...common,
-    format: 'iife',
-    globalName: 'gradlet',
-    minify: true,
-    // Pages written for onnxruntime-web's script tag look for `ort`.
-    footer: { js: 'globalThis.ort??=gradlet;' },
-    outfile: join(dist, 'gradlet.min.js'),
-  });
-}
-
 /** Enough of dist/ to run on the given engines. */
 export async function buildRuntime(variants: readonly Variant[]): Promise<void> {
   installPackages();
@@ -89,11 +50,11 @@ export async function buildRuntime(variants: readonly Variant[]): Promise<void> 
   for (const variant of variants) {
     const name = `gradlet-${variant}`;
     const script = readFileSync(join(engines, `${name}.mjs`), 'utf8');
-    writeFileSync(join(dist, `${name}.mjs`), variant.endsWith('-threads') ? forBundlers(script, variant) : script);
+    writeFileSync(join(dist, `${name}.mjs`), adaptGlue(script, variant));
     const binary = readFileSync(join(engines, `${name}.wasm`));
     writeFileSync(join(dist, `${name}.wasm`), Buffer.concat([binary, markSection(engineMark(version, variant))]));
   }
-  await bundle(version);
+  await bundle(dist, version);
 }
 
 export async function buildPackage(): Promise<void> {

@@ -12,6 +12,7 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
     run('node', ['examples/mnist/train.ts', `--threads=${threads}`, ...args]);
   },
 
+  studio: async (args) => (await import('./studio.ts')).runStudio(args),
   bench: async (args) => (await import('./bench.ts')).runBench(args),
   example: async (args) => (await import('./examples.ts')).runExample(args),
   test: async (args) => (await import('./test.ts')).runTests(args),

@@ -40,32 +40,44 @@ export function installPeers(): void {
   installPackages(join(root, 'tools/peers'));
 }
 
-function findChromium(): string | undefined {
-  const folders = (process.env.PATH ?? '').split(delimiter);
-  const names = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
-  return [
-    process.env.GRADLET_CHROMIUM ?? '',
-    ...names.flatMap((name) => folders.map((folder) => join(folder, name))),
-    '/Applications/Chromium.app/Contents/MacOS/Chromium',
-    '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
-  ].find((path) => existsSync(path));
-}
+const BROWSERS = {
+  chromium: {
+    variable: 'GRADLET_CHROMIUM',
+    debianPackage: 'chromium',
+    commands: ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'],
+    macApps: ['Chromium.app/Contents/MacOS/Chromium', 'Google Chrome.app/Contents/MacOS/Google Chrome'],
+  },
+  firefox: {
+    variable: 'GRADLET_FIREFOX',
+    debianPackage: 'firefox-esr',
+    commands: ['firefox-esr', 'firefox'],
+    macApps: ['Firefox.app/Contents/MacOS/firefox'],
+  },
+};
 
-/** Leaves the browser's path in GRADLET_CHROMIUM. */
-export function installChromium(): void {
-  if (findChromium() === undefined) {
-    console.log('Installing Chromium...');
+/** Leaves the browser's path in GRADLET_CHROMIUM or GRADLET_FIREFOX. */
+export function installBrowser(name: keyof typeof BROWSERS): void {
+  const { variable, debianPackage, commands, macApps } = BROWSERS[name];
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  const find = (): string | undefined =>
+    [
+      process.env[variable] ?? '',
+      ...commands.flatMap((command) => folders.map((folder) => join(folder, command))),
+      ...macApps.map((app) => `/Applications/${app}`),
+    ].find((path) => existsSync(path));
+  if (find() === undefined) {
+    console.log(`Installing ${name}...`);
     const script =
-      'if command -v apt-get; then apt-get update && apt-get install -y --no-install-recommends chromium; ' +
-      'elif command -v dnf; then dnf install -y chromium; fi';
+      `if command -v apt-get; then apt-get update && apt-get install -y --no-install-recommends ${debianPackage}; ` +
+      `elif command -v dnf; then dnf install -y ${name}; fi`;
     if (process.getuid?.() === 0) succeeds('sh', ['-c', script], { env: { DEBIAN_FRONTEND: 'noninteractive' } });
     else succeeds('sudo', ['-n', 'sh', '-c', script]);
   }
-  const path = findChromium();
+  const path = find();
   if (path === undefined) {
     throw new Unavailable(
-      "Install Chromium (such as 'sudo apt install chromium'), or set GRADLET_CHROMIUM to its path.",
+      `Install ${name} (such as 'sudo apt install ${debianPackage}'), or set ${variable} to its path.`,
     );
   }
-  process.env.GRADLET_CHROMIUM = path;
+  process.env[variable] = path;
 }

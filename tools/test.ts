@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
-import { environment, installChromium, installPeers, python } from './install.ts';
+import { environment, installBrowser, installPeers, python } from './install.ts';
 import { DevError, root, run, succeeds, Unavailable } from './process.ts';
 
 interface Tally {
@@ -30,13 +30,13 @@ function runDoctest(command: string, ...args: string[]): Tally {
 
 let packageBuilt: Promise<void> | undefined;
 
-async function runVitest(folder: string): Promise<Tally> {
+async function runVitest(folder: string, env: Record<string, string> = {}): Promise<Tally> {
   packageBuilt ??= buildPackage();
   await packageBuilt;
   const report = join(root, 'build/test-report.json');
   rmSync(report, { force: true });
   const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
-  const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options]);
+  const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options], { env });
   const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report)
     ? JSON.parse(readFileSync(report, 'utf8'))
     : {};
@@ -53,6 +53,7 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
     run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
   },
   node: { about: 'the package under Node', run: () => runVitest('node') },
+  proxy: { about: 'the same tests with env.wasm.proxy', run: () => runVitest('node', { GRADLET_TEST_PROXY: 'true' }) },
   peer: {
     about: 'against onnxruntime-web, the old training build and the current one',
     run() {
@@ -72,19 +73,28 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
   browser: {
     about: 'the package in Chromium',
     run() {
-      installChromium();
+      installBrowser('chromium');
       return runVitest('browser');
     },
   },
   bundlers: {
-    about: 'the packed package through Vite and webpack, in Chromium',
+    about: 'the packed package through Vite, webpack and a script tag, in Chromium and Firefox',
     run() {
-      installChromium();
+      installBrowser('chromium');
+      installBrowser('firefox');
       return runVitest('bundlers');
     },
   },
+  studio: {
+    about: 'the studio, in Chromium',
+    run() {
+      installBrowser('chromium');
+      run(python(), ['tests/studio/user_files.py', 'build/studio-files']);
+      return runVitest('studio');
+    },
+  },
   package: {
-    about: 'installing from a tarball and from git, on Node 20 and the newest',
+    about: 'installing from a tarball and from git, on Node 20 and the newest; the guides',
     run() {
       process.env.GRADLET_NODE20 = join(environment('node20'), 'bin');
       return runVitest('package');

@@ -219,6 +219,24 @@ GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCh
 
 GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
 
+/* The parts of a loop over a data set */
+
+/* One optimizer step on the mean of the batches' gradients, each weighted by the size of its first axis. `inputs` has
+ * `input_count` tensors for each batch. Whether or not it fails, it drops the gradients from before. */
+GRADLET_API int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                                     size_t batch_count, double* loss);
+/* An eval step. For a loss over classes it also counts the labels that were predicted, and those not ignored. */
+GRADLET_API int GradletScore(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
+                             double* loss, double* correct, double* counted);
+/* 0 if the model takes batches of any size. */
+GRADLET_API int GradletGetFixedBatchSize(GradletTrainingSession* session, size_t* size);
+/* The key follows from the seed and the steps so far. The same key gives the same order of 0 to count - 1. */
+GRADLET_API int GradletGetShuffleKey(GradletTrainingSession* session, uint32_t* key);
+GRADLET_API int GradletShuffle(uint32_t key, uint32_t* order, size_t count);
+/* A checkpoint with optimizer state, and with `progress` as its property "gradlet.fit". */
+GRADLET_API GradletTensor* GradletSaveFitCheckpoint(GradletTrainingSession* session, bool trainable_only,
+                                                    const char* progress);
+
 /* Profiling, for either kind of session. The profile is JSON: an array with one object per step of a plan. */
 GRADLET_API int GradletStartProfiling(void* session);
 GRADLET_API char* GradletEndProfiling(void* session);

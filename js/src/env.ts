@@ -18,7 +18,7 @@ export interface WasmFlags {
   variant?: Variant;
   /** Ignored: the engine always uses SIMD. */
   simd?: boolean;
-  /** Ignored: sessions run on the calling thread. */
+  /** Sessions that are made while this is set run in a worker, so that the page stays responsive. */
   proxy?: boolean;
   trace?: boolean;
 }

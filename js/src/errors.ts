@@ -33,3 +33,12 @@ export function messageOf(error: unknown): string {
 export function quotedList(names: readonly string[]): string {
   return names.map((name) => `'${name}'`).join(', ') || 'none';
 }
+
+export function releasedError(method: string): GradletError {
+  return new GradletError(ErrorCode.fail, `Cannot call ${method}: the session has been released.`);
+}
+
+export function noEvalModelError(): GradletError {
+  // Programs compare the whole message with this.
+  return new GradletError(ErrorCode.fail, 'This training session has no evalModel loaded.');
+}

@@ -1,9 +1,10 @@
-import { Frame } from './engine/frame.js';
-import { loadModel } from './model-file.js';
-import { chooseProvider, type RunOptions, type SessionOptions, writeSessionOptions } from './ort-options.js';
-import { type Feeds, type Fetches, type Outputs, type RunArguments, run, type Signature } from './run.js';
-import { Session, type SessionHandle } from './session.js';
-import { isBuffer, type Source } from './source.js';
+import { isBuffer } from './arrays.js';
+import type { InferenceEngine } from './engine/inference.js';
+import type { Feeds, Fetches, Outputs, RunArguments, Signature } from './feeds.js';
+import { type Opened, open, splitLoadOptions } from './link.js';
+import type { RunOptions, SessionOptions } from './ort-options.js';
+import { Session } from './session.js';
+import type { Source } from './source.js';
 
 function partOf(buffer: ArrayBufferLike, offset: number, length: unknown): Uint8Array {
   if (!Number.isSafeInteger(offset) || offset < 0 || offset >= buffer.byteLength) {
@@ -19,21 +20,13 @@ function partOf(buffer: ArrayBufferLike, offset: number, length: unknown): Uint8
 }
 
 /** Runs an ONNX model as it is written. */
-export class InferenceSession extends Session {
+export class InferenceSession extends Session<InferenceEngine> {
   /** The same names again, where onnxruntime-web keeps them. */
   readonly handler: Signature;
 
-  private constructor(engine: SessionHandle) {
-    super(engine);
-    this.handler = this.use('create', (frame, handle) => {
-      const [inputs = 0, outputs = 0] = frame.results(2, (...counts) =>
-        frame.call('OrtGetInputOutputCount', handle, ...counts),
-      );
-      return {
-        inputNames: Array.from({ length: inputs }, (_, index) => frame.text('OrtGetInputName', handle, index)),
-        outputNames: Array.from({ length: outputs }, (_, index) => frame.text('OrtGetOutputName', handle, index)),
-      };
-    });
+  private constructor({ link, description }: Opened<'inference'>) {
+    super(link, description.executionProvider);
+    this.handler = description.signature;
   }
 
   static create(model: Source, options?: SessionOptions): Promise<InferenceSession>;
@@ -51,19 +44,10 @@ export class InferenceSession extends Session {
   ): Promise<InferenceSession> {
     const isPart = isBuffer(model) && typeof second === 'number';
     const [options = {}] = [isPart ? last : (second as SessionOptions | undefined)];
-    const executionProvider = chooseProvider(options);
-    const { module, model: loaded } = await loadModel(
-      isPart ? partOf(model, second, byteLength) : model,
-      options.externalData,
+    const [loading, rest] = splitLoadOptions(options);
+    return new InferenceSession(
+      await open('inference', [isPart ? partOf(model, second, byteLength) : model, rest], loading),
     );
-    const handle = Frame.use(module, (frame) =>
-      frame.create(
-        'GradletCreateInferenceSession',
-        frame.own('GradletReleaseModel', loaded),
-        writeSessionOptions(frame, options),
-      ),
-    );
-    return new InferenceSession({ module, handle, release: 'OrtReleaseSession', executionProvider });
   }
 
   get inputNames(): readonly string[] {
@@ -76,29 +60,8 @@ export class InferenceSession extends Session {
 
   run(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
   run(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
-  async run(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
-    return this.use('run', (frame, handle) => {
-      const { inputNames } = this;
-      return run(
-        frame,
-        this.handler,
-        feeds,
-        rest,
-        { computesAll: false },
-        ({ inputs, outputs, outputNames, options }) =>
-          frame.call(
-            'OrtRun',
-            handle,
-            frame.copyTexts(inputNames),
-            inputs,
-            inputNames.length,
-            frame.copyTexts(outputNames),
-            outputNames.length,
-            outputs,
-            options,
-          ),
-      );
-    });
+  run(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
+    return this.call('run', feeds, rest);
   }
 }
 

@@ -1,7 +1,7 @@
-import { Frame } from './engine/frame.js';
-import { loadModel } from './model-file.js';
-import { type ExternalData, requireObject } from './ort-options.js';
-import type { Source } from './source.js';
+import { requireOptions } from './checks.js';
+import { open, splitLoadOptions } from './link.js';
+import type { ExternalData } from './ort-options.js';
+import type { LoadOptions, Source } from './source.js';
 
 export interface ValueDescription {
   name: string;
@@ -53,11 +53,11 @@ export interface ModelInspection {
 /** Describes a model, even one that cannot run. */
 export async function inspectModel(
   source: Source,
-  options: { externalData?: readonly ExternalData[] } = {},
+  options: LoadOptions & { externalData?: readonly ExternalData[] } = {},
 ): Promise<ModelInspection> {
-  requireObject(options, 'options');
-  const { module, model } = await loadModel(source, options.externalData);
-  return Frame.use(module, (frame) =>
-    JSON.parse(frame.text('GradletInspectModel', frame.own('GradletReleaseModel', model))),
-  );
+  requireOptions(options, 'options', ['externalData', 'onProgress', 'signal']);
+  const [loading, { externalData }] = splitLoadOptions(options);
+  const { link, description } = await open('inspection', [source, externalData], loading);
+  await link.call('release', []);
+  return description;
 }

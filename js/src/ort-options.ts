@@ -1,22 +1,20 @@
 // ONNX Runtime's session and run options.
 import type { InferenceSession } from 'onnxruntime-common';
+import { requireObject } from './checks.js';
 import type { Frame } from './engine/frame.js';
 import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
-import { readSource, type Source } from './source.js';
+import { type Loading, type LoadOptions, readSource, type Source } from './source.js';
 
-export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> & {
-  externalData?: readonly ExternalData[];
-};
+export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> &
+  LoadOptions & {
+    externalData?: readonly ExternalData[];
+  };
 export type RunOptions = InferenceSession.RunOptions;
 
 const OPTIMIZATION_LEVELS = { disabled: 0, basic: 1, extended: 2, layout: 2, all: 99 };
 const EXECUTION_MODES = { sequential: 0, parallel: 1 };
 const PROVIDERS = ['wasm', 'cpu'];
-
-export function requireObject(value: unknown, name: string): void {
-  if (typeof value !== 'object' || value === null) throw new TypeError(`'${name}' must be an object.`);
-}
 
 function choice(choices: Record<string, number>, name: string, value: string): number {
   const found = Object.entries(choices).find(([key]) => key === value);
@@ -83,9 +81,9 @@ export function listSideFiles(list: readonly ExternalData[] = []): ReadonlyMap<s
   );
 }
 
-export async function readSideFiles(list?: readonly ExternalData[]): Promise<SideFiles> {
+export async function readSideFiles(list: readonly ExternalData[] | undefined, loading: Loading): Promise<SideFiles> {
   const entries = [...listSideFiles(list)].map(
-    async ([path, data]) => [path, await readSource(data, `side file '${path}'`)] as const,
+    async ([path, data]) => [path, await readSource(data, `side file '${path}'`, loading)] as const,
   );
   return new Map(await Promise.all(entries));
 }

@@ -1,7 +1,6 @@
-import { Frame } from './engine/frame.js';
-import type { EngineModule, ReleaseName } from './engine/module.js';
-import { ErrorCode, GradletError } from './errors.js';
-import { TRACE } from './trace.js';
+import type { EngineSession } from './engine/session.js';
+import { releasedError } from './errors.js';
+import type { Link } from './link.js';
 
 /** One step of a compiled plan, with the time spent in it. */
 export interface ProfileEntry {
@@ -18,68 +17,51 @@ export interface ProfileEntry {
   milliseconds: number;
 }
 
-/** @internal */
-export interface SessionHandle {
-  module: EngineModule;
-  handle: number;
-  release: ReleaseName;
-  executionProvider: string;
-}
+type Method<Engine, Name extends keyof Engine> = Extract<Engine[Name], (...args: never[]) => unknown>;
 
 // A session that is dropped without `release` would otherwise keep its part of the engine's memory for good.
-const abandoned = new FinalizationRegistry<SessionHandle>(({ module, release, handle }) =>
-  module[`_${release}`](handle),
-);
+const abandoned = new FinalizationRegistry<Link>((link) => link.call('release', []).catch(() => undefined));
 
-/**
- * What training and inference sessions share. Every method does its work before it first yields, so calls run
- * in the order made, awaited or not.
- */
-export abstract class Session {
+/** What training and inference sessions share. The work is done by an `Engine`, on this thread or in the worker. */
+export abstract class Session<Engine extends EngineSession> {
   /** The one that runs this session. */
   readonly executionProvider: string;
-  #engine: SessionHandle | undefined;
+  #link: Link | undefined;
 
   /** @internal */
-  protected constructor(engine: SessionHandle) {
-    this.#engine = engine;
-    this.executionProvider = engine.executionProvider;
-    abandoned.register(this, engine, this);
+  protected constructor(link: Link, executionProvider: string) {
+    this.#link = link;
+    this.executionProvider = executionProvider;
+    abandoned.register(this, link, this);
   }
 
   /** Starts a new profile. The session option `enableProfiling` does the same from the start. */
-  startProfiling(): void {
-    this.use('startProfiling', (frame, handle) => frame.call('GradletStartProfiling', handle));
+  startProfiling(): Promise<void> {
+    return this.#send('startProfiling', []);
   }
 
-  /** Stops profiling and returns the profile, which is empty if none was running. */
-  endProfiling(): ProfileEntry[] {
-    return this.use('endProfiling', (frame, handle) => JSON.parse(frame.text('GradletEndProfiling', handle)));
+  /** Stops profiling and gives the profile, which is empty if none was running. */
+  endProfiling(): Promise<ProfileEntry[]> {
+    return this.#send('endProfiling', []);
   }
 
-  /** Frees the session's memory. Any later call is an error. */
-  async release(): Promise<void> {
-    const { module, release, handle } = this.#live('release');
-    this.#engine = undefined;
+  /** Frees the session's memory, after the calls made so far. Any later call is an error. */
+  release(): Promise<void> {
+    const released = this.#send<void>('release', []);
+    this.#link = undefined;
     abandoned.unregister(this);
-    module[`_${release}`](handle);
+    return released;
   }
 
   /** @internal */
-  protected use<Result>(method: string, work: (frame: Frame, handle: number) => Result): Result {
-    const { module, handle } = this.#live(method);
-    TRACE('CPU', `BEGIN::${method}`);
-    try {
-      return Frame.use(module, (frame) => work(frame, handle));
-    } finally {
-      TRACE('CPU', `END::${method}`);
-    }
+  protected call<Name extends keyof Engine & string>(
+    method: Name,
+    ...args: Parameters<Method<Engine, Name>>
+  ): Promise<Awaited<ReturnType<Method<Engine, Name>>>> {
+    return this.#send(method, args);
   }
 
-  #live(method: string): SessionHandle {
-    if (this.#engine === undefined) {
-      throw new GradletError(ErrorCode.fail, `Cannot call ${method}: the session has been released.`);
-    }
-    return this.#engine;
+  #send<Result>(method: string, args: unknown[]): Promise<Result> {
+    return (this.#link?.call(method, args) ?? Promise.reject(releasedError(method))) as Promise<Result>;
   }
 }

@@ -1,58 +1,55 @@
+import { bytesOf, isBuffer, joinBytes } from './arrays.js';
 import { ErrorCode, GradletError, invalidArgument, messageOf } from './errors.js';
-import { importNodeModule, isNode } from './host.js';
+import { importFiles, isNode } from './host.js';
 
 /** A file: its URL, its path under Node, or its contents. */
 export type Source = string | URL | Uint8Array | ArrayBufferLike | Blob;
+
+export interface LoadProgress {
+  /** What is being read, such as `model`, `checkpoint` or `side file 'model.onnx_data'`. */
+  file: string;
+  /** Bytes of this file so far. */
+  loaded: number;
+  /** Its size. Until the end, it is `undefined` if a server does not tell. */
+  total: number | undefined;
+}
+
+export interface LoadOptions {
+  /** Called as each file is read. */
+  onProgress?: (progress: LoadProgress) => void;
+  /** Stops the loading, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface Loading extends LoadOptions {
+  /** What relative URLs start from, if not from this script's own page or worker. */
+  baseUrl?: string;
+}
+
+interface Stream {
+  size: number | undefined;
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+}
 
 /** Large enough to be fast, and small enough not to count beside a model. */
 const CHUNK_SIZE = 1 << 22;
 
 const isFile = (location: string): boolean => isNode && !/^(https?|data|blob):/i.test(location);
-const importFiles = () => importNodeModule<typeof import('node:fs/promises')>('fs/promises');
-const pathOf = (location: string): string | URL => (location.startsWith('file:') ? new URL(location) : location);
 
-async function fetchFile(location: string): Promise<Response> {
-  const response = await fetch(location);
-  if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
-  return response;
-}
-
-async function readLocation(location: string): Promise<Uint8Array> {
-  if (isFile(location)) return (await importFiles()).readFile(pathOf(location));
-  return new Uint8Array(await (await fetchFile(location)).arrayBuffer());
-}
-
-function isLocation(source: Source): source is string | URL {
+export function isLocation(source: Source): source is string | URL {
   return typeof source === 'string' || source instanceof URL;
 }
 
 function loadingError(source: Source, role: string, cause: unknown): GradletError {
-  const shown = String(source).slice(0, 300);
+  const shown = isLocation(source) ? `'${String(source).slice(0, 300)}'` : 'its Blob';
   if (role === 'checkpoint' && (cause as { code?: string }).code === 'EISDIR') {
     return invalidArgument(
-      `The checkpoint '${shown}' is a folder. Only ONNX Runtime 1.15 and older wrote those, with .pbseq files inside. ` +
+      `The checkpoint ${shown} is a folder. Only ONNX Runtime 1.15 and older wrote those, with .pbseq files inside. ` +
         'Run generate_artifacts again with onnxruntime-training 1.19.2.',
     );
   }
-  return new GradletError(ErrorCode.noSuchFile, `Cannot load the ${role} from '${shown}': ${messageOf(cause)}.`, {
+  return new GradletError(ErrorCode.noSuchFile, `Cannot load the ${role} from ${shown}: ${messageOf(cause)}.`, {
     cause,
-  });
-}
-
-export function isBuffer(value: unknown): value is ArrayBufferLike {
-  return /^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value));
-}
-
-/** `role`, such as "checkpoint", names the file in errors. */
-export async function readSource(source: Source, role: string): Promise<Uint8Array> {
-  if (ArrayBuffer.isView(source)) return new Uint8Array(source.buffer, source.byteOffset, source.byteLength);
-  if (isBuffer(source)) return new Uint8Array(source);
-  if (source instanceof Blob) return new Uint8Array(await source.arrayBuffer());
-  if (!isLocation(source)) {
-    throw new TypeError(`The ${role} must be a URL, a file path, a Uint8Array, an ArrayBuffer or a Blob.`);
-  }
-  return readLocation(String(source)).catch((cause) => {
-    throw loadingError(source, role, cause);
   });
 }
 
@@ -65,36 +62,77 @@ async function* readStream(stream: ReadableStream<Uint8Array>): AsyncGenerator<U
   }
 }
 
-async function* streamLocation(location: string): AsyncGenerator<Uint8Array> {
-  if (!isFile(location)) {
-    const response = await fetchFile(location);
-    return yield* response.body ? readStream(response.body) : [new Uint8Array(await response.arrayBuffer())];
-  }
-  const file = await (await importFiles()).open(pathOf(location));
-  try {
-    const buffer = new Uint8Array(CHUNK_SIZE);
-    for (;;) {
-      const { bytesRead } = await file.read(buffer, 0, buffer.length);
-      if (bytesRead === 0) return;
-      yield buffer.subarray(0, bytesRead);
+function* split(bytes: Uint8Array): Generator<Uint8Array> {
+  for (let start = 0; start < bytes.length; start += CHUNK_SIZE) yield bytes.subarray(start, start + CHUNK_SIZE);
+}
+
+async function openUrl(location: string, { baseUrl, signal }: Loading): Promise<Stream> {
+  const response = await fetch(baseUrl ? new URL(location, baseUrl) : location, { signal });
+  if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
+  // The header counts bytes as they travel.
+  const length = response.headers.has('Content-Encoding') ? 0 : Number(response.headers.get('Content-Length'));
+  return {
+    size: length || undefined,
+    chunks: response.body ? readStream(response.body) : split(new Uint8Array(await response.arrayBuffer())),
+  };
+}
+
+async function openFile(location: string): Promise<Stream> {
+  const file = await (await importFiles()).open(location.startsWith('file:') ? new URL(location) : location);
+  const { size } = await file.stat();
+  async function* read(): AsyncGenerator<Uint8Array> {
+    try {
+      const buffer = new Uint8Array(Math.min(size || CHUNK_SIZE, CHUNK_SIZE));
+      for (;;) {
+        const { bytesRead } = await file.read(buffer, 0, buffer.length);
+        if (bytesRead === 0) return;
+        yield buffer.subarray(0, bytesRead);
+      }
+    } finally {
+      await file.close();
     }
-  } finally {
-    await file.close();
+  }
+  return { size: size || undefined, chunks: read() };
+}
+
+async function open(source: Source, loading: Loading): Promise<Stream> {
+  if (isLocation(source)) return isFile(String(source)) ? openFile(String(source)) : openUrl(String(source), loading);
+  if (source instanceof Blob) return { size: source.size, chunks: readStream(source.stream()) };
+  return { size: source.byteLength, chunks: split(bytesOf(source)) };
+}
+
+const isInMemory = (source: Source): source is Uint8Array | ArrayBufferLike =>
+  ArrayBuffer.isView(source) || isBuffer(source);
+
+/** Each piece is good only until the next is asked for. `role`, such as "checkpoint", names the file in errors. */
+export async function* streamSource(source: Source, role: string, loading: Loading): AsyncGenerator<Uint8Array> {
+  if (!isInMemory(source) && !isLocation(source) && !(source instanceof Blob)) {
+    throw new TypeError(`The ${role} must be a URL, a file path, a Uint8Array, an ArrayBuffer or a Blob.`);
+  }
+  try {
+    const { size, chunks } = await open(source, loading);
+    let loaded = 0;
+    for await (const chunk of chunks) {
+      loading.signal?.throwIfAborted();
+      loaded += chunk.length;
+      // Another origin may hide that it compresses.
+      loading.onProgress?.({ file: role, loaded, total: loaded <= (size ?? 0) ? size : undefined });
+      yield chunk;
+    }
+    if (loaded !== size) loading.onProgress?.({ file: role, loaded, total: loaded });
+  } catch (cause) {
+    throw loadingError(source, role, cause);
   }
 }
 
-/** As `readSource`, but in pieces. Each is good only until the next is asked for. */
-export async function* streamSource(source: Source, role: string): AsyncGenerator<Uint8Array> {
-  if (source instanceof Blob) return yield* readStream(source.stream());
-  if (isLocation(source)) {
-    try {
-      return yield* streamLocation(String(source));
-    } catch (cause) {
-      throw loadingError(source, role, cause);
-    }
+export async function readSource(source: Source, role: string, loading: Loading): Promise<Uint8Array> {
+  if (isInMemory(source)) {
+    loading.onProgress?.({ file: role, loaded: source.byteLength, total: source.byteLength });
+    return bytesOf(source);
   }
-  const bytes = await readSource(source, role);
-  for (let start = 0; start < bytes.length; start += CHUNK_SIZE) yield bytes.subarray(start, start + CHUNK_SIZE);
+  const parts: Uint8Array[] = [];
+  for await (const chunk of streamSource(source, role, loading)) parts.push(chunk.slice());
+  return joinBytes(parts);
 }
 
 /** The file at `path` from the folder of `source`, if that has one. A URL's query, which may hold a token, stays. */

@@ -1,6 +1,6 @@
 // The types of the options of TrainingSession. The engine checks their values and holds their defaults.
 import type { ExternalData } from './ort-options.js';
-import type { Source } from './source.js';
+import type { LoadOptions, Source } from './source.js';
 
 /** The files that ONNX Runtime's `generate_artifacts` writes. */
 export interface Artifacts {
@@ -112,7 +112,7 @@ export interface SaveOptions {
   trainableOnly?: boolean;
 }
 
-export interface TrainingOptions {
+export interface TrainingOptions extends LoadOptions {
   /** The losses in an array are summed. */
   loss: Loss | readonly Loss[];
   /** By default, every float weight that affects the loss; with `head` or `lora`, nothing beside what they add. */
@@ -131,6 +131,6 @@ export interface TrainingOptions {
   outputs?: readonly string[];
   /** Whether training uses and updates batch statistics. By default, as the graph says. */
   batchNorm?: 'frozen' | 'update';
-  /** Makes new weights and dropout repeat from run to run. */
+  /** Makes new weights, dropout and shuffling repeat from run to run. */
   seed?: number;
 }

@@ -110,6 +110,10 @@ inline std::shared_ptr<onnx::Model> loadModel(const void* data, size_t length, s
 
 void requireCpuLocation(int location);
 
+/// Adds a view for each input of a training session's computation, the optional ones that were left out too.
+void appendFeeds(const Computation& computation, std::span<GradletTensor* const> inputs,
+                 std::vector<TensorView>& feeds);
+
 /// Logs the start of `call`, if the options ask for that.
 void logRun(GradletRunOptions* options, std::string_view call);
 

@@ -31,16 +31,7 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
             arguments.outputCount, ".");
     logRun(arguments.options, "a step");
     session->feeds.clear();
-    for (GradletTensor* input : arrayOf(arguments.inputs, arguments.inputCount, "list of inputs")) {
-      if (input == nullptr && session->feeds.size() >= computation.requiredInputCount()) {
-        session->feeds.emplace_back();
-        continue;
-      }
-      if (checked(input).tensor.type == DType::String)
-        fail(ErrorCode::NotImplemented, "A training session takes no strings.");
-      session->feeds.push_back(input->tensor.view());
-    }
-    if (session->feeds.size() == computation.requiredInputCount()) session->feeds.resize(computation.inputs().size());
+    appendFeeds(computation, arrayOf(arguments.inputs, arguments.inputCount, "list of inputs"), session->feeds);
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
     OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
     run(session->feeds, slots);
@@ -49,6 +40,21 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
 }
 
 }  // namespace
+
+void capi::appendFeeds(const Computation& computation, std::span<GradletTensor* const> inputs,
+                       std::vector<TensorView>& feeds) {
+  const size_t required = computation.requiredInputCount();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr && i >= required) {
+      feeds.emplace_back();
+      continue;
+    }
+    if (checked(inputs[i]).tensor.type == DType::String)
+      fail(ErrorCode::NotImplemented, "A training session takes no strings.");
+    feeds.push_back(inputs[i]->tensor.view());
+  }
+  if (inputs.size() == required) feeds.resize(feeds.size() + computation.inputs().size() - required);
+}
 
 GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length) {
   return guardedPointer([&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length))); });

@@ -81,8 +81,11 @@ class Flattener {
       for (Graph& graph : attribute.graphs) flattenInner(graph, frame);
       const Attribute* meant = attribute.reference.empty() ? &attribute : findReferred(attribute.reference, frame);
       if (meant == nullptr) continue;
-      std::string name = attribute.name;
-      node.attributes.emplace_back(meant == &attribute ? std::move(attribute) : *meant).name = std::move(name);
+      if (meant == &attribute) {
+        node.attributes.push_back(std::move(attribute));
+      } else {
+        node.attributes.emplace_back(*meant).name = attribute.name;
+      }
     }
     const auto found = functions_.empty() ? functions_.end() : functions_.find(keyOf(node));
     if (found == functions_.end()) return target.push_back(std::move(node));

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "format/node_order.h"
 #include "ir/ops.h"
 #include "lower/refusals.h"
 #include "session/artifact_roles.h"
 #include "session/recipe.h"
+#include "train/losses.h"
 
 namespace gradlet {
 namespace {
@@ -27,6 +29,23 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
   };
   return std::make_unique<Computation>("train", model, options.withOverrides(roles.feeds), roles.outputs,
                                        std::move(definition));
+}
+
+std::unique_ptr<Computation> makeScore(const std::shared_ptr<const onnx::Model>& model, const TrainingState& state,
+                                       const std::vector<onnx::ValueInfo>& feeds, const std::string& loss) {
+  auto definition = [model, &state, feeds, targets = std::vector{loss}](Scope& scope, Variant) {
+    lower::Lowering lowering(*model, scope.builder(),
+                             {.isEvaluation = true, .random = state.evaluationRandom.bind(scope)});
+    ir::Values outputs = lowerWithState(lowering, scope, state, feeds, targets);
+    for (const onnx::Node* node : onnx::ancestryOf(*model, targets).nodes) {
+      if (!node->is("SoftmaxCrossEntropyLoss") && !node->is("NegativeLogLikelihoodLoss")) continue;
+      const ir::Values count = train::countCorrect(lowering.value(node->input(0)), lowering.value(node->input(1)),
+                                                   {.ignoreIndex = node->intAttribute("ignore_index", -1)});
+      return ir::Values{outputs[0], count[0], count[1]};
+    }
+    return outputs;
+  };
+  return std::make_unique<Computation>("eval", model, feeds, std::vector<std::string>(), std::move(definition));
 }
 
 std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Model>& model, TrainingState& state) {
@@ -67,6 +86,7 @@ Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& ses
     lower::requireSupported(*model, roles.outputs, "eval model");
     const std::vector<onnx::ValueInfo> feeds = sessionOptions.withOverrides(roles.feeds);
     recipe.evaluate = makeEvaluation("eval", model, *recipe.state, feeds, roles.outputs);
+    recipe.score = makeScore(model, *recipe.state, feeds, roles.outputs[0]);
     const std::vector<std::string> predictions = findPredictions(*model, roles);
     if (!predictions.empty()) {
       recipe.predict =

@@ -118,16 +118,21 @@ Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& optio
         state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
         return outputs;
       });
-  recipe.evaluate = std::make_unique<Computation>(
-      "eval", model, objective->inputs(), objective->outputNames(),
-      [objective, &state, precision](Scope& scope, Variant) {
-        lower::Lowering lowering(
-            objective->model(), scope.builder(),
-            {.isEvaluation = true, .precision = precision, .random = state.evaluationRandom.bind(scope)});
-        return objective->build(lowering, scope, state);
-      });
   recipe.train->relaxInputs(objective->optionalInputCount(), precision);
-  recipe.evaluate->relaxInputs(objective->optionalInputCount(), precision);
+  const auto makeEvaluationOf = [&](decltype(&Objective::build) build, std::vector<std::string> outputNames) {
+    auto computation = std::make_unique<Computation>(
+        "eval", model, objective->inputs(), std::move(outputNames),
+        [objective, build, &state, precision](Scope& scope, Variant) {
+          lower::Lowering lowering(
+              objective->model(), scope.builder(),
+              {.isEvaluation = true, .precision = precision, .random = state.evaluationRandom.bind(scope)});
+          return (*objective.*build)(lowering, scope, state);
+        });
+    computation->relaxInputs(objective->optionalInputCount(), precision);
+    return computation;
+  };
+  recipe.evaluate = makeEvaluationOf(&Objective::build, objective->outputNames());
+  recipe.score = makeEvaluationOf(&Objective::buildScore, {});
   std::vector<onnx::ValueInfo> inputs =
       sessionOptions.withOverrides(inputsNeededFor(*model, model->inputs, predictions));
   const size_t optionalCount = putOptionalLast(inputs);

@@ -120,6 +120,18 @@ ir::Values Objective::build(lower::Lowering& lowering, Scope& scope, const Train
   return outputs;
 }
 
+ir::Values Objective::buildScore(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const {
+  const Value loss = build(lowering, scope, state)[0];
+  const auto found = std::ranges::find_if(losses_, &LossOptions::hasClasses);
+  if (found == losses_.end()) return {loss};
+  const Value scores = lowering.value(found->output);
+  const Value labels = scope.feeds()[feedIndex(found->target)];
+  const ir::Values count = found->type == LossType::CrossEntropy
+                               ? countCorrect(scores, labels, found->classes)
+                               : countCorrectNextTokens(scores, labels, found->classes);
+  return {loss, count[0], count[1]};
+}
+
 size_t Objective::feedIndex(const std::string& name) const {
   return std::ranges::find(inputs_, name, &onnx::ValueInfo::name) - inputs_.begin();
 }

@@ -24,6 +24,9 @@ class Objective {
   /// The values of outputNames().
   ir::Values build(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
 
+  /// The loss and, if one of the losses has classes, the first such one's train::countCorrect.
+  ir::Values buildScore(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
+
  private:
   size_t feedIndex(const std::string& name) const;
 

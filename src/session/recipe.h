@@ -19,6 +19,8 @@ struct Recipe {
   // The rest are null where the artifacts lack a graph.
   std::unique_ptr<Computation> evaluate;
   std::unique_ptr<Computation> predict;
+  /// It has the feeds of `evaluate`. It gives the loss and, for a loss over classes, train::countCorrect.
+  std::unique_ptr<Computation> score;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
   /// The graph that is exported, and the initializers in it that are still to be worked out.

@@ -15,6 +15,7 @@ constexpr std::string_view kWarmupSteps = "gradlet.schedule.warmupSteps";
 constexpr std::string_view kTotalSteps = "gradlet.schedule.totalSteps";
 constexpr std::string_view kSeed = "gradlet.random.seed";
 constexpr std::string_view kRandomPosition = "gradlet.random.position";
+constexpr std::string_view kFitProgress = "gradlet.fit";
 
 bool isAlike(const Tensor& a, const Tensor& b) { return a.type() == b.type() && a.shape() == b.shape(); }
 
@@ -61,6 +62,7 @@ Tensor saveCheckpoint(const TrainingState& state, SaveOptions options) {
     store(kSeed, state.random.seed());
     store(kRandomPosition, state.random.position());
   }
+  if (!options.fitProgress.empty()) saved.properties[std::string(kFitProgress)] = std::string(options.fitProgress);
   return writeCheckpoint(saved);
 }
 

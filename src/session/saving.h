@@ -1,6 +1,6 @@
 // Saves a session's state as a checkpoint, and takes it up again.
 //
-// What ONNX Runtime's format has no place for travels as int64 properties named "gradlet.*".
+// What ONNX Runtime's format has no place for travels as properties named "gradlet.*".
 #pragma once
 
 #include "session/training_state.h"
@@ -13,6 +13,8 @@ struct SaveOptions {
   bool optimizerState = true;
   /// Leaves out the parameters that the model's own file still has.
   bool trainableOnly = false;
+  /// How far a loop over the data has come, in the host's own words. It becomes the property "gradlet.fit".
+  std::string_view fitProgress;
 };
 
 /// Returns a vector of uint8.

@@ -6,6 +6,13 @@
 
 namespace gradlet {
 
+struct Score {
+  double loss = 0;
+  /// Labels that were predicted, out of those not ignored. Both are 0 unless the loss is over classes.
+  double correct = 0;
+  double counted = 0;
+};
+
 class TrainingSession {
  public:
   enum class Graph : uint8_t { Train, Evaluate, Predict };
@@ -25,6 +32,11 @@ class TrainingSession {
   /// All three of the above.
   void step(Feeds feeds, OutputAllocator allocateOutput);
   void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
+
+  /// One optimizer step on the mean of the batches' gradients, each weighted by its number of examples. Returns the
+  /// loss, weighted alike. Whether or not it fails, it drops the gradients from before.
+  double stepOnBatches(std::span<const Feeds> batches);
+  Score score(Feeds feeds);
 
   int64_t flatSize(bool trainableOnly) const;
   void copyParametersTo(const TensorView& flat, bool trainableOnly) const;
@@ -50,6 +62,7 @@ class TrainingSession {
   void prepareTrainStep(Feeds feeds);
   void runPreparedTrainStep(OutputAllocator allocateOutput);
   void discardGradients();
+  void scaleGradients(double factor) const;
   void requireValues() const;
   void requireOptimizer() const;
   void requireBatch(Graph graph, Feeds feeds) const;

@@ -67,6 +67,13 @@ class Labels {
   Value weight_;
 };
 
+/// Moving the labels spares cutting the logits, which are large, and padding their gradient.
+Value nextLabels(Value logits, Value labels, int64_t ignoreIndex) {
+  require(logits.rank() >= 2 && labels.shape() == sublist(logits.shape(), 0, logits.rank() - 1), "scores of shape ",
+          logits.shape(), " need one label for each position, but the labels have shape ", labels.shape());
+  return padAxis(checkedLabels(labels, logits.size(-1), ignoreIndex), -1, -1, 1, static_cast<double>(ignoreIndex));
+}
+
 }  // namespace
 
 Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options) {
@@ -89,12 +96,8 @@ Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options
 }
 
 Value nextTokenCrossEntropy(Value logits, Value labels, ClassOptions options) {
-  require(logits.rank() >= 2 && labels.shape() == sublist(logits.shape(), 0, logits.rank() - 1), "scores of shape ",
-          logits.shape(), " need one label for each position, but the labels have shape ", labels.shape());
   options.classAxis = -1;
-  // Moving the labels spares cutting the logits, which are large, and padding their gradient.
-  labels = checkedLabels(labels, logits.size(-1), options.ignoreIndex);
-  return crossEntropy(logits, padAxis(labels, -1, -1, 1, static_cast<double>(options.ignoreIndex)), options);
+  return crossEntropy(logits, nextLabels(logits, labels, options.ignoreIndex), options);
 }
 
 Value negativeLogLikelihood(Value logProbabilities, Value labelNumbers, const ClassOptions& options) {
@@ -108,6 +111,20 @@ Value crossEntropyGradient(Value lossGradient, Value logProbabilities, Value lab
   lossGradient = reshape(lossGradient, options.reduction == Reduction::None ? labels.weight().shape() : Shape{});
   return (exp(logProbabilities) - cast(labels.isLabel(), logProbabilities.type())) *
          (labels.weight() * (lossGradient / labels.divisor()));
+}
+
+Values countCorrect(Value scores, Value labels, const ClassOptions& options) {
+  labels = cast(labels, DType::Int64);
+  const Value best = argReduce(ScalarOp::Max, scores, normalizeAxis(options.classAxis, scores.rank()));
+  const Value counts =
+      logicalNot(equal(labels, reshape(scores.builder().constant(Tensor::fromInts({options.ignoreIndex})), {})));
+  const Value isCorrect = both(counts, equal(reshape(best, labels.shape()), labels));
+  return {total(cast(isCorrect, DType::Float32)), total(cast(counts, DType::Float32))};
+}
+
+Values countCorrectNextTokens(Value scores, Value labels, ClassOptions options) {
+  options.classAxis = -1;
+  return countCorrect(scores, nextLabels(scores, labels, options.ignoreIndex), options);
 }
 
 Value squaredError(Value prediction, Value target) {

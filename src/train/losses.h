@@ -25,6 +25,10 @@ ir::Value negativeLogLikelihood(ir::Value logProbabilities, ir::Value labels, co
 ir::Value crossEntropyGradient(ir::Value lossGradient, ir::Value logProbabilities, ir::Value labels,
                                const ClassOptions& options);
 
+/// Two float32 scalars: how many labels have the highest score, and how many are not ignored.
+ir::Values countCorrect(ir::Value scores, ir::Value labels, const ClassOptions& options);
+ir::Values countCorrectNextTokens(ir::Value scores, ir::Value labels, ClassOptions options);
+
 // These give one loss per element.
 ir::Value squaredError(ir::Value prediction, ir::Value target);
 ir::Value absoluteError(ir::Value prediction, ir::Value target);

@@ -26,6 +26,7 @@ test('the default export and CommonJS have the same members', () => {
     'TRACE_FUNC_END',
     'Tensor',
     'TrainingSession',
+    'checkpoints',
     'env',
     'inspectModel',
     'registerBackend',
@@ -209,7 +210,7 @@ describe('session options', () => {
   test('a profile names the nodes', async () => {
     const session = await openFixture('mlp', {}, { enableProfiling: true });
     for (let step = 0; step < 3; step++) await session.step(feeds);
-    const profile = session.endProfiling();
+    const profile = await session.endProfiling();
     expect(profile).toContainEqual(
       expect.objectContaining({
         computation: 'train',
@@ -220,7 +221,7 @@ describe('session options', () => {
       }),
     );
     expect(profile.reduce((sum, entry) => sum + entry.milliseconds, 0)).toBeGreaterThan(0);
-    expect(session.endProfiling()).toEqual([]);
+    expect(await session.endProfiling()).toEqual([]);
   });
 });
 

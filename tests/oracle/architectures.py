@@ -197,7 +197,7 @@ def give_distinct_values(model):
     while len(repeated := np.setdiff1d(np.arange(len(values)), np.unique(values, return_index=True)[1])) > 0:
         values[repeated] = np.nextafter(values[repeated], np.float32(9))
     for parameter, part in zip(
-        model.parameters(), np.split(values, np.cumsum([p.numel() for p in model.parameters()]))
+        model.parameters(), np.split(values, np.cumsum([p.numel() for p in model.parameters()]))[:-1], strict=True
     ):
         parameter.data = torch.tensor(part).reshape(parameter.shape)
     return values

@@ -38,13 +38,13 @@ test.each([
     `${app}/old.cjs`,
     `
     const ort = require('onnxruntime-web/training');
-    ort.env.wasm.numThreads = 2;
+    Object.assign(ort.env.wasm, { numThreads: 2, proxy: process.argv[2] === 'proxy' });
     ort.TrainingSession.fromModel('model.onnx', { loss: 'crossEntropy' }).then(async (session) => {
       const { loss } = await session.step({ input: new ort.Tensor(new Float32Array(64 * 784), [64, 1, 28, 28]), labels: new ort.Tensor(new Int32Array(64)) });
       console.log(ort.env.wasm.variant, Math.round(loss.data[0]));
     });`,
   );
-  expect(run(app, env, 'node', 'old.cjs')).toBe(`${simd}-threads 2\n`);
+  for (const place of ['here', 'proxy']) expect(run(app, env, 'node', 'old.cjs', place)).toBe(`${simd}-threads 2\n`);
 
   writeFileSync(
     `${app}/typed.mts`,
@@ -52,6 +52,13 @@ test.each([
   );
   const options = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
   expect(run(app, process.env, inRepository('node_modules/.bin/tsc'), ...options, 'typed.mts')).toBe('');
+});
+
+test('publint and arethetypeswrong pass', () => {
+  const check = (tool, ...args) => run(inRepository(''), process.env, `node_modules/.bin/${tool}`, ...args);
+  const tarball = pack().slice('file:'.length);
+  expect(check('publint', 'run', tarball, '--strict')).toMatch(/All good/);
+  expect(check('attw', tarball)).toMatch(/No problems found/);
 });
 
 test('a git URL builds itself and trains, on Node 20', { timeout: 20 * 60_000 }, () => {

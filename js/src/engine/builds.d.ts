@@ -1,4 +1,4 @@
-// The build puts these beside the bundle.
+// Emscripten's JavaScript, which the build supplies.
 declare module '*.mjs' {
   const factory: import('./module.js').ModuleFactory;
   export default factory;

@@ -95,6 +95,13 @@ export class Frame {
     return this.readWords(first, count);
   }
 
+  /** As `results`, for doubles. */
+  doubles(count: number, call: (...addresses: number[]) => void): number[] {
+    const first = this.allocate(8 * count);
+    call(...Array.from({ length: count }, (_, index) => first + 8 * index));
+    return [...new Float64Array(this.#module.wasmMemory.buffer, first, count)];
+  }
+
   #invoke(name: CallName, values: Argument[]): number {
     return this.#module[`_${name}`](
       ...values.map((value) => (typeof value === 'string' ? this.copyText(value) : value)),

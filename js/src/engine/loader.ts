@@ -2,17 +2,22 @@
 import { env, LOG_LEVELS, warnOnce } from '../env.js';
 import { ErrorCode, GradletError, messageOf } from '../errors.js';
 import { importNodeModule, isNode } from '../host.js';
+import { findMovedFiles, workerScriptFor } from '../package-files.js';
 import { readSource } from '../source.js';
 import { Frame } from './frame.js';
-import type { EngineModule, ModuleFactory } from './module.js';
+import plain from './gradlet-plain.mjs';
+import plainThreads from './gradlet-plain-threads.mjs';
+import relaxed from './gradlet-relaxed.mjs';
+import relaxedThreads from './gradlet-relaxed-threads.mjs';
+import type { EngineModule, ModuleConfig, ModuleFactory } from './module.js';
 import { engineMark, VARIANTS, type Variant } from './variants.js';
 
-// Each path is spelled out, so that bundlers find the files.
-const importers: Record<Variant, () => Promise<{ default: ModuleFactory }>> = {
-  plain: () => import('./gradlet-plain.mjs'),
-  'plain-threads': () => import('./gradlet-plain-threads.mjs'),
-  relaxed: () => import('./gradlet-relaxed.mjs'),
-  'relaxed-threads': () => import('./gradlet-relaxed-threads.mjs'),
+// They are small and alike. Importing them on demand would split the bundle, which Vite 7 refuses in a worker.
+const factories: Record<Variant, ModuleFactory> = {
+  plain,
+  'plain-threads': plainThreads,
+  relaxed,
+  'relaxed-threads': relaxedThreads,
 };
 
 function hasRelaxedSimd(): boolean {
@@ -44,14 +49,14 @@ async function chooseThreadCount(): Promise<number> {
 }
 
 /** The bytes that `env.wasm` points to, if it points anywhere. */
-async function readConfiguredBinary(variant: Variant): Promise<Uint8Array | undefined> {
+async function readConfiguredBinary(variant: Variant, baseUrl: string | undefined): Promise<Uint8Array | undefined> {
   const { wasmBinary, wasmPaths } = env.wasm;
-  if (wasmBinary !== undefined) return readSource(wasmBinary, 'engine');
+  if (wasmBinary !== undefined) return readSource(wasmBinary, 'engine', {});
   const path = typeof wasmPaths === 'string' ? `${wasmPaths}gradlet-${variant}.wasm` : wasmPaths?.wasm;
   if (path === undefined) return undefined;
   // ONNX Runtime's own binary is megabytes, and of no use here.
   const isForeign = /(^|\/)ort-[^/]*$/.test(String(path));
-  return isForeign ? new Uint8Array() : readSource(path, 'engine').catch(() => new Uint8Array());
+  return isForeign ? new Uint8Array() : readSource(path, 'engine', { baseUrl }).catch(() => new Uint8Array());
 }
 
 function variantOf(binary: Uint8Array): Variant | undefined {
@@ -59,39 +64,51 @@ function variantOf(binary: Uint8Array): Variant | undefined {
   return VARIANTS.find((variant) => ending.endsWith(engineMark(GRADLET_VERSION, variant)));
 }
 
-async function start(): Promise<EngineModule> {
-  if (env.wasm.simd === false) warnOnce('env.wasm.simd is false, but the engine always uses SIMD.');
-  let numThreads = await chooseThreadCount();
-  let variant: Variant = `${hasRelaxedSimd() ? 'relaxed' : 'plain'}${numThreads > 1 ? '-threads' : ''}`;
-  let wasmBinary = await readConfiguredBinary(variant);
-  if (wasmBinary !== undefined) {
-    const given = variantOf(wasmBinary);
-    if (given === undefined) {
-      warnOnce(
-        "env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.",
-      );
-      wasmBinary = undefined;
-    }
-    variant = given ?? variant;
-    if (!variant.endsWith('-threads')) numThreads = 1;
-  }
-
-  const { default: createModule } = await importers[variant]();
-  const module = await createModule(wasmBinary === undefined ? { numThreads } : { numThreads, wasmBinary });
-  Frame.use(module, (frame) => frame.call('OrtInit', numThreads, LOG_LEVELS.indexOf(env.logLevel)));
+async function startBuild(variant: Variant, config: ModuleConfig): Promise<EngineModule> {
+  const folder = await findMovedFiles();
+  if (folder) config.locateFile = (name) => new URL(name, folder).href;
+  if (config.numThreads > 1) config.mainScriptUrlOrBlob = workerScriptFor(`gradlet-${variant}.mjs`, folder);
+  const module = await factories[variant](config);
+  Frame.use(module, (frame) => frame.call('OrtInit', config.numThreads, LOG_LEVELS.indexOf(env.logLevel)));
   env.wasm.numThreads = module._GradletGetThreadCount();
   env.wasm.variant = variant;
   return module;
 }
 
-async function startInTime(): Promise<EngineModule> {
+async function startOn(numThreads: number, baseUrl: string | undefined): Promise<EngineModule> {
+  const best: Variant = `${hasRelaxedSimd() ? 'relaxed' : 'plain'}${numThreads > 1 ? '-threads' : ''}`;
+  const wasmBinary = await readConfiguredBinary(best, baseUrl);
+  const given = wasmBinary && variantOf(wasmBinary);
+  if (given) return startBuild(given, { numThreads: given.endsWith('-threads') ? numThreads : 1, wasmBinary });
+  if (wasmBinary) {
+    warnOnce(
+      "env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.",
+    );
+  }
+  return startBuild(best, { numThreads });
+}
+
+async function start(baseUrl: string | undefined): Promise<EngineModule> {
+  if (env.wasm.simd === false) warnOnce('env.wasm.simd is false, but the engine always uses SIMD.');
+  const numThreads = await chooseThreadCount();
+  try {
+    return await startOn(numThreads, baseUrl);
+  } catch (error) {
+    if (numThreads === 1) throw error;
+    const module = await startOn(1, baseUrl);
+    warnOnce(`The engine's threads did not start, so one is used: ${messageOf(error)}`);
+    return module;
+  }
+}
+
+async function startInTime(baseUrl: string | undefined): Promise<EngineModule> {
   const limit = env.wasm.initTimeout ?? 0;
   let timer: ReturnType<typeof setTimeout> | undefined;
   const timeout = new Promise<never>((_, reject) => {
     if (limit > 0) timer = setTimeout(() => reject(new Error(`it took longer than ${limit} ms`)), limit);
   });
   try {
-    return await Promise.race([start(), timeout]);
+    return await Promise.race([start(baseUrl), timeout]);
   } catch (cause) {
     started = undefined; // a network failure need not be final
     throw new GradletError(ErrorCode.engineError, `Cannot start the engine: ${messageOf(cause)}`, { cause });
@@ -102,7 +119,8 @@ async function startInTime(): Promise<EngineModule> {
 
 let started: Promise<EngineModule> | undefined;
 
-export function loadEngine(): Promise<EngineModule> {
-  started ??= startInTime();
+/** A relative `wasmPaths` starts from `baseUrl`, if that is given. */
+export function loadEngine(baseUrl: string | undefined): Promise<EngineModule> {
+  started ??= startInTime(baseUrl);
   return started;
 }

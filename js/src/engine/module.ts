@@ -60,6 +60,12 @@ export type CallName =
   | 'GradletExportModelParts'
   | 'GradletAddExternalData'
   | 'GradletLoadCheckpointWithData'
+  | 'GradletStepOnBatches'
+  | 'GradletScore'
+  | 'GradletGetFixedBatchSize'
+  | 'GradletGetShuffleKey'
+  | 'GradletShuffle'
+  | 'GradletSaveFitCheckpoint'
   | 'GradletStartProfiling'
   | 'GradletEndProfiling';
 
@@ -86,6 +92,9 @@ export type EngineModule = { [Name in CallName | ReleaseName as `_${Name}`]: Cal
 export interface ModuleConfig {
   numThreads: number;
   wasmBinary?: Uint8Array;
+  locateFile?: (name: string) => string;
+  /** The script of the threads' workers. */
+  mainScriptUrlOrBlob?: string;
 }
 
 export type ModuleFactory = (config: ModuleConfig) => Promise<EngineModule>;

@@ -1,5 +1,6 @@
 // Copies tensors into and out of the engine's memory.
 import { Tensor } from 'onnxruntime-common';
+import { classOf, joinBytes } from '../arrays.js';
 import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
 import type { Frame } from './frame.js';
 import type { CallName } from './module.js';
@@ -30,18 +31,13 @@ const NUMERIC_TYPES = new Map<string, [number, ArrayClass]>([
   ['uint64', [13, BigUint64Array]],
 ]);
 
-/** The class of a value as its own realm names it, so that arrays from a frame or a VM are recognised. */
-function classOf(value: unknown): string {
-  return Object.prototype.toString.call(value).slice(8, -1);
-}
-
 /** Tensors from any copy of ONNX Runtime pass, and so does a plain object of the same form. */
 export function isTensorLike(value: unknown): value is Tensor {
   const candidate = value as Partial<Tensor> | null | undefined;
   return typeof candidate?.type === 'string' && Array.isArray(candidate.dims);
 }
 
-function checkedData(tensor: unknown, label: string): Tensor['data'] {
+export function checkedData(tensor: unknown, label: string): Tensor['data'] {
   if (!isTensorLike(tensor)) {
     throw invalidArgument(
       `${label} must be a Tensor, but it is a ${classOf(tensor)}. Use new Tensor(type, data, dims).`,
@@ -118,13 +114,7 @@ export function takeStrings(frame: Frame, call: CallName, ...values: number[]): 
 /** Joins tensors of uint8, which it releases. */
 export function takeFile(frame: Frame, handles: readonly number[]): Uint8Array {
   const parts = handles.map((handle) => frame.own('OrtReleaseTensor', handle)).map((handle) => locate(frame, handle));
-  const file = new Uint8Array(parts.reduce((total, { size }) => total + size, 0));
-  let offset = 0;
-  for (const { data, size } of parts) {
-    file.set(frame.bytesAt(data, size), offset);
-    offset += size;
-  }
-  return file;
+  return joinBytes(parts.map(({ data, size }) => frame.bytesAt(data, size)));
 }
 
 /** A copy of the engine's tensor. */

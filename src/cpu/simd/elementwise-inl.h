@@ -10,7 +10,7 @@ HWY_INLINE Vector flushBelow(Vector x) {
 HWY_INLINE Vector asNumber(hn::Mask<decltype(kFloats)> mask) { return hn::IfThenElseZero(mask, constant<1.0F>()); }
 
 template <ScalarOp kOp>
-HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
+HWY_INLINE Vector applyUnary(Vector a) {
   using enum ScalarOp;
   if constexpr (kOp == Copy) return a;
   if constexpr (kOp == Negate) return hn::Neg(a);
@@ -28,6 +28,12 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   if constexpr (kOp == Gelu) return gelu(a);
   if constexpr (kOp == TanhGelu) return tanhGelu(a);
   if constexpr (kOp == FlushTiny) return flushBelow<kTiny>(a);
+}
+
+template <ScalarOp kOp>
+HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
+  using enum ScalarOp;
+  if constexpr (arityOf(kOp) == 1) return applyUnary<kOp>(a);
   if constexpr (kOp == Add) return a + b;
   if constexpr (kOp == Subtract) return a - b;
   if constexpr (kOp == Multiply) return a * b;

@@ -1,21 +1,16 @@
 // Fetches the files of a training session and hands them to the engine.
-import { Frame } from './engine/frame.js';
-import { loadEngine } from './engine/loader.js';
-import type { EngineModule } from './engine/module.js';
-import { writeOptionTree } from './engine/option-tree.js';
-import { takeStrings } from './engine/tensors.js';
-import { ErrorCode, GradletError } from './errors.js';
+import { requireObject } from '../checks.js';
+import { ErrorCode, GradletError } from '../errors.js';
+import { chooseProvider, readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
+import { isLocation, type Loading, readSource, type Source } from '../source.js';
+import type { Artifacts, TrainingOptions } from '../training-options.js';
+import { Frame } from './frame.js';
+import { loadEngine } from './loader.js';
 import { loadModel } from './model-file.js';
-import {
-  chooseProvider,
-  readSideFiles,
-  requireObject,
-  type SessionOptions,
-  writeSessionOptions,
-} from './ort-options.js';
+import type { EngineModule } from './module.js';
+import { writeOptionTree } from './option-tree.js';
 import type { SessionHandle } from './session.js';
-import { readSource, type Source } from './source.js';
-import type { Artifacts, TrainingOptions } from './training-options.js';
+import { takeStrings } from './tensors.js';
 
 const release = 'OrtTrainingReleaseSession';
 
@@ -24,7 +19,7 @@ function fileArguments(frame: Frame, file: Uint8Array | undefined): [pointer: nu
 }
 
 function sideFileBeside(source: Source): Source | undefined {
-  if (typeof source !== 'string' && !(source instanceof URL)) return undefined;
+  if (!isLocation(source)) return undefined;
   const location = String(source);
   // A URL's query, which may hold a token, stays at the end.
   return /^https?:/i.test(location) || location.includes('?')
@@ -33,32 +28,46 @@ function sideFileBeside(source: Source): Source | undefined {
 }
 
 /** Returns a handle, which the caller releases. */
-async function loadCheckpoint(module: EngineModule, file: Uint8Array, sideSource: Source | undefined): Promise<number> {
+async function loadCheckpoint(
+  module: EngineModule,
+  file: Uint8Array,
+  sideSource: Source | undefined,
+  loading: Loading,
+): Promise<number> {
   try {
     return Frame.use(module, (frame) => frame.create('OrtTrainingLoadCheckpoint', ...fileArguments(frame, file)));
   } catch (error) {
     if (!(error instanceof GradletError && error.code === ErrorCode.noSuchFile) || sideSource === undefined)
       throw error;
-    const sideFile = await readSource(sideSource, "checkpoint's side file");
+    const sideFile = await readSource(sideSource, "checkpoint's side file", loading);
     return Frame.use(module, (frame) =>
       frame.create('GradletLoadCheckpointWithData', ...fileArguments(frame, file), ...fileArguments(frame, sideFile)),
     );
   }
 }
 
-export async function openArtifacts(artifacts: Artifacts, sessionOptions: SessionOptions): Promise<SessionHandle> {
+export async function openArtifacts(
+  artifacts: Artifacts,
+  sessionOptions: SessionOptions,
+  loading: Loading,
+): Promise<SessionHandle> {
   requireObject(artifacts, 'artifacts');
   const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, checkpointData, trainModel, evalModel, optimizerModel } = artifacts;
   const [module, sideFiles, checkpointFile, ...models] = await Promise.all([
-    loadEngine(),
-    readSideFiles(sessionOptions.externalData),
-    readSource(checkpointState, 'checkpoint'),
-    readSource(trainModel, 'training model'),
-    evalModel ? readSource(evalModel, 'eval model') : undefined,
-    optimizerModel ? readSource(optimizerModel, 'optimizer model') : undefined,
+    loadEngine(loading.baseUrl),
+    readSideFiles(sessionOptions.externalData, loading),
+    readSource(checkpointState, 'checkpoint', loading),
+    readSource(trainModel, 'training model', loading),
+    evalModel ? readSource(evalModel, 'eval model', loading) : undefined,
+    optimizerModel ? readSource(optimizerModel, 'optimizer model', loading) : undefined,
   ]);
-  const checkpoint = await loadCheckpoint(module, checkpointFile, checkpointData ?? sideFileBeside(checkpointState));
+  const checkpoint = await loadCheckpoint(
+    module,
+    checkpointFile,
+    checkpointData ?? sideFileBeside(checkpointState),
+    loading,
+  );
   const handle = Frame.use(module, (frame) => {
     frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
     const files = models.flatMap((file) => fileArguments(frame, file));
@@ -76,16 +85,17 @@ export async function openModel(
   source: Source,
   options: TrainingOptions,
   sessionOptions: SessionOptions,
+  loading: Loading,
 ): Promise<SessionHandle> {
   requireObject(options, 'options');
   const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, externalData, ...engineOptions } = options;
-  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint') : undefined;
-  const { module, model } = await loadModel(source, externalData ?? sessionOptions.externalData);
+  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', loading) : undefined;
+  const { module, model } = await loadModel(source, externalData ?? sessionOptions.externalData, loading);
   try {
     const checkpoint =
       checkpointState && checkpointFile
-        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState))
+        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState), loading)
         : 0;
     const handle = Frame.use(module, (frame) => {
       frame.own('OrtTrainingReleaseCheckpoint', checkpoint);

@@ -1,20 +1,11 @@
 // What every call that takes feeds and returns outputs has in common.
 import type { Tensor } from 'onnxruntime-common';
-import type { Frame } from './engine/frame.js';
-import { fillTensor, isTensorLike, readTensor, writeTensor } from './engine/tensors.js';
-import { invalidArgument, quotedList } from './errors.js';
-import { type RunOptions, requireObject, writeRunOptions } from './ort-options.js';
-
-export type Feeds = Readonly<Record<string, Tensor>>;
-/** The outputs to return: their names, or a map from each name to `null` or to a tensor to fill. */
-export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
-export type Outputs = Record<string, Tensor>;
-export type RunArguments = [options?: RunOptions] | [fetches: Fetches | undefined, options?: RunOptions];
-
-export interface Signature {
-  readonly inputNames: readonly string[];
-  readonly outputNames: readonly string[];
-}
+import { requireObject } from '../checks.js';
+import { invalidArgument, quotedList } from '../errors.js';
+import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
+import { type RunOptions, writeRunOptions } from '../ort-options.js';
+import type { Frame } from './frame.js';
+import { fillTensor, isTensorLike, readTensor, writeTensor } from './tensors.js';
 
 /** The engine's side of a run. `inputs` and `outputs` are the addresses of arrays of handles. */
 export type Invoke = (call: {
@@ -61,11 +52,16 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
     : { fetches: everything, options: second as RunOptions };
 }
 
-function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], settings: RunSettings): number[] {
-  const { spareNames = [], optionalNames = [] } = settings;
+export function requireFeeds(feeds: unknown, name: string): asserts feeds is Feeds {
   if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || isTensorLike(feeds)) {
-    throw new TypeError("'feeds' must be an object that maps input names to Tensors.");
+    throw new TypeError(`${name} must be an object that maps input names to Tensors.`);
   }
+}
+
+/** Returns a handle for each input, or 0 for an optional one that is left out. */
+export function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], leeway: FeedLeeway): number[] {
+  const { spareNames = [], optionalNames = [] } = leeway;
+  requireFeeds(feeds, "'feeds'");
   const given = Object.keys(feeds);
   const missing = names.find((name) => feeds[name] === undefined);
   if (missing !== undefined) {
@@ -82,13 +78,16 @@ function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], settin
   });
 }
 
-interface RunSettings {
-  /** The engine computes every output, whichever are fetched. */
-  computesAll: boolean;
+interface FeedLeeway {
   /** Feeds that this run does not need but does not mind, such as labels for a prediction. */
   spareNames?: readonly string[];
   /** Inputs that follow the signature's, and may be left out. */
   optionalNames?: readonly string[];
+}
+
+interface RunSettings extends FeedLeeway {
+  /** The engine computes every output, whichever are fetched. */
+  computesAll: boolean;
 }
 
 export function run(

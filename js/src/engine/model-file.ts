@@ -1,10 +1,11 @@
 // Streams a model and its side files into the engine, so that neither is ever held twice.
-import { Frame } from './engine/frame.js';
-import { loadEngine } from './engine/loader.js';
-import type { EngineModule } from './engine/module.js';
-import { takeStrings } from './engine/tensors.js';
-import { type ExternalData, listSideFiles } from './ort-options.js';
-import { locationBeside, type Source, streamSource } from './source.js';
+
+import { type ExternalData, listSideFiles } from '../ort-options.js';
+import { type Loading, locationBeside, type Source, streamSource } from '../source.js';
+import { Frame } from './frame.js';
+import { loadEngine } from './loader.js';
+import type { EngineModule } from './module.js';
+import { takeStrings } from './tensors.js';
 
 export interface LoadedModel {
   module: EngineModule;
@@ -18,35 +19,45 @@ function append({ module, model }: LoadedModel, sidePath: string | 0, chunk: Uin
   );
 }
 
-async function appendSideFile(loaded: LoadedModel, path: string, source: Source): Promise<void> {
+async function appendSideFile(loaded: LoadedModel, path: string, source: Source, loading: Loading): Promise<void> {
   // Even an empty file counts as given.
   append(loaded, path, new Uint8Array());
-  for await (const chunk of streamSource(source, `side file '${path}'`)) append(loaded, path, chunk);
+  for await (const chunk of streamSource(source, `side file '${path}'`, loading)) append(loaded, path, chunk);
 }
 
-async function appendSideFiles(loaded: LoadedModel, source: Source, given: ReadonlyMap<string, Source>): Promise<void> {
+async function appendSideFiles(
+  loaded: LoadedModel,
+  source: Source,
+  given: ReadonlyMap<string, Source>,
+  loading: Loading,
+): Promise<void> {
   const { module, model } = loaded;
-  for (const [path, data] of given) await appendSideFile(loaded, path, data);
+  for (const [path, data] of given) await appendSideFile(loaded, path, data, loading);
   for (const path of Frame.use(module, (frame) => takeStrings(frame, 'GradletGetMissingSideFiles', model))) {
     const location = locationBeside(source, path);
     if (location === undefined) return;
     Frame.use(module, (frame) => frame.call('GradletCheckSidePath', path));
-    await appendSideFile(loaded, path, location);
+    await appendSideFile(loaded, path, location, loading);
   }
 }
 
 /** Side files that `externalData` lacks are looked for beside a URL or a path. */
-export async function loadModel(source: Source, externalData?: readonly ExternalData[]): Promise<LoadedModel> {
+export async function loadModel(
+  source: Source,
+  externalData: readonly ExternalData[] | undefined,
+  loading: Loading,
+): Promise<LoadedModel> {
   const given = listSideFiles(externalData);
-  const chunks = streamSource(source, 'model');
+  const chunks = streamSource(source, 'model', loading);
   let loaded: LoadedModel | undefined;
   try {
     // The download starts while the engine does.
-    const [module, first] = await Promise.all([loadEngine(), chunks.next()]);
+    const [module, first] = await Promise.all([loadEngine(loading.baseUrl), chunks.next()]);
     loaded = { module, model: Frame.use(module, (frame) => frame.create('GradletCreateModel')) };
     if (!first.done) append(loaded, 0, first.value);
     for await (const chunk of chunks) append(loaded, 0, chunk);
-    await appendSideFiles(loaded, source, given);
+    await appendSideFiles(loaded, source, given, loading);
+    loading.signal?.throwIfAborted();
     return loaded;
   } catch (error) {
     loaded?.module._GradletReleaseModel(loaded.model);

@@ -1,0 +1,61 @@
+import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
+import { chooseProvider, type SessionOptions, writeSessionOptions } from '../ort-options.js';
+import type { Loading, Source } from '../source.js';
+import { Frame } from './frame.js';
+import { loadModel } from './model-file.js';
+import { run } from './run.js';
+import { EngineSession } from './session.js';
+
+export class InferenceEngine extends EngineSession {
+  readonly #signature: Signature = this.use('create', (frame, handle) => {
+    const [inputs = 0, outputs = 0] = frame.results(2, (...counts) =>
+      frame.call('OrtGetInputOutputCount', handle, ...counts),
+    );
+    return {
+      inputNames: Array.from({ length: inputs }, (_, index) => frame.text('OrtGetInputName', handle, index)),
+      outputNames: Array.from({ length: outputs }, (_, index) => frame.text('OrtGetOutputName', handle, index)),
+    };
+  });
+
+  static async open(model: Source, options: SessionOptions, loading: Loading): Promise<InferenceEngine> {
+    const executionProvider = chooseProvider(options);
+    const { module, model: loaded } = await loadModel(model, options.externalData, loading);
+    const handle = Frame.use(module, (frame) =>
+      frame.create(
+        'GradletCreateInferenceSession',
+        frame.own('GradletReleaseModel', loaded),
+        writeSessionOptions(frame, options),
+      ),
+    );
+    return new InferenceEngine({ module, handle, release: 'OrtReleaseSession', executionProvider });
+  }
+
+  describe(): { executionProvider: string; signature: Signature } {
+    return { executionProvider: this.executionProvider, signature: this.#signature };
+  }
+
+  run(feeds: Feeds, rest: RunArguments): Outputs {
+    return this.use('run', (frame, handle) => {
+      const { inputNames } = this.#signature;
+      return run(
+        frame,
+        this.#signature,
+        feeds,
+        rest,
+        { computesAll: false },
+        ({ inputs, outputs, outputNames, options }) =>
+          frame.call(
+            'OrtRun',
+            handle,
+            frame.copyTexts(inputNames),
+            inputs,
+            inputNames.length,
+            frame.copyTexts(outputNames),
+            outputNames.length,
+            outputs,
+            options,
+          ),
+      );
+    });
+  }
+}

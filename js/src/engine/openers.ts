@@ -1,0 +1,46 @@
+// Everything that can be opened on the thread that has the engine.
+import type { ModelInspection } from '../inspect.js';
+import type { ExternalData, SessionOptions } from '../ort-options.js';
+import type { Loading, Source } from '../source.js';
+import type { Artifacts, TrainingOptions } from '../training-options.js';
+import { Frame } from './frame.js';
+import { InferenceEngine } from './inference.js';
+import { loadModel } from './model-file.js';
+import { TrainingEngine } from './training.js';
+import { openArtifacts, openModel } from './training-files.js';
+
+export interface Openable {
+  describe(): unknown;
+  release(): void;
+}
+
+export const openers = {
+  async artifacts(loading: Loading, artifacts: Artifacts, sessionOptions: SessionOptions) {
+    return new TrainingEngine(await openArtifacts(artifacts, sessionOptions, loading), Boolean(artifacts.evalModel));
+  },
+
+  async model(loading: Loading, source: Source, options: TrainingOptions, sessionOptions: SessionOptions) {
+    return new TrainingEngine(await openModel(source, options, sessionOptions, loading), true);
+  },
+
+  inference: (loading: Loading, source: Source, options: SessionOptions) =>
+    InferenceEngine.open(source, options, loading),
+
+  async inspection(loading: Loading, source: Source, externalData: readonly ExternalData[] | undefined) {
+    const { module, model } = await loadModel(source, externalData, loading);
+    const inspection: ModelInspection = Frame.use(module, (frame) =>
+      JSON.parse(frame.text('GradletInspectModel', frame.own('GradletReleaseModel', model))),
+    );
+    return { describe: () => inspection, release: () => undefined };
+  },
+};
+
+export type OpenerName = keyof typeof openers;
+
+export function openByName(name: OpenerName, loading: Loading, args: readonly unknown[]): Promise<Openable> {
+  return Reflect.apply(openers[name], undefined, [loading, ...args]);
+}
+
+export function callByName(target: Openable, method: string, args: readonly unknown[]): unknown {
+  return Reflect.apply(Reflect.get(target, method), target, args);
+}

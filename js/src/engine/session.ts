@@ -1,0 +1,58 @@
+import { releasedError } from '../errors.js';
+import type { ProfileEntry } from '../session.js';
+import { TRACE } from '../trace.js';
+import { Frame } from './frame.js';
+import type { EngineModule, ReleaseName } from './module.js';
+
+export interface SessionHandle {
+  module: EngineModule;
+  handle: number;
+  release: ReleaseName;
+  executionProvider: string;
+}
+
+/**
+ * A session on the thread that has the engine. Every method does its work there before it first yields, so calls run
+ * in the order made, awaited or not. The public classes document the methods.
+ */
+export abstract class EngineSession {
+  protected readonly executionProvider: string;
+  #engine: SessionHandle | undefined;
+
+  constructor(engine: SessionHandle) {
+    this.#engine = engine;
+    this.executionProvider = engine.executionProvider;
+  }
+
+  /** What the public class must know without waiting. */
+  abstract describe(): { executionProvider: string };
+
+  startProfiling(): void {
+    this.use('startProfiling', (frame, handle) => frame.call('GradletStartProfiling', handle));
+  }
+
+  endProfiling(): ProfileEntry[] {
+    return this.use('endProfiling', (frame, handle) => JSON.parse(frame.text('GradletEndProfiling', handle)));
+  }
+
+  release(): void {
+    const { module, release, handle } = this.#live('release');
+    this.#engine = undefined;
+    module[`_${release}`](handle);
+  }
+
+  protected use<Result>(method: string, work: (frame: Frame, handle: number) => Result): Result {
+    const { module, handle } = this.#live(method);
+    TRACE('CPU', `BEGIN::${method}`);
+    try {
+      return Frame.use(module, (frame) => work(frame, handle));
+    } finally {
+      TRACE('CPU', `END::${method}`);
+    }
+  }
+
+  #live(method: string): SessionHandle {
+    if (this.#engine === undefined) throw releasedError(method);
+    return this.#engine;
+  }
+}

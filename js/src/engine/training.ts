@@ -1,0 +1,341 @@
+import { Tensor } from 'onnxruntime-common';
+import { bytesOf, classOf, isBuffer } from '../arrays.js';
+import { requireNames, requireObject, requireOptions } from '../checks.js';
+import { invalidArgument, noEvalModelError } from '../errors.js';
+import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
+import { type RunOptions, writeRunOptions } from '../ort-options.js';
+import { checkpointStore } from '../storage/store.js';
+import type { SaveOptions, Schedule } from '../training-options.js';
+import type { Frame } from './frame.js';
+import type { CallName } from './module.js';
+import { writeOptionTree } from './option-tree.js';
+import { run, writeFeeds } from './run.js';
+import { EngineSession, type SessionHandle } from './session.js';
+import { readTensor, takeFile, takeStrings, writeTensor } from './tensors.js';
+
+/** Numbered as in the C ABI. */
+const Graph = { train: 0, eval: 1, predict: 2 } as const;
+type Graph = (typeof Graph)[keyof typeof Graph];
+
+interface GraphSignature extends Signature {
+  /** Inputs that follow the others, and may be left out. */
+  readonly optionalNames: readonly string[];
+}
+
+export interface TrainingDescription {
+  executionProvider: string;
+  training: Signature;
+  evaluation: Signature | undefined;
+  /** 0 if the model takes batches of any size. */
+  fixedBatchSize: number;
+}
+
+/** `counted` is 0 unless the loss is over classes. */
+export interface BatchScore {
+  loss: number;
+  correct: number;
+  counted: number;
+}
+
+export class TrainingEngine extends EngineSession {
+  readonly #hasEvalModel: boolean;
+  readonly #signatures = new Map<Graph, GraphSignature>();
+
+  constructor(engine: SessionHandle, hasEvalModel: boolean) {
+    super(engine);
+    this.#hasEvalModel = hasEvalModel;
+  }
+
+  describe(): TrainingDescription {
+    const [fixedBatchSize = 0] = this.use('create', (frame, handle) =>
+      frame.results(1, (size) => frame.call('GradletGetFixedBatchSize', handle, size)),
+    );
+    return {
+      executionProvider: this.executionProvider,
+      training: this.#signature(Graph.train, 'create'),
+      evaluation: this.#hasEvalModel ? this.#signature(Graph.eval, 'create') : undefined,
+      fixedBatchSize,
+    };
+  }
+
+  step(feeds: Feeds, rest: RunArguments): Outputs {
+    return this.#run('step', 'GradletStep', Graph.train, feeds, rest);
+  }
+
+  runTrainStep(feeds: Feeds, rest: RunArguments): Outputs {
+    return this.#run('runTrainStep', 'OrtTrainingRunTrainStep', Graph.train, feeds, rest);
+  }
+
+  runEvalStep(feeds: Feeds, rest: RunArguments): Outputs {
+    return this.#run('runEvalStep', 'OrtTrainingEvalStep', Graph.eval, feeds, rest);
+  }
+
+  predict(feeds: Feeds, rest: RunArguments): Outputs {
+    return this.#run('predict', 'GradletPredict', Graph.predict, feeds, rest);
+  }
+
+  runOptimizerStep(options?: RunOptions): void {
+    this.use('runOptimizerStep', (frame, handle) =>
+      frame.call('OrtTrainingOptimizerStep', handle, writeRunOptions(frame, options)),
+    );
+  }
+
+  lazyResetGrad(): void {
+    this.use('lazyResetGrad', (frame, handle) => frame.call('OrtTrainingLazyResetGrad', handle));
+  }
+
+  getParametersSize(trainableOnly: boolean): number {
+    return this.#flatSize('getParametersSize', trainableOnly);
+  }
+
+  getContiguousParameters(trainableOnly: boolean): Tensor {
+    const size = this.#flatSize('getContiguousParameters', trainableOnly);
+    return this.use('getContiguousParameters', (frame, handle) => {
+      const flat = writeTensor(frame, new Tensor(new Float32Array(size)), 'The buffer');
+      frame.call('OrtTrainingCopyParametersToBuffer', handle, flat, size, Boolean(trainableOnly));
+      return readTensor(frame, flat);
+    });
+  }
+
+  loadParametersBuffer(buffer: Uint8Array | Float32Array, trainableOnly: boolean): void {
+    const size = this.#flatSize('loadParametersBuffer', trainableOnly);
+    if (!/^(Uint8|Float32)Array$/.test(classOf(buffer))) {
+      throw new TypeError("'buffer' must be a Uint8Array or a Float32Array.");
+    }
+    if (buffer.byteLength !== 4 * size) {
+      throw invalidArgument(`The ${size} parameters take ${4 * size} bytes, but the buffer has ${buffer.byteLength}.`);
+    }
+    // The bytes may start at an offset that a Float32Array cannot.
+    const floats = new Float32Array(bytesOf(buffer).slice().buffer);
+    this.use('loadParametersBuffer', (frame, handle) => {
+      const flat = writeTensor(frame, new Tensor(floats), 'The buffer');
+      frame.call('OrtTrainingCopyParametersFromBuffer', handle, flat, size, Boolean(trainableOnly));
+    });
+  }
+
+  getParameters(names?: readonly string[]): Outputs {
+    return this.#getByName('getParameters', 'GradletGetParameter', names, false);
+  }
+
+  setParameters(values: Feeds): void {
+    this.#setByName('setParameters', 'GradletSetParameters', values);
+  }
+
+  getGradients(names?: readonly string[]): Outputs {
+    return this.#getByName('getGradients', 'GradletGetGradient', names, true);
+  }
+
+  setGradients(values: Feeds): void {
+    this.#setByName('setGradients', 'GradletSetGradients', values);
+  }
+
+  getLearningRate(): number {
+    const [rate = 0] = this.use('getLearningRate', (frame, handle) =>
+      frame.doubles(1, (result) => frame.call('GradletGetLearningRate', handle, result)),
+    );
+    return rate;
+  }
+
+  setLearningRate(rate: number): void {
+    if (typeof rate !== 'number') throw new TypeError("'rate' must be a number.");
+    this.use('setLearningRate', (frame, handle) => frame.call('GradletSetLearningRate', handle, rate));
+  }
+
+  setSchedule(schedule: Schedule | null): void {
+    this.use('setSchedule', (frame, handle) =>
+      frame.call('GradletSetSchedule', handle, writeOptionTree(frame, { schedule })),
+    );
+  }
+
+  setProperty(name: string, value: number | bigint | string): void {
+    requireNames([name]);
+    this.use('setProperty', (frame, handle) =>
+      frame.call('GradletSetProperty', handle, name, writeTensor(frame, propertyTensor(value), 'The value')),
+    );
+  }
+
+  getProperty(name: string): number | bigint | string | undefined {
+    requireNames([name]);
+    return this.use('getProperty', (frame, handle) => {
+      const [tensor] = frame.results(1, (address) => frame.call('GradletGetProperty', handle, name, address));
+      if (!tensor) return undefined;
+      const [value] = readTensor(frame, frame.own('OrtReleaseTensor', tensor)).data;
+      return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
+    });
+  }
+
+  saveCheckpoint(options: SaveOptions): Uint8Array {
+    requireOptions(options, 'options', ['optimizerState', 'trainableOnly']);
+    const { optimizerState = true, trainableOnly = false } = options;
+    return this.use('saveCheckpoint', (frame, handle) =>
+      takeFile(frame, [frame.create('GradletSaveCheckpoint', handle, Boolean(optimizerState), Boolean(trainableOnly))]),
+    );
+  }
+
+  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike): void {
+    if (!ArrayBuffer.isView(checkpoint) && !isBuffer(checkpoint)) {
+      throw new TypeError("'checkpoint' must be a Uint8Array or an ArrayBuffer.");
+    }
+    const file = bytesOf(checkpoint);
+    this.use('loadCheckpoint', (frame, handle) => {
+      const loaded = frame.create('OrtTrainingLoadCheckpoint', frame.copyBytes(file), file.byteLength);
+      frame.call('GradletLoadCheckpoint', handle, frame.own('OrtTrainingReleaseCheckpoint', loaded));
+    });
+  }
+
+  exportModel(outputNames: readonly string[]): Uint8Array {
+    requireNames(outputNames);
+    return this.use('exportModel', (frame, handle) => {
+      const count = frame.allocate(4);
+      const parts = frame.create(
+        'GradletExportModelParts',
+        handle,
+        frame.copyTexts(outputNames),
+        outputNames.length,
+        count,
+      );
+      return takeFile(frame, frame.readWords(frame.own('OrtFree', parts), frame.readWords(count, 1)[0] ?? 0));
+    });
+  }
+
+  /** One optimizer step on all of the batches. Returns their mean loss. */
+  fit(batches: readonly Feeds[]): number {
+    const signature = this.#signature(Graph.train, 'fit');
+    return this.use('fit', (frame, handle) => {
+      const inputs = batches.flatMap((feeds) => writeFeeds(frame, feeds, signature.inputNames, signature));
+      const counts = [inputs.length / batches.length, batches.length];
+      const [loss = 0] = frame.doubles(1, (result) =>
+        frame.call('GradletStepOnBatches', handle, frame.copyWords(inputs), ...counts, result),
+      );
+      return loss;
+    });
+  }
+
+  evaluate(feeds: Feeds): BatchScore {
+    const signature = this.#signature(Graph.eval, 'evaluate');
+    return this.use('evaluate', (frame, handle) => {
+      const inputs = writeFeeds(frame, feeds, signature.inputNames, signature);
+      const [loss = 0, correct = 0, counted = 0] = frame.doubles(3, (...results) =>
+        frame.call('GradletScore', handle, frame.copyWords(inputs), inputs.length, ...results),
+      );
+      return { loss, correct, counted };
+    });
+  }
+
+  /** An order of `count` rows. Its key, which by default follows from the seed and the steps so far, repeats it. */
+  shuffle(count: number, givenKey: number | undefined): { key: number; order: Uint32Array } {
+    return this.use('fit', (frame, handle) => {
+      const [key = 0] =
+        givenKey === undefined
+          ? frame.results(1, (result) => frame.call('GradletGetShuffleKey', handle, result))
+          : [givenKey];
+      const order = frame.allocate(4 * count);
+      frame.call('GradletShuffle', key, order, count);
+      return { key, order: new Uint32Array(frame.bytesAt(order, 4 * count).slice().buffer) };
+    });
+  }
+
+  /** Under the proxy this keeps large copies off the page's thread. */
+  keepCheckpoint(name: string, trainableOnly: boolean, progress: string): Promise<void> {
+    const file = this.use('fit', (frame, handle) =>
+      takeFile(frame, [frame.create('GradletSaveFitCheckpoint', handle, trainableOnly, progress)]),
+    );
+    return checkpointStore.save(name, file);
+  }
+
+  /** Goes on from a kept checkpoint, if there is one, and returns the progress in it. */
+  async takeUpCheckpoint(name: string): Promise<unknown> {
+    const file = await checkpointStore.load(name);
+    if (file === undefined) return undefined;
+    this.loadCheckpoint(file);
+    return this.getProperty('gradlet.fit');
+  }
+
+  #signature(graph: Graph, method: string): GraphSignature {
+    if (graph !== Graph.train && !this.#hasEvalModel) throw noEvalModelError();
+    const signature =
+      this.#signatures.get(graph) ??
+      this.use(method, (frame, handle) => {
+        const counts = frame.results(2, (...addresses) =>
+          frame.call('OrtTrainingGetModelInputOutputCount', handle, ...addresses, graph),
+        );
+        const namesOf = (isInput: boolean, length = 0): readonly string[] =>
+          Object.freeze(
+            Array.from({ length }, (_, index) =>
+              frame.text('OrtTrainingGetModelInputOutputName', handle, index, isInput, graph),
+            ),
+          );
+        const optionalNames = takeStrings(frame, 'GradletGetOptionalInputNames', handle, graph);
+        return { inputNames: namesOf(true, counts[0]), outputNames: namesOf(false, counts[1]), optionalNames };
+      });
+    this.#signatures.set(graph, signature);
+    return signature;
+  }
+
+  #run(method: string, call: CallName, graph: Graph, feeds: Feeds, rest: RunArguments): Outputs {
+    const signature = this.#signature(graph, method);
+    const { optionalNames } = signature;
+    const training = this.#signature(Graph.train, method);
+    const inputCount = signature.inputNames.length + optionalNames.length;
+    const spareNames = graph === Graph.predict ? [...training.inputNames, ...training.optionalNames] : [];
+    const settings = { computesAll: true, optionalNames, spareNames };
+    return this.use(method, (frame, handle) =>
+      run(frame, signature, feeds, rest, settings, ({ inputs, outputs, outputNames, options }) =>
+        frame.call(call, handle, inputs, inputCount, outputs, outputNames.length, options),
+      ),
+    );
+  }
+
+  #flatSize(method: string, trainableOnly: boolean): number {
+    return this.use(method, (frame, handle) => {
+      const [size = 0] = frame.results(1, (count) =>
+        frame.call('OrtTrainingGetParametersSize', handle, count, Boolean(trainableOnly)),
+      );
+      return size;
+    });
+  }
+
+  #getByName(method: string, call: CallName, names: readonly string[] | undefined, trainableOnly: boolean): Outputs {
+    if (names !== undefined) requireNames(names);
+    return this.use(method, (frame, handle) =>
+      Object.fromEntries(
+        (names ?? parameterNames(frame, handle, trainableOnly)).map((name) => [
+          name,
+          readTensor(frame, frame.own('OrtReleaseTensor', frame.create(call, handle, name))),
+        ]),
+      ),
+    );
+  }
+
+  #setByName(method: string, call: CallName, values: Feeds): void {
+    requireObject(values, 'values');
+    this.use(method, (frame, handle) => {
+      const entries = Object.entries(values);
+      const names = frame.copyTexts(Object.keys(values));
+      const tensors = frame.copyWords(
+        entries.map(([name, value]) => writeTensor(frame, value, `The value for '${name}'`)),
+      );
+      frame.call(call, handle, names, tensors, entries.length);
+    });
+  }
+}
+
+function propertyTensor(value: number | bigint | string): Tensor {
+  if (typeof value === 'string') return new Tensor('string', [value]);
+  if (typeof value === 'number' && !Number.isSafeInteger(value)) return new Tensor('float32', [value]);
+  if (typeof value !== 'number' && (typeof value !== 'bigint' || value !== BigInt.asIntN(64, value))) {
+    throw new TypeError('A property must be a string, a number or a 64-bit bigint.');
+  }
+  return new Tensor('int64', [BigInt(value)]);
+}
+
+function parameterNames(frame: Frame, handle: number, trainableOnly: boolean): string[] {
+  const [count = 0] = frame.results(1, (address) => frame.call('GradletGetParameterCount', handle, address));
+  const isTrainable = frame.allocate(1);
+  const names: string[] = [];
+  for (let index = 0; index < count; index++) {
+    const name = frame.text('GradletGetParameterName', handle, index, isTrainable);
+    if (!trainableOnly || frame.bytesAt(isTrainable, 1)[0] === 1) names.push(name);
+  }
+  return names;
+}

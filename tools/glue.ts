@@ -1,0 +1,52 @@
+// Edits the JavaScript that Emscripten writes for each build of the engine.
+import type { Variant } from '../js/src/engine/variants.ts';
+import { DevError } from './process.ts';
+
+type Edit = [pattern: RegExp, replacement: string];
+
+/** Computed, so that bundlers for browsers neither look for the module nor split their output at it. */
+const importFromNode = (name: string): string =>
+  `Promise.resolve(process.getBuiltinModule?.("${name}")??` +
+  `import(/* webpackIgnore: true */ /* @vite-ignore */ ["node","${name}"].join(":")))`;
+
+const EVERY_BUILD: Edit[] = [[/import\("module"\)/, importFromNode('module')]];
+
+const threadedEdits = (variant: Variant): Edit[] => [
+  // Vite builds workers as plain scripts, which cannot have a top-level await.
+  [
+    /^if \(isNode\) isPthread = \(await import\('worker_threads'\)\).*$/m,
+    `if (isNode) ${importFromNode('worker_threads')}.then(({ workerData }) => workerData === 'em-pthread' && Module());`,
+  ],
+  // webpack names a worker's chunk after the worker, and two chunks cannot share a name.
+  [/name:"em-pthread"/g, `name:"em-pthread-${variant}"`],
+  // Emscripten would wait for ever for a worker that cannot load.
+  [
+    /worker\.onerror=e=>\{/,
+    '$&if(!worker.loaded){e.preventDefault?.();for(const idle of PThread.unusedWorkers)idle.terminate();' +
+      `return readyPromiseReject(new Error(e.message||"a worker's script could not be fetched, or is forbidden."))}`,
+  ],
+  // A global Worker makes other libraries take Node for a browser.
+  [/global\.Worker=worker_threads\.Worker/, 'NodeWorker=worker_threads.Worker'],
+  [
+    /allocateUnusedWorker\(\)\{var worker;/,
+    '$&if(NodeWorker){PThread.unusedWorkers.push(new NodeWorker(Module["mainScriptUrlOrBlob"]??' +
+      `new URL(["gradlet","${variant}.mjs"].join("-"),_scriptName),{workerData:"em-pthread",execArgv:[]}));return}`,
+  ],
+  [/var Module=moduleArg;/, '$&var NodeWorker;'],
+];
+
+function edit(script: string, edits: readonly Edit[]): string {
+  return edits.reduce((edited, [pattern, replacement]) => {
+    if (edited.search(pattern) < 0) throw new DevError(`Emscripten's output no longer has ${pattern}.`);
+    return edited.replace(pattern, replacement);
+  }, script);
+}
+
+export function adaptGlue(script: string, variant: Variant): string {
+  return edit(script, [...EVERY_BUILD, ...(variant.endsWith('-threads') ? threadedEdits(variant) : [])]);
+}
+
+/** Leaves out the ending that makes the file a thread's script as well as a module. */
+export function factoryOnly(script: string): string {
+  return edit(script, [[/(export default Module;).*/s, '$1']]);
+}
