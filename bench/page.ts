@@ -109,3 +109,25 @@ export async function productRate(): Promise<number> {
   }
   return timeProduct();
 }
+
+/** The longest that a 4 ms timer waits during an epoch that is validated and saved. No task can have taken longer. */
+export async function longestTask(workload: Workload, proxy: boolean): Promise<number> {
+  const { env, Tensor, TrainingSession } = await import('gradlet');
+  env.wasm.proxy = proxy;
+  const all = await fetchBatches(workload);
+  const [batchSize = 1, ...rest] = workload.inputShape;
+  const data = {
+    input: new Tensor(Float32Array.from(all.flatMap(({ input }) => [...input])), [all.length * batchSize, ...rest]),
+    labels: new Tensor(BigInt64Array.from(all.flatMap(({ labels }) => [...labels]))),
+  };
+  const session = await TrainingSession.fromModel(`${DATA_FOLDER}/${workload.network}/model.onnx`, {
+    loss: 'crossEntropy',
+  });
+  let [longest, last] = [0, performance.now()];
+  const timer = setInterval(() => {
+    [longest, last] = [Math.max(longest, performance.now() - last), performance.now()];
+  }, 4);
+  await session.fit(data, { batchSize, validation: data, checkpoint: 'bench' });
+  clearInterval(timer);
+  return longest;
+}

@@ -1,6 +1,6 @@
 // Measures what a race does not: efficiency, threads, compiling, starting, memory and scaling.
 import type { Browser } from 'playwright-core';
-import { launchChromium } from '../tools/browser.ts';
+import { launchChromium, openPage } from '../tools/browser.ts';
 import { enterPage, inTurns, median, type PageEntrant } from './entrants.ts';
 import type { Workload } from './workloads.ts';
 
@@ -70,6 +70,22 @@ export async function measureStartup(workload: Workload): Promise<Quality> {
     workload: workload.name,
     value: ours / theirs,
     detail: `${ours.toFixed(0)} ms against ${theirs.toFixed(0)}`,
+  };
+}
+
+export async function measureBlocking(browser: Browser, workload: Workload): Promise<Quality> {
+  const longest = async (proxy: boolean): Promise<number> => {
+    const page = await openPage(browser, false);
+    const call = `longestTask(${JSON.stringify(workload)}, ${proxy})`;
+    return page
+      .evaluate<number>(`import('/build/bench/page.js').then((page) => page.${call})`)
+      .finally(() => page.close());
+  };
+  return {
+    what: "The page's longest task in fit, ms",
+    workload: workload.name,
+    value: await longest(true),
+    detail: `${(await longest(false)).toFixed(0)} without the proxy`,
   };
 }
 

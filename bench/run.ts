@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
 import type { Browser } from 'playwright-core';
-import { launchChromium } from '../tools/browser.ts';
+import { launchChromium, launchFirefox } from '../tools/browser.ts';
 import { root } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
-import { measureQualities, measureScaling, measureStartup, type Quality } from './qualities.ts';
+import { measureBlocking, measureQualities, measureScaling, measureStartup, type Quality } from './qualities.ts';
 import { type Result, raceInBrowser, raceNatively } from './race.ts';
 import {
   describeProfile,
@@ -28,7 +28,7 @@ const deep = everyWorkload.pop() as Workload;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { profile: { type: 'boolean' }, threads: { type: 'string', default: '1,2' } },
+  options: { profile: { type: 'boolean' }, firefox: { type: 'boolean' }, threads: { type: 'string', default: '1,2' } },
 });
 const workloadNames = everyWorkload.map(({ name }) => name);
 const unknown = positionals.find((name) => ![...workloadNames, ...PARTS].includes(name));
@@ -70,9 +70,10 @@ async function measure(browser: Browser, machine: string): Promise<void> {
     if (isChosen('native', PARTS))
       report(results, await raceNatively(workload, threads), RESULT_HEADER, describeResult);
   }
-  for (const workload of isChosen('qualities', PARTS) ? workloads : []) {
+  for (const workload of isChosen('qualities', PARTS) && !values.firefox ? workloads : []) {
     const measured = await measureQualities(browser, workload);
     if (workload.name === 'mlp64') measured.push(await measureStartup(workload));
+    if (workload.name === 'mobilenet') measured.push(await measureBlocking(browser, workload));
     if (workload.name === 'gpt') measured.push(...(await measureScaling(browser, workload, deep)));
     report(qualities, measured, QUALITY_HEADER, describeQuality);
   }
@@ -90,9 +91,10 @@ await build({
   format: 'esm',
   outdir: output,
 });
-const browser = await launchChromium();
+// Puppeteer has the same few methods that are used here.
+const browser = values.firefox ? ((await launchFirefox()) as unknown as Browser) : await launchChromium();
 try {
-  const machine = `Chromium ${browser.version()} on ${cpus().length} x ${cpus()[0]?.model}`;
+  const machine = `${values.firefox ? '' : 'Chromium '}${await browser.version()} on ${cpus().length} x ${cpus()[0]?.model}`;
   console.log(machine);
   await (values.profile ? showProfiles(browser) : measure(browser, machine));
 } finally {

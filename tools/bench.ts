@@ -7,7 +7,7 @@ import { environment, installBrowser, installPeers, python, unlessCurrent } from
 import { root, run } from './process.ts';
 
 export async function runBench(args: readonly string[]): Promise<void> {
-  installBrowser('chromium');
+  installBrowser(args.includes('--firefox') ? 'firefox' : 'chromium');
   installPeers();
   const folder = join(root, DATA_FOLDER);
   const script = (name: string): string => join(root, `bench/${name}.py`);

@@ -21,18 +21,19 @@ const threadedEdits = (variant: Variant): Edit[] => [
   [/name:"em-pthread"/g, `name:"em-pthread-${variant}"`],
   // Emscripten would wait for ever for a worker that cannot load.
   [
-    /worker\.onerror=e=>\{/,
-    '$&if(!worker.loaded){e.preventDefault?.();for(const idle of PThread.unusedWorkers)idle.terminate();' +
-      `return readyPromiseReject(new Error(e.message||"a worker's script could not be fetched, or is forbidden."))}`,
+    /var ENVIRONMENT_IS_WEB=/,
+    'var NodeWorker;function failToLoad(e){e.preventDefault?.();for(const idle of PThread.unusedWorkers)idle.terminate();' +
+      "readyPromise.catch(()=>{});readyPromiseReject(new Error(e.message||'a worker is forbidden or could not be fetched.'))}$&",
   ],
-  // A global Worker makes other libraries take Node for a browser.
+  [/worker\.onerror=e=>\{/, '$&if(!worker.loaded)return failToLoad(e);'],
+  [/PThread\.unusedWorkers\.push\(worker\)\},getNewWorker/, 'worker.onerror=failToLoad;$&'],
+  // A global Worker makes other libraries take Node for a browser, and the process's flags may not suit a worker.
   [/global\.Worker=worker_threads\.Worker/, 'NodeWorker=worker_threads.Worker'],
   [
     /allocateUnusedWorker\(\)\{var worker;/,
-    '$&if(NodeWorker){PThread.unusedWorkers.push(new NodeWorker(Module["mainScriptUrlOrBlob"]??' +
-      `new URL(["gradlet","${variant}.mjs"].join("-"),_scriptName),{workerData:"em-pthread",execArgv:[]}));return}`,
+    `$&if(NodeWorker)worker=new NodeWorker(Module["mainScriptUrlOrBlob"]??new URL("gradlet-${variant}.mjs",_scriptName),` +
+      '{workerData:"em-pthread",execArgv:[]}).once("error",e=>worker.loaded||failToLoad(e));else ',
   ],
-  [/var Module=moduleArg;/, '$&var NodeWorker;'],
 ];
 
 function edit(script: string, edits: readonly Edit[]): string {

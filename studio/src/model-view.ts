@@ -45,7 +45,7 @@ export function showModel(model: Model | undefined): void {
       true,
     ),
     ...listing(
-      counted(parameters.length, 'parameter'),
+      `${counted(parameters.length, 'parameter')}; the ticked ones train`,
       parameters.map((parameter) => parameterRow(parameter, Boolean(model.artifacts))),
     ),
   );

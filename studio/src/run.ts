@@ -90,7 +90,8 @@ export class Run {
     const { progress = 0 } = report;
     this.#dashboard.addStep(report);
     const start = performance.now();
-    if (progress === 1 || (start >= this.#nextScore.time && progress >= this.#nextScore.progress)) {
+    const isDue = start >= this.#nextScore.time || report.step === report.steps;
+    if (progress === 1 || (isDue && progress >= this.#nextScore.progress)) {
       const score = await this.score(SAMPLE_SIZE);
       if (score) this.#dashboard.addScore(progress, score);
       // The run is worth more than its curves.

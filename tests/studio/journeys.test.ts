@@ -190,7 +190,7 @@ test('a regression trains only the ticked parameters, with SGD', async () => {
   await page.getByLabel(/^Loss/).first().selectOption('mse');
   await page.getByLabel('Optimizer').selectOption('sgd');
   await page.setInputFiles('#data-file', userFile('targets.npz'));
-  await page.getByText('4 parameters').click();
+  await page.getByText(/^\d parameters/).click();
   await page.getByLabel('0.bias').uncheck();
   expect(await train(page, { 'Learning rate': 0.05, Epochs: 30 })).toBeLessThan(0.05);
   const weightsOf = async (model) => (await TrainingSession.fromModel(model, { loss: 'mse' })).getParameters();
