@@ -50,8 +50,11 @@ export async function enterPage(
   contender: InPage.Contender,
   workload: Workload,
   threads: number,
+  settling = 0,
 ): Promise<PageEntrant> {
   const page = await openPage(browser, threads > 1);
+  // A new window keeps the browser busy for a moment, which is no part of an engine's start.
+  await setTimeout(settling);
   const lines: string[] = [];
   page.on('console', (message) => lines.push(message.text()));
   const call = ((name, ...args) =>

@@ -11,7 +11,7 @@ export interface Quality {
   detail: string;
 }
 
-const ROUND_MILLISECONDS = 300;
+const ROUND_MILLISECONDS = 200;
 const medians = async (...measurements: (() => Promise<number>)[]): Promise<number[]> =>
   (await inTurns(7, measurements)).map(median);
 
@@ -62,7 +62,7 @@ export async function measureQualities(browser: Browser, workload: Workload): Pr
 export async function measureStartup(workload: Workload): Promise<Quality> {
   const start = (contender: 'peer' | 'artifacts') => async (): Promise<number> => {
     const browser = await launchChromium();
-    return (await enterPage(browser, contender, workload, 1).finally(() => browser.close())).startup;
+    return (await enterPage(browser, contender, workload, 1, 2000).finally(() => browser.close())).startup;
   };
   const [theirs = 0, ours = 0] = (await inTurns(5, [start('peer'), start('artifacts')])).map(median);
   return {

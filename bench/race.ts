@@ -3,11 +3,11 @@ import type { Browser } from 'playwright-core';
 import { type Contender, type Entrant, enterPage, enterProcess, inTurns, median, NAMES } from './entrants.ts';
 import type { Workload } from './workloads.ts';
 
-const ROUNDS = 7;
-const ROUND_MILLISECONDS = 300;
+const ROUNDS = 15;
+const ROUND_MILLISECONDS = 120;
 const WARM_UP_MILLISECONDS = 1000;
-/** A contender this many times slower than the fastest peer is no rival, and is timed in fewer rounds. */
-const FAR_BEHIND = 4;
+/** A contender this many times slower than the fastest peer is no rival, and only its warm-up is timed. */
+const FAR_BEHIND = 2.5;
 
 export interface Result {
   workload: string;
@@ -19,7 +19,7 @@ export interface Result {
   slowest: number;
   gigaflops: number;
   megabytes: number;
-  /** Against the fastest other engine of its kind: in the browser, or native. */
+  /** Against the fastest other engine of its kind: in the browser, or native. The median of the rounds' ratios. */
   speed: number;
 }
 
@@ -38,39 +38,46 @@ function requireSameLosses([first, ...others]: readonly Entrant[]): void {
 async function race(entrants: readonly Entrant[], workload: Workload, threads: number): Promise<Result[]> {
   requireSameLosses(entrants);
   const times = new Map<Entrant, number[]>();
-  const warm = new Map<Entrant, number>();
-  for (const entrant of entrants) warm.set(entrant, await entrant.time(WARM_UP_MILLISECONDS));
-  const fastestPeer = (timeOf: (entrant: Entrant) => number): number =>
-    Math.min(...entrants.filter(({ contender }) => !isOurs(contender)).map(timeOf));
-  const limit = FAR_BEHIND * fastestPeer((entrant) => warm.get(entrant) ?? 0);
-  for (const isRival of [true, false]) {
-    const group = entrants.filter((entrant) => (warm.get(entrant) ?? 0) < limit === isRival);
-    const rounds = await inTurns(
-      isRival ? ROUNDS : 1,
-      group.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)),
-    );
-    for (const [index, entrant] of group.entries()) times.set(entrant, rounds[index] ?? []);
+  const megabytes = new Map<Entrant, number>();
+  const timesOf = (entrant: Entrant): number[] => times.get(entrant) ?? [];
+  const fastestPeer = (): Entrant =>
+    entrants
+      .filter(({ contender }) => !isOurs(contender))
+      .sort((a, b) => median(timesOf(a)) - median(timesOf(b)))[0] as Entrant;
+  async function retire(entrant: Entrant): Promise<void> {
+    megabytes.set(entrant, (await entrant.memoryBytes()) / 1e6);
+    await entrant.close();
   }
 
-  const rival = fastestPeer((entrant) => median(times.get(entrant) ?? []));
-  const results: Result[] = [];
-  for (const [{ contender, memoryBytes, close }, rounds] of times) {
-    const step = median(rounds);
-    const spread = { fastest: Math.min(...rounds), slowest: Math.max(...rounds) };
-    const [gigaflops, megabytes] = [workload.flops / step / 1e6, (await memoryBytes()) / 1e6];
-    results.push({
+  for (const entrant of entrants) times.set(entrant, [await entrant.time(WARM_UP_MILLISECONDS)]);
+  const limit = FAR_BEHIND * median(timesOf(fastestPeer()));
+  const rivals = entrants.filter((entrant) => isOurs(entrant.contender) || median(timesOf(entrant)) < limit);
+  for (const entrant of entrants) if (!rivals.includes(entrant)) await retire(entrant);
+  const rounds = await inTurns(
+    ROUNDS,
+    rivals.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)),
+  );
+  for (const [index, entrant] of rivals.entries()) {
+    times.set(entrant, rounds[index] ?? []);
+    await retire(entrant);
+  }
+
+  // The machine's speed changes from second to second, so only times of the same round are divided.
+  const theirs = timesOf(fastestPeer());
+  return entrants.map((entrant) => {
+    const own = timesOf(entrant);
+    return {
       workload: workload.name,
       threads,
-      contender,
-      median: step,
-      ...spread,
-      gigaflops,
-      megabytes,
-      speed: rival / step,
-    });
-    await close();
-  }
-  return results;
+      contender: entrant.contender,
+      median: median(own),
+      fastest: Math.min(...own),
+      slowest: Math.max(...own),
+      gigaflops: workload.flops / median(own) / 1e6,
+      megabytes: megabytes.get(entrant) ?? 0,
+      speed: median(theirs.map((time, round) => time / (own[round] ?? median(own)))),
+    };
+  });
 }
 
 export async function raceInBrowser(browser: Browser, workload: Workload, threads: number): Promise<Result[]> {

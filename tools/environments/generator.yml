@@ -1,4 +1,4 @@
-# ONNX Runtime's own generator of training artifacts, which needs an onnx of its time. Only `./dev fixtures` uses it.
+# ONNX Runtime's own generator of training artifacts, which needs an onnx of its time. For fixtures and the benchmark.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11

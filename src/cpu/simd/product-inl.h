@@ -3,9 +3,10 @@
 namespace gradlet::cpu::HWY_NAMESPACE {
 
 // WebAssembly engines leave a kernel about 13 of x86's vector registers, and 4 x 2 vectors is the one tile
-// near the top in both V8 and Firefox. Native code may fill all 16, or use half of 32.
+// near the top in both V8 and Firefox. Native code takes half of its 16 or 32 too: asked to fill them
+// all, compilers spill a sum, which halves the speed.
 constexpr Index kTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 8 : 4;
-constexpr Index kTileVectors = HWY_TARGET == HWY_AVX2 ? 3 : 2;
+constexpr Index kTileVectors = 2;
 constexpr Index kTileColumns = kTileVectors * kLanes;
 
 /// The left operand of a row of tiles, as a panel.
