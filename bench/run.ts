@@ -85,7 +85,7 @@ async function measure(browser: Browser, machine: string): Promise<void> {
 await build({
   entryPoints: ['page.ts', 'engines/jax.ts', 'engines/tfjs.ts'].map((file) => join(root, 'bench', file)),
   nodePaths: [join(root, 'tools/peers/node_modules')],
-  external: ['fs', 'path', 'os', 'perf_hooks', 'worker_threads'],
+  external: ['gradlet', 'fs', 'path', 'os', 'perf_hooks', 'worker_threads'],
   tsconfigRaw: {},
   bundle: true,
   format: 'esm',

@@ -1,6 +1,6 @@
 // jax-js: the loss, its gradients and Adam are one jitted function.
 import {
-  defaultDevice,
+  blockUntilReady, defaultDevice,
   init,
   type Array as JaxArray,
   jit,
@@ -86,7 +86,8 @@ export async function open(workload: Workload): Promise<Step> {
       np.array(values, { shape: workload.inputShape }),
       np.array(asInt32(labels)),
     ) as [JaxArray, State];
-    state = next;
+    // With threads the loss is ready early, and the rest would run on into the next contender's time.
+    state = await blockUntilReady(next);
     return (await loss.data())[0] ?? Number.NaN;
   };
 }
