@@ -3,22 +3,33 @@ find_package(hwy REQUIRED)
 find_package(flatbuffers REQUIRED)
 find_package(Threads REQUIRED)
 
-add_library(gradlet STATIC ${common_sources} ${kernel_sources} ${simd_source} ${threaded_pool_source})
-target_link_libraries(gradlet PUBLIC gradlet_settings hwy::hwy Threads::Threads)
-target_include_directories(gradlet SYSTEM PRIVATE
-  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_options(gradlet PRIVATE -O1)
-set_source_files_properties(${kernel_sources} ${simd_source} PROPERTIES COMPILE_OPTIONS -O3)
-
 # One target per vector width is enough. The kernels need that width at compile time, which rules out SVE and RVV.
 set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV HWY_SCALAR)
 list(JOIN unused_targets "|" unused_targets)
-target_compile_definitions(gradlet PUBLIC "HWY_DISABLED_TARGETS=(${unused_targets})")
+target_compile_definitions(gradlet_settings INTERFACE "HWY_DISABLED_TARGETS=(${unused_targets})")
+target_link_libraries(gradlet_settings INTERFACE hwy::hwy Threads::Threads)
+target_include_directories(gradlet_settings SYSTEM INTERFACE
+  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+
+function(add_objects name options)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE gradlet_settings)
+  target_compile_options(${name} PRIVATE ${options})
+endfunction()
+
+set(cpu_sources ${kernel_sources} ${simd_source} ${threaded_pool_source})
+add_objects(common -O1 ${common_sources})
+add_objects(kernels -O3 ${cpu_sources})
+add_library(gradlet STATIC $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:kernels>)
+target_link_libraries(gradlet PUBLIC gradlet_settings)
 
 if(GRADLET_TESTS)
   find_package(doctest REQUIRED)
-  add_executable(gradlet_tests ${test_sources})
-  target_link_libraries(gradlet_tests PRIVATE gradlet doctest::doctest)
+  add_objects(test_objects "" ${test_sources})
+  target_link_libraries(test_objects PRIVATE doctest::doctest)
+  add_executable(gradlet_tests)
+  target_link_libraries(gradlet_tests PRIVATE test_objects gradlet)
+  include(cmake/sanitizers.cmake)
 endif()
 
 add_executable(list_operators EXCLUDE_FROM_ALL tools/list_operators.cpp)

@@ -15,6 +15,7 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
   studio: async (args) => (await import('./studio.ts')).runStudio(args),
   bench: async (args) => (await import('./bench.ts')).runBench(args),
   example: async (args) => (await import('./examples.ts')).runExample(args),
+  fuzz: async (args) => (await import('./fuzz.ts')).runFuzz(args),
   test: async (args) => (await import('./test.ts')).runTests(args),
   lint: async () => (await import('./lint.ts')).lint(),
   format: async () => (await import('./lint.ts')).format(),

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
+import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
 import { environment, installBrowser, installPeers, python } from './install.ts';
 import { DevError, root, run, succeeds, Unavailable } from './process.ts';
 
@@ -30,9 +31,13 @@ function runDoctest(command: string, ...args: string[]): Tally {
 
 let packageBuilt: Promise<void> | undefined;
 
-async function runVitest(folder: string, env: Record<string, string> = {}): Promise<Tally> {
+function buildPackageOnce(): Promise<void> {
   packageBuilt ??= buildPackage();
-  await packageBuilt;
+  return packageBuilt;
+}
+
+async function runVitest(folder: string, env: Record<string, string> = {}): Promise<Tally> {
+  await buildPackageOnce();
   const report = join(root, 'build/test-report.json');
   rmSync(report, { force: true });
   const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
@@ -51,6 +56,21 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
   'cpp-wasm': {
     about: 'the same tests in WebAssembly',
     run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
+  },
+  asan: {
+    about: "the same tests, and the fuzzers' seeds, under AddressSanitizer and UndefinedBehaviorSanitizer",
+    async run() {
+      const { passed, failed } = runDoctest(join(buildTargets('native', ['gradlet_tests_asan']), 'gradlet_tests_asan'));
+      await buildPackageOnce();
+      prepareFuzzers();
+      const clean = FUZZ_TARGETS.filter((target) => fuzz(target, 0)).length;
+      return { passed: passed + clean, failed: failed + FUZZ_TARGETS.length - clean };
+    },
+  },
+  tsan: {
+    about: 'those that use threads, under ThreadSanitizer',
+    run: () =>
+      runDoctest(join(buildTargets('native', ['gradlet_tests_tsan']), 'gradlet_tests_tsan'), '--test-case=*thread*'),
   },
   node: { about: 'the package under Node', run: () => runVitest('node') },
   proxy: { about: 'the same tests with env.wasm.proxy', run: () => runVitest('node', { GRADLET_TEST_PROXY: 'true' }) },

@@ -1,6 +1,7 @@
 // jax-js: the loss, its gradients and Adam are one jitted function.
 import {
-  blockUntilReady, defaultDevice,
+  blockUntilReady,
+  defaultDevice,
   init,
   type Array as JaxArray,
   jit,

@@ -222,7 +222,7 @@ GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
 /* The parts of a loop over a data set */
 
 /* One optimizer step on the mean of the batches' gradients, each weighted by the size of its first axis. `inputs` has
- * `input_count` tensors for each batch. Whether or not it fails, it drops the gradients from before. */
+ * `input_count` tensors for each batch. Unless its first batch is refused, it drops the gradients from before. */
 GRADLET_API int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                                      size_t batch_count, double* loss);
 /* An eval step. For a loss over classes it also counts the labels that were predicted, and those not ignored. */

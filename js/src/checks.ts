@@ -1,4 +1,5 @@
 // Checks of the arguments that never reach the engine.
+import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
 
 export function requireObject(value: unknown, name: string): void {
@@ -25,7 +26,7 @@ function editDistance(from: string, to: string): number {
 }
 
 /** The one of `known` that `name` may be a misspelling of. */
-export function nearName(name: string, known: readonly string[]): string | undefined {
+function nearName(name: string, known: readonly string[]): string | undefined {
   const distance = (other: string): number => editDistance(name.slice(0, 64).toLowerCase(), other.toLowerCase());
   return known.filter((other) => distance(other) <= other.length / 3).sort((a, b) => distance(a) - distance(b))[0];
 }
@@ -38,6 +39,14 @@ export function requireOptions(options: object, name: string, known: readonly st
   throw invalidArgument(
     `There is no option '${unknown}'. ${near ? `Did you mean '${near}'?` : `The options are ${quotedList(known)}.`}`,
   );
+}
+
+/** ONNX Runtime ignores keys that it does not know, so programs may have some. A near miss earns a warning. */
+export function warnOfMisspellings(options: object, known: readonly string[]): void {
+  for (const key of Object.keys(options).filter((name) => !known.includes(name))) {
+    const near = nearName(key, known);
+    if (near) warnOnce(`The option '${key}' is ignored. Did you mean '${near}'?`);
+  }
 }
 
 /** Options that are not set pass. */

@@ -35,7 +35,11 @@ export function quotedList(names: readonly string[]): string {
 }
 
 export function releasedError(method: string): GradletError {
-  return new GradletError(ErrorCode.fail, `Cannot call ${method}: the session has been released.`);
+  // The parts of fit are not methods that the user knows.
+  return new GradletError(
+    ErrorCode.fail,
+    `Cannot call ${method.replace(/^fit.+/, 'fit')}: the session has been released.`,
+  );
 }
 
 export function noEvalModelError(): GradletError {

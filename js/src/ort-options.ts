@@ -1,6 +1,6 @@
 // ONNX Runtime's session and run options.
 import type { InferenceSession } from 'onnxruntime-common';
-import { requireObject } from './checks.js';
+import { requireObject, warnOfMisspellings } from './checks.js';
 import type { Frame } from './engine/frame.js';
 import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
@@ -51,6 +51,7 @@ function configEntries(extra: object, prefix = '', parents: readonly object[] = 
 /** The first of the options' execution providers that exists here. */
 export function chooseProvider(options: SessionOptions): string {
   requireObject(options, 'options');
+  warnOfMisspellings(options, ['executionProviders', 'externalData', 'freeDimensionOverrides', 'enableProfiling']);
   const asked = (options.executionProviders ?? []).map((provider) =>
     typeof provider === 'string' ? provider : provider.name,
   );

@@ -29,9 +29,9 @@ export class TrainingSession extends Session<TrainingEngine> {
       modelHoldsWeights,
       step: (...args) => this.call('fit', ...args),
       score: (...args) => this.call('evaluate', ...args),
-      shuffle: (...args) => this.call('shuffle', ...args),
-      keepCheckpoint: (...args) => this.call('keepCheckpoint', ...args),
-      takeUpCheckpoint: (...args) => this.call('takeUpCheckpoint', ...args),
+      shuffle: (...args) => this.call('fitShuffle', ...args),
+      keepCheckpoint: (...args) => this.call('fitSave', ...args),
+      takeUpCheckpoint: (...args) => this.call('fitResume', ...args),
       evalInputNames: () => this.evalInputNames,
     };
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace gradlet {
 
@@ -23,6 +24,10 @@ int64_t elementCount(std::span<const int64_t> sizes) {
 
 int64_t elementCount(const Shape& shape, int64_t begin, int64_t end) {
   return elementCount(std::span(shape).subspan(begin, end - begin));
+}
+
+void requireRank(size_t rank) {
+  require(rank <= kMaxRank, "a tensor has ", rank, " axes, and the limit is ", kMaxRank);
 }
 
 Shape broadcastShapes(const Shape& a, const Shape& b) {

@@ -18,6 +18,9 @@ int64_t elementCount(std::span<const int64_t> sizes);
 /// The product of the sizes of axes [begin, end).
 int64_t elementCount(const Shape& shape, int64_t begin, int64_t end);
 
+/// Fails if a tensor has too many axes.
+void requireRank(size_t rank);
+
 /// NumPy's broadcasting of two shapes.
 Shape broadcastShapes(const Shape& a, const Shape& b);
 

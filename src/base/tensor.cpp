@@ -34,6 +34,7 @@ Tensor Tensor::copyOf(const TensorView& view) {
 
 Tensor Tensor::fromBytes(DType type, Shape shape, Bytes bytes) {
   if (type == DType::String) fail(ErrorCode::NotImplemented, "strings in files are not supported");
+  requireRank(shape.size());
   // Checked first, so that a false shape in a small file cannot claim gigabytes.
   const uint64_t expected = static_cast<uint64_t>(elementCount(shape)) * sizeOf(type);
   require(sizeOf(type) == 0 || bytes.size() == expected, type, shape, " takes ", expected, " bytes, but ", bytes.size(),

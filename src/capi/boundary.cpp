@@ -1,9 +1,12 @@
 #include "capi/boundary.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
+#include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
 #include "gradlet/gradlet.h"
 
@@ -24,11 +27,15 @@ LastError& lastError() {
 struct Registry {
   std::mutex mutex;
   std::unordered_map<const void*, const std::string_view*> kinds;
+  /// The memory of the latest released handles is held back, or the next handle would get a stale one's address.
+  std::array<void*, 256> retired{};
+  size_t retiredCount = 0;
 };
 
 Registry& registry() {
   // Never destroyed, so that handles may be released while the program exits.
-  static auto* const kRegistry = new Registry();
+  alignas(Registry) static std::array<std::byte, sizeof(Registry)> storage;
+  static auto* const kRegistry = new (storage.data()) Registry();
   return *kRegistry;
 }
 
@@ -52,6 +59,8 @@ int guarded(FunctionRef<void()> call) noexcept {
       record(failure.code(), failure.what());
     } catch (const std::bad_alloc&) {
       throw;
+    } catch (const std::length_error&) {
+      throw;
     } catch (const std::exception& failure) {
       record(ErrorCode::RuntimeException, text("An unexpected error occurred: ", failure.what()).c_str());
     }
@@ -70,6 +79,12 @@ Handle::Handle(const std::string_view* kind) {
 Handle::~Handle() {
   const std::scoped_lock lock(registry().mutex);
   registry().kinds.erase(this);
+}
+
+void Handle::operator delete(void* memory) noexcept {
+  Registry& all = registry();
+  const std::scoped_lock lock(all.mutex);
+  ::operator delete(std::exchange(all.retired[all.retiredCount++ % all.retired.size()], memory));
 }
 
 bool Handle::isLive(const void* handle, const std::string_view* kind) {

@@ -47,6 +47,8 @@ std::string_view describeFileKind(Bytes file) {
   }
   if (hasAt(file, 0, "version https://git-lfs")) return "a Git LFS pointer (run 'git lfs pull')";
   if (hasAt(file, 0, "PK\x03\x04")) return "a zip archive, such as PyTorch saves";
+  if (hasAt(file, 0, "\x80\x02") || hasAt(file, 0, "\x80\x04")) return "a Python pickle, such as PyTorch saves";
+  if (hasAt(file, 0, "{\"") || hasAt(file, 0, "{\n")) return "JSON, such as a server's error or a configuration";
   if (hasAt(file, 0, "\x1f\x8b")) return "compressed with gzip";
   if (hasAt(file, 8, "{\"")) return "a safetensors file";
   if (isMarkup(file)) return "an HTML page";

@@ -5,12 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace gradlet::onnx {
 namespace {
-
-/// Functions that call each other twice would otherwise make billions from a small file.
-constexpr size_t kMostInlinedNodes = 1 << 19;
 
 /// What the names and the attribute references of one graph or function body mean.
 struct Frame {
@@ -71,9 +69,9 @@ class Flattener {
   }
 
   void addNode(Node node, const Frame& frame, std::vector<Node>& target) {
-    if (frame.function != nullptr && ++inlinedCount_ > kMostInlinedNodes) {
-      fail(ErrorCode::InvalidGraph, "its functions expand to more than ", kMostInlinedNodes, " nodes");
-    }
+    // Functions that call each other twice would otherwise make billions from a small file.
+    if (++nodeCount_ > limits().nodes)
+      fail(ErrorCode::InvalidGraph, "its graphs and functions expand to more than ", limits().nodes, " nodes");
     if (!node.name.empty()) node.name = frame.prefix + node.name;
     for (std::string& input : node.inputs) input = frame.resolve(input);
     for (std::string& output : node.outputs) output = frame.resolve(output);
@@ -140,7 +138,7 @@ class Flattener {
   Model& model_;
   std::unordered_map<std::string, const Function*> functions_;
   NameSource names_;
-  size_t inlinedCount_ = 0;
+  int64_t nodeCount_ = 0;
 };
 
 }  // namespace

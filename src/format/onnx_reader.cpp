@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "format/wire_reader.h"
 
 namespace gradlet::onnx {
@@ -146,6 +147,8 @@ ValueInfo readValueInfo(Bytes message) {
 }
 
 void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& external, int depth) {
+  if (std::ssize(graph.nodes) > limits().nodes)
+    fail(ErrorCode::InvalidGraph, "it has more than ", limits().nodes, " nodes");
   switch (in.field()) {
     case 1: return graph.nodes.push_back(readNode(in.bytes(), external, depth));
     case 2: graph.name = in.string(); return;
@@ -230,6 +233,9 @@ uint64_t OnnxReader::sizeOfNext(Bytes bytes) const {
   if (!header) return 0;
   const uint64_t room = leftOfGraph_ > 0 ? leftOfGraph_ : kMaxElements;
   if (header->payloadSize > room || header->size + header->payloadSize > room) {
+    if (leftOfGraph_ == 0 && header->field == kGraphField)
+      fail(ErrorCode::InvalidProtobuf,
+           "it claims more than the format's limit of 2 GiB; keep its weights in side files");
     fail(ErrorCode::InvalidProtobuf, "it is damaged or is not an ONNX model (field ", header->field, " is too long)");
   }
   return leftOfGraph_ == 0 && header->field == kGraphField ? header->size : header->size + header->payloadSize;

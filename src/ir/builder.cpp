@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
 
 namespace gradlet::ir {
@@ -12,8 +13,6 @@ namespace {
 constexpr int64_t kLargestFolded = 1024;
 /// Constants up to this size are equal if their bytes are; larger ones only if they share memory.
 constexpr size_t kLargestComparedBytes = 64;
-/// About a gigabyte while compiling.
-constexpr NodeId kMostNodes = 1 << 21;
 
 Bytes comparedBytes(const Tensor& constant) {
   return {constant.data(), constant.byteSize() <= kLargestComparedBytes ? constant.byteSize() : 0};
@@ -37,6 +36,16 @@ bool computesTheSame(const Node& a, const Node& b) {
   }
   if (a.constant.byteSize() > kLargestComparedBytes) return a.constant.data() == b.constant.data();
   return std::ranges::equal(comparedBytes(a.constant), comparedBytes(b.constant));
+}
+
+/// Roughly. Views cost nothing, so a small file can describe years of work on little memory.
+double workOf(const Node& node, const Graph& graph) {
+  if (node.op < Op::Map || node.op > Op::Check) return 0;
+  const Shape& first = graph.nodes[node.inputs[0]].shape;
+  const auto size = static_cast<double>(elementCount(node.shape));
+  if (node.op == Op::MatMul) return 2 * size * static_cast<double>(first.back());
+  if (node.op == Op::MaxPool) return size * static_cast<double>(elementCount(node.attributes[0]));
+  return std::max(size, static_cast<double>(elementCount(first)));
 }
 
 }  // namespace
@@ -81,12 +90,17 @@ Tensor Builder::demand(Value value) {
 }
 
 Value Builder::intern(Node node) {
+  // Shared nodes count too, or a loop that only repeats itself would never end.
+  constexpr int64_t kRequestsPerNode = 8;
+  require(++requests_ <= kRequestsPerNode * limits().operations && std::ssize(graph_.nodes) < limits().operations,
+          "the graph unrolls to more than ", limits().operations, " operations");
   const uint64_t hash = hashOf(node);
   for (auto [entry, end] = nodesByHash_.equal_range(hash); entry != end; ++entry) {
     if (computesTheSame(graph_.nodes[entry->second], node)) return {this, entry->second};
   }
   const auto id = static_cast<NodeId>(graph_.nodes.size());
-  require(id < kMostNodes, "the graph unrolls to more than ", kMostNodes, " operations");
+  work_ += workOf(node, graph_);
+  require(work_ <= limits().work, "one run would take more than ", limits().work, " arithmetic operations");
   node.origin = origin_;
   if (node.layoutSource < 0) node.layoutSource = id;
   graph_.nodes.push_back(std::move(node));

@@ -75,6 +75,8 @@ class Builder {
   std::unordered_multimap<uint64_t, NodeId> nodesByHash_;
   std::unordered_map<NodeId, Tensor> demanded_;
   int32_t origin_ = -1;
+  int64_t requests_ = 0;
+  double work_ = 0;
 };
 
 inline const Node& Value::node() const { return builder_->graph().nodes[id_]; }

@@ -20,7 +20,8 @@ void lowerSoftmaxCrossEntropyLoss(const NodeContext& node) {
 
 train::ClassOptions classOptions(const NodeContext& node, size_t weightsInput) {
   // ONNX Runtime's internal forms take the ignored label as the next input. Where none is given it is -1.
-  const Ints ignored = node.intsFrom(weightsInput + 1, "ignore_index");
+  const Ints ignored = node.hasInput(weightsInput + 1) ? node.tensorInput(weightsInput + 1).toInts()
+                                                       : Ints{node.node().intAttribute("ignore_index", -1)};
   return {.ignoreIndex = ignored.empty() ? -1 : ignored[0],
           .classWeights = node.optionalInput(weightsInput),
           .reduction = static_cast<train::Reduction>(node.choice("reduction", {"mean", "sum", "none"}))};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
 #include "format/node_order.h"
 #include "lower/operator.h"
@@ -31,7 +32,10 @@ Lowering::Lowering(const onnx::Model& model, ir::Builder& builder, Settings sett
 }
 
 void Lowering::define(std::string_view name, Content content) {
-  for (ir::Value& value : content.items) value = cast(value, computedType(settings_.precision, value.type()));
+  for (ir::Value& value : content.items) {
+    requireRank(value.shape().size());
+    value = cast(value, computedType(settings_.precision, value.type()));
+  }
   values_[name] = std::move(content);
 }
 
@@ -49,9 +53,8 @@ ir::Values Lowering::run(std::span<const std::string> targets) {
 }
 
 Contents Lowering::call(const onnx::Graph& graph, const Contents& arguments) {
-  constexpr int64_t kMostUnrolled = 1 << 19;
   innerNodeCount_ += std::ssize(graph.nodes) + 1;
-  require(innerNodeCount_ <= kMostUnrolled, "the model's loops unroll to more than ", kMostUnrolled, " nodes");
+  require(innerNodeCount_ <= limits().nodes, "the model's loops unroll to more than ", limits().nodes, " nodes");
   require(arguments.size() == graph.inputs.size(), "its graph has ", graph.inputs.size(), " inputs, but is given ",
           arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i].name, arguments[i]);

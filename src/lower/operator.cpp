@@ -4,6 +4,11 @@
 
 namespace gradlet::lower {
 
+Ints saturated(Ints values) {
+  for (int64_t& value : values) value = saturated(value);
+  return values;
+}
+
 const onnx::Attribute& NodeSettings::attribute(std::string_view name) const {
   const onnx::Attribute* found = node_.findAttribute(name);
   if (found == nullptr) fail(ErrorCode::InvalidGraph, "its attribute '", name, "' is missing");

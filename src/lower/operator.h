@@ -1,6 +1,8 @@
 // An ONNX operator is one function and one row in the table of its family's file.
 #pragma once
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "ir/ops.h"
 #include "lower/lowering.h"
@@ -15,7 +17,11 @@ void refuseIf(bool condition, const Parts&... reason) {
   if (condition) fail(ErrorCode::NotImplemented, reason...);
 }
 
-/// What can be known of a node before any shapes are.
+/// No size or position is larger, so nothing changes, and the product of two cannot overflow.
+inline int64_t saturated(int64_t value) { return std::clamp(value, -kMaxElements - 1, kMaxElements + 1); }
+Ints saturated(Ints values);
+
+/// What can be known of a node before any shapes are. Its integers come saturated.
 class NodeSettings {
  public:
   NodeSettings(const onnx::Model& model, const onnx::Node& node) : model_(model), node_(node) {}
@@ -27,12 +33,14 @@ class NodeSettings {
 
   bool has(std::string_view name) const { return node_.findAttribute(name) != nullptr; }
   const onnx::Attribute& attribute(std::string_view name) const;
-  int64_t integer(std::string_view name, int64_t fallback) const { return node_.intAttribute(name, fallback); }
+  int64_t integer(std::string_view name, int64_t fallback) const {
+    return saturated(node_.intAttribute(name, fallback));
+  }
   int64_t integer(std::string_view name) const { return integer(attribute(name).name, 0); }
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
   double number(std::string_view name, double fallback) const;
   Ints ints(std::string_view name, const Ints& fallback = {}) const {
-    return has(name) ? attribute(name).ints : fallback;
+    return has(name) ? saturated(attribute(name).ints) : fallback;
   }
   /// The position of the attribute's text among `choices`. The first is the default.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
@@ -65,7 +73,7 @@ class NodeContext : public NodeSettings {
 
   // These need the input's elements now. The plan then serves only the runs in which they are the same.
   Tensor tensorInput(size_t index) const { return builder().demand(input(index)); }
-  Ints intsInput(size_t index) const { return tensorInput(index).toInts(); }
+  Ints intsInput(size_t index) const { return saturated(tensorInput(index).toInts()); }
   double numberInput(size_t index, double fallback) const;
   int64_t integerInput(size_t index, int64_t fallback) const;
   /// For a list that moved from an attribute to an input in some opset. Empty if the node has neither.

@@ -87,7 +87,8 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
     if (!compiled->bindings.assumptionsHold(runtime.executor(), foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
     missesOnValues_ = 0;
-    return;
+    // The arena is gone if it once failed to grow.
+    return runtime.executor().reserve(plans_.front().plan);
   }
   if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
     runtime.log().write(LogLevel::Warning, "'", name_,

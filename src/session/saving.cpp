@@ -97,6 +97,8 @@ void loadCheckpoint(TrainingState& state, const Checkpoint& saved) {
     require(moments.empty() || targets[i]->moments.empty() || std::ranges::equal(moments, targets[i]->moments, isAlike),
             "The checkpoint's optimizer state for '", targets[i]->name, "' does not fit this session's optimizer.");
   }
+  // Nothing may fail after the first change.
+  auto properties = saved.properties;
   resumeProgress(state, saved);
   for (const Parameter& parameter : live.parameters) {
     for (const Tensor& moment : parameter.moments) moment.setToZero();
@@ -108,7 +110,7 @@ void loadCheckpoint(TrainingState& state, const Checkpoint& saved) {
       targets[i]->moments[j].copyFrom(stored.moments[j].data());
   }
   live.completedSteps = saved.completedSteps;
-  live.properties = saved.properties;
+  live.properties = std::move(properties);
 }
 
 Checkpoint resumeParameters(std::vector<Parameter> parameters, const Checkpoint& saved) {

@@ -19,6 +19,25 @@ void copyAllOrNone(std::span<const std::string> names, Feeds values, FunctionRef
   for (size_t i = 0; i < names.size(); ++i) targets[i].copyFrom(values[i].data);
 }
 
+/// A batch of one would broadcast against a larger one, and train on the wrong pairs. Other sizes that disagree fail
+/// where they meet, if they do: exporters also give one name to sizes that are unrelated.
+void requireSameBatchSize(std::span<const onnx::ValueInfo> inputs, Feeds feeds) {
+  const size_t count = std::min(feeds.size(), inputs.size());
+  const auto batchName = [&](size_t i) -> std::string_view {
+    const auto& declared = inputs[i].shape;
+    if (feeds[i].shape.empty() || !declared || declared->empty()) return {};
+    return declared->front().symbol;
+  };
+  for (size_t one = 0; one < count; ++one) {
+    if (batchName(one).empty() || feeds[one].shape[0] != 1) continue;
+    for (size_t other = 0; other < count; ++other) {
+      require(batchName(other) != batchName(one) || feeds[other].shape[0] == 1, "The batch sizes disagree: the input '",
+              inputs[one].name, "' has shape ", feeds[one].shape, ", and '", inputs[other].name, "' has ",
+              feeds[other].shape, ".");
+    }
+  }
+}
+
 }  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
@@ -52,6 +71,11 @@ void TrainingSession::requireOptimizer() const {
   if (!recipe_.optimize) fail(ErrorCode::Fail, "This TrainingSession has no OptimizerModel loaded.");
 }
 
+void TrainingSession::prepareOptimizer() {
+  requireOptimizer();
+  recipe_.optimize->prepare(runtime_, {}, {});
+}
+
 void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
   requireValues();
   const std::vector<onnx::ValueInfo>& inputs = computation(graph).inputs();
@@ -61,6 +85,7 @@ void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
     require(feeds[i].shape.empty() || feeds[i].shape[0] > 0, "The batch is empty: the input '", inputs[i].name,
             "' has shape ", feeds[i].shape, ".");
   }
+  requireSameBatchSize(inputs, feeds);
 }
 
 void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
@@ -99,7 +124,7 @@ void TrainingSession::optimizerStep() {
 }
 
 void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
-  requireOptimizer();
+  prepareOptimizer();
   // Compiling is what finds the statistics.
   prepareTrainStep(feeds);
   state().backUpStatistics();

@@ -34,7 +34,7 @@ class TrainingSession {
   void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
 
   /// One optimizer step on the mean of the batches' gradients, each weighted by its number of examples. Returns the
-  /// loss, weighted alike. Whether or not it fails, it drops the gradients from before.
+  /// loss, weighted alike. Unless its first batch is refused, it drops the gradients from before.
   double stepOnBatches(std::span<const Feeds> batches);
   Score score(Feeds feeds);
 
@@ -65,6 +65,8 @@ class TrainingSession {
   void scaleGradients(double factor) const;
   void requireValues() const;
   void requireOptimizer() const;
+  /// Afterwards an optimizer step needs no more memory, so a lack of it cannot leave a step half done.
+  void prepareOptimizer();
   void requireBatch(Graph graph, Feeds feeds) const;
   void requireFlatBuffer(const TensorView& flat, bool trainableOnly) const;
 

@@ -43,8 +43,8 @@ void TrainingSession::scaleGradients(double factor) const {
 
 double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
   require(!batches.empty(), "A step needs at least one batch.");
-  requireOptimizer();
-  resetGradientsLazily();
+  prepareOptimizer();
+  const GradientMode modeBefore = std::exchange(gradientMode_, GradientMode::Overwrite);
   int64_t finished = 0;
   double examples = 0;
   double lossSum = 0;
@@ -65,7 +65,9 @@ double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
     scaleGradients(unit / examples);
     optimizerStep();
   } catch (...) {
-    if (finished > 0) state().restoreStatistics();
+    gradientMode_ = modeBefore;
+    if (finished == 0) throw;
+    state().restoreStatistics();
     state().random.advance(-finished);
     discardGradients();
     throw;

@@ -63,7 +63,8 @@ export async function readModel(files: readonly NamedFile[]): Promise<Model> {
   const [training, evaluation, optimizer] = [/train/i, /eval/i, /optim|adam|sgd/i].map((pattern) =>
     graphs.find(({ path }) => pattern.test(baseName(path))),
   );
-  if (training && (optimizer || evaluation || /^training_model\./.test(baseName(training.path)))) {
+  const hasCompanion = [optimizer, evaluation].some((file) => file && file !== training);
+  if (training && (hasCompanion || /^training_model\./.test(baseName(training.path)))) {
     const missing = Object.entries({ checkpoint, 'eval model': evaluation, 'optimizer model': optimizer })
       .filter(([, file]) => file === undefined)
       .map(([role]) => `the ${role}`);

@@ -87,6 +87,17 @@ test("with the proxy, no WebAssembly runs on the page's thread, and the engine's
   expect(await evaluate(await newPage(), true, code)).toEqual({ learns: true, warnings, threads: 1 });
 });
 
+test('what release 0.1.0 kept in the browser opens', async () => {
+  const code = `
+    const file = await (await fetch('tests/fixtures/released/0.1.0-fit.checkpoint')).arrayBuffer();
+    const request = indexedDB.open('gradlet', 1);
+    request.onupgradeneeded = () => request.result.createObjectStore('checkpoints').put(file, 'old');
+    await new Promise((onsuccess) => Object.assign(request, { onsuccess }));
+    request.result.close();
+    return [await checkpoints.list(), String(await checkpoints.load('old')) === String(new Uint8Array(file))];`;
+  expect(await evaluate(await newPage(), false, code)).toEqual([['old'], true]);
+});
+
 test('a tab that closes as it saves leaves a whole checkpoint', async () => {
   const page = await newPage();
   const closing = await page.context().newPage();

@@ -1,79 +1,12 @@
 // The C ABI, as a native program uses it.
 #include <array>
-#include <atomic>
-#include <cstdlib>
 #include <cstring>
-#include <new>
+#include <thread>
 
-#include "gradlet/gradlet.h"
-#include "support.h"
-
-namespace {
-
-std::atomic<size_t>& allocationCount() {
-  static std::atomic<size_t> count = 0;
-  return count;
-}
-
-}  // namespace
-
-void* operator new(size_t size, std::align_val_t alignment) {
-  ++allocationCount();
-  const auto unit = static_cast<size_t>(alignment);
-  if (void* memory = std::aligned_alloc(unit, gradlet::roundUp(size + 1, unit))) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(size_t size) { return operator new(size, std::align_val_t{16}); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+#include "abi_support.h"
+#include "allocations.h"
 
 namespace gradlet::testing {
-namespace {
-
-std::string lastError() {
-  const char* message = nullptr;
-  OrtGetLastError(nullptr, &message);
-  return message != nullptr ? message : "";
-}
-
-template <class T>
-auto owned(T* handle, void (*release)(T*)) {
-  REQUIRE_MESSAGE(handle != nullptr, lastError());
-  return std::unique_ptr<T, void (*)(T*)>(handle, release);
-}
-
-auto borrow(const Tensor& tensor) {
-  const std::vector<size_t> dims(tensor.shape().begin(), tensor.shape().end());
-  return owned(
-      OrtCreateTensor(static_cast<int>(tensor.type()), tensor.data(), tensor.byteSize(), dims.data(), dims.size(), 1),
-      OrtReleaseTensor);
-}
-
-Tensor copyOut(GradletTensor* tensor) {
-  int type = 0;
-  void* data = nullptr;
-  size_t* dims = nullptr;
-  size_t rank = 0;
-  REQUIRE(OrtGetTensorData(tensor, &type, &data, &dims, &rank) == 0);
-  const Shape shape(dims, dims + rank);
-  OrtFree(dims);
-  return Tensor::copyOf({static_cast<DType>(type), shape, data});
-}
-
-auto trainingSession(const std::string& set) {
-  const auto file = [&](const char* name) { return readFixture(set + "/" + name); };
-  const auto stored = file("checkpoint");
-  const auto train = file("training_model.onnx");
-  const auto evaluate = file("eval_model.onnx");
-  const auto optimize = file("optimizer_model.onnx");
-  const auto checkpoint = owned(OrtTrainingLoadCheckpoint(stored.data(), stored.size()), OrtTrainingReleaseCheckpoint);
-  return owned(OrtTrainingCreateSession(nullptr, checkpoint.get(), train.data(), train.size(), evaluate.data(),
-                                        evaluate.size(), optimize.data(), optimize.size()),
-               OrtTrainingReleaseSession);
-}
-
-}  // namespace
 
 TEST_CASE("a step on a cached plan allocates nothing, on one thread or two") {
   const auto session = trainingSession("cnn");
@@ -87,19 +20,40 @@ TEST_CASE("a step on a cached plan allocates nothing, on one thread or two") {
     failures += OrtTrainingOptimizerStep(session.get(), nullptr) + OrtTrainingLazyResetGrad(session.get());
     return failures + OrtTrainingEvalStep(session.get(), inputs.data(), 2, &loss, 1, nullptr);
   };
-  const size_t atStart = allocationCount();
+  const size_t atStart = allocations().made;
   REQUIRE(everyKindOfStep() == 0);
-  CHECK(allocationCount() > atStart);
+  CHECK(allocations().made > atStart);
   for (const int threads : {2, 1}) {
     REQUIRE(OrtInit(threads, 2) == 0);
     const double lossBefore = tensors[2].number(0);
-    const size_t before = allocationCount();
+    const size_t before = allocations().made;
     const int failures = everyKindOfStep();
-    const size_t after = allocationCount();
+    const size_t after = allocations().made;
     CHECK(after == before);
     CHECK(failures == 0);
     CHECK(tensors[2].number(0) < lossBefore);
   }
+}
+
+TEST_CASE("sessions on separate threads share the pool, and do not disturb each other") {
+  const Tensors tensors{Random(1).tensor({300, 2, 8, 8}), Tensor(DType::Int64, {300})};
+  const std::array handles{borrow(tensors[0]), borrow(tensors[1])};
+  const std::array inputs{handles[0].get(), handles[1].get()};
+  const std::array sessions{trainingSession("cnn"), trainingSession("cnn"), trainingSession("cnn")};
+  std::array<double, 3> losses{};
+  const auto train = [&](size_t index) {
+    for (int step = 0; step < 5; ++step)
+      GradletStepOnBatches(sessions[index].get(), inputs.data(), 2, 1, &losses[index]);
+  };
+  train(0);
+  REQUIRE(OrtInit(2, 2) == 0);
+  std::thread other(train, 1);
+  train(2);
+  other.join();
+  REQUIRE(OrtInit(1, 2) == 0);
+  CHECK(losses[0] > 0);
+  CHECK(losses[1] == losses[0]);
+  CHECK(losses[2] == losses[0]);
 }
 
 TEST_CASE("null, released and mismatched handles are errors") {
@@ -111,6 +65,7 @@ TEST_CASE("null, released and mismatched handles are errors") {
   CHECK(OrtTrainingLazyResetGrad(session.get()) == 0);
   CHECK(lastError().empty());
   OrtTrainingReleaseSession(session.get());
+  const auto next = trainingSession("mlp");
   CHECK(OrtTrainingLazyResetGrad(session.get()) == 2);
 }
 

@@ -6,6 +6,7 @@ import { InferenceSession, Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
   batchFor,
+  captureWarnings,
   dropoutModel,
   expectError,
   fixture,
@@ -31,6 +32,14 @@ describe('files', () => {
       /Git LFS pointer/,
     ],
     ['compressed', gzipSync(mlp), /gzip/],
+    ['a PyTorch file', Buffer.from('PK\x03\x04\0\0\x08\x08archive/data.pkl'), /such as PyTorch saves/],
+    [
+      'an older PyTorch file',
+      Buffer.from('80028a0a6cfc9c46f9206aa850192e80024de903', 'hex'),
+      /pickle, such as PyTorch saves/,
+    ],
+    ['a safetensors file', Buffer.from('\x10\0\0\0\0\0\0\0{"weight":{}}   '), /safetensors/],
+    ['an error in JSON', Buffer.from('{"error": "Entry not found"}'), /JSON/],
     ['a checkpoint', readFileSync(fixture('mlp/checkpoint')), /is a checkpoint/],
   ])('a model that is %s', (_, bytes, message) => expectError(fromModel(bytes), 7, message));
 
@@ -211,8 +220,8 @@ describe('feeds and calls', () => {
     const nodes = [
       ['Expand', ['w', 'size'], ['a']],
       ['Add', ['a', 'x'], ['b']],
-      ['MatMul', ['b', 'b'], ['c']],
-      ['MatMul', ['c', 'b'], ['d']],
+      ['ReduceMean', ['b'], ['c'], { axes: [1] }],
+      ['MatMul', ['b', 'c'], ['d']],
       ['ReduceSum', ['d'], ['y']],
     ];
     const model = onnxModel({
@@ -223,7 +232,40 @@ describe('feeds and calls', () => {
     });
     const session = await fromModel(model, { loss: 'output', trainable: ['w'] });
     await expectError(session.step({ x: floats([1]), size: ints([40000, 40000]) }), 6, /out of memory/);
-    expect(lossOf(await session.step({ x: floats([1]), size: ints([2, 2]) }))).toBe(128);
+    expect(lossOf(await session.step({ x: floats([1]), size: ints([2, 2]) }))).toBe(16);
+  });
+
+  test('a batch of one does not broadcast against a larger one', async () => {
+    const rows = { type: 'float32', dims: ['batch', 2] };
+    const nodes = [
+      ['Mul', ['a', 'w'], ['scaled']],
+      ['Add', ['scaled', 'b'], ['y']],
+    ];
+    const session = await fromModel(
+      onnxModel({ nodes, inputs: { a: rows, b: rows }, outputs: { y: rows }, initializers: { w: floats([1, 2]) } }),
+    );
+    const feeds = { a: floats([1, 2, 3, 4], [2, 2]), b: floats([1, 2], [1, 2]), labels: ints([0, 1]) };
+    await expectError(session.step(feeds), 2, /batch sizes disagree.*'b' has shape \[1, 2\], and 'a' has \[2, 2\]/);
+  });
+
+  test('a refused fit keeps the gradients from before', async () => {
+    const session = await open();
+    await session.runTrainStep(good);
+    const before = await session.getGradients();
+    await expectError(session.fit({ ...good, labels: ints([0, 3, 1]) }), 2, /label/);
+    expect(await session.getGradients()).toEqual(before);
+  });
+
+  test("a misspelling among ONNX Runtime's options is only a warning", async () => {
+    const warnings = captureWarnings();
+    await openFixture('mlp', { optimiserModel: 'x' }, { executionProvider: 'wasm', mine: 1 });
+    expect(warnings()).toMatch(/^[^\n]*'optimiserModel'.*'optimizerModel'.*\n.*'executionProviders'\?$/);
+  });
+
+  test('release waits for the steps in flight', async () => {
+    const [session, twin] = [await open(), await open()];
+    const [first, second] = await Promise.all([session.step(good), session.step(good), session.release()]);
+    expect([first, second]).toEqual([await twin.step(good), await twin.step(good)]);
   });
 
   test('any call after release', async () => {

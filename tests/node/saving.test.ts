@@ -3,12 +3,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { InferenceSession, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
 import { withVersion } from '../support/checkpoint.ts';
+import { dataset, openNoisy } from '../support/datasets.ts';
 import {
   allParameters,
   batchFor,
   dropoutModel,
   expectClose,
   expectError,
+  expectSameTensors,
   fixture,
   inRepository,
   openFixture,
@@ -138,6 +140,22 @@ test('a checkpoint from release 0.1.0 opens, whole', async () => {
     await original.getLearningRate(),
   ]);
   expectClose(await trainSteps(session, 'mlp', 10, 5), await trainSteps(original, 'mlp', 10, 5), 1e-4);
+});
+
+test('a run that release 0.1.0 stopped in mid-epoch resumes', async () => {
+  const checkpoint = `${temporaryFolder()}/run`;
+  writeFileSync(checkpoint, readFileSync(fixture('released/0.1.0-fit.checkpoint')));
+  const [resumed, whole, steps] = [await openNoisy(), await openNoisy(), []];
+  const options = { epochs: 2, batchSize: 4 };
+  const { epochs } = await resumed.fit(dataset(14), {
+    ...options,
+    checkpoint,
+    resume: true,
+    onStep: ({ step }) => steps.push(step),
+  });
+  const expected = await whole.fit(dataset(14), options);
+  expect([steps, epochs]).toEqual([[3, 4], expected.epochs.map(({ loss }) => ({ loss: expect.closeTo(loss, 4) }))]);
+  expectSameTensors(await resumed.getParameters(), await whole.getParameters());
 });
 
 test('an export has the chosen outputs, the trained weights and no labels', async () => {

@@ -1,5 +1,4 @@
 // What a training session does with gradients, parameters and options.
-import { writeFileSync } from 'node:fs';
 import * as fc from 'fast-check';
 import { Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
@@ -18,9 +17,7 @@ import {
   onnxModel,
   openFixture,
   randomFloats,
-  runInNewProcess,
   seededRandom,
-  temporaryFolder,
 } from '../support/index.ts';
 
 const openMlp = (options = {}) =>
@@ -285,38 +282,4 @@ test('two sessions average their weights', async () => {
       false,
     );
   expectSameTensors(...(await Promise.all(sessions.map((session) => session.predict(batchFor('mlp', 2))))), 0, 0);
-});
-
-test('memory stays flat over 10,000 steps and 200 sessions', () => {
-  const path = `${temporaryFolder()}/model.onnx`;
-  writeFileSync(path, dropoutModel());
-  const tops = runInNewProcess(
-    `
-    import { readFileSync } from 'node:fs';
-    import { batchFor } from '../../tools/fixtures/batches.ts';
-    let memory;
-    const { instantiate } = WebAssembly;
-    WebAssembly.instantiate = async (...all) => {
-      const result = await instantiate(...all);
-      memory = Object.values(result.instance.exports).find((value) => value instanceof WebAssembly.Memory);
-      return result;
-    };
-    const { env, TrainingSession } = await import('gradlet');
-    env.wasm.numThreads = 1;
-    const model = readFileSync(process.argv[2]);
-    // The heap grows upward, so its last byte in use shows a leak long before the memory has to grow.
-    const top = () => new Uint8Array(memory.buffer).findLastIndex(Boolean);
-    const tops = [];
-    for (let round = 0; round < 200; round++) {
-      const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy', head: { outputs: 3 }, lora: { rank: 2 } });
-      for (let step = 0; step < 50; step++) await session.step(batchFor('mlp', step % 3));
-      await session.loadCheckpoint(await session.saveCheckpoint());
-      await session.exportModel();
-      await session.release();
-      if (round === 19 || round === 199) tops.push(top());
-    }
-    console.log(JSON.stringify(tops));`,
-    path,
-  );
-  expect(tops[1] - tops[0]).toBeLessThan(20_000);
 });

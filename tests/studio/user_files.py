@@ -34,7 +34,9 @@ def write_models(folder):
     network = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 7))
     for name, axes in {"colours": {"image": {0: "batch"}}, "fixed": None}.items():
         example = torch.zeros(1, 3, 16, 16)
-        torch.onnx.export(network, example, folder / f"{name}.onnx", input_names=["image"], dynamic_axes=axes, dynamo=False)
+        torch.onnx.export(
+            network, example, folder / f"{name}.onnx", input_names=["image"], dynamic_axes=axes, dynamo=False
+        )
     path = folder / "colours.onnx"
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="colours.data", size_threshold=0)
 
@@ -52,15 +54,27 @@ def write_arrays(folder):
     np.savez(folder / "narrow.npz", x=x[:, :5], y=y)
     colours = random.integers(0, 3, 60)
     pictures = np.broadcast_to(200 * np.eye(3, dtype=np.uint8)[colours][:, None, None], (60, 16, 16, 3))
-    np.savez(folder / "pictures.npz", x_train=pictures[:48], y_train=colours[:48, None], x_test=pictures[48:], y_test=colours[48:, None])
+    np.savez(
+        folder / "pictures.npz",
+        x_train=pictures[:48],
+        y_train=colours[:48, None],
+        x_test=pictures[48:],
+        y_test=colours[48:, None],
+    )
 
     grid = np.arange(24).reshape(2, 3, 4) - 5
-    kinds = {f"{order}{kind}": grid.astype(order + kind) for order in "<>" for kind in ("i2", "i4", "i8", "f2", "f4", "f8")}
+    kinds = {
+        f"{order}{kind}": grid.astype(order + kind) for order in "<>" for kind in ("i2", "i4", "i8", "f2", "f4", "f8")
+    }
     kinds |= {"bool": grid > 0, "uint8": grid.astype(np.uint8), "uint64": abs(grid).astype(np.uint64)}
     kinds |= {"fortran": np.asfortranarray(grid / 4), "tiny": np.array([6e-8, -65504], np.float16)}
     odd = {"objects": np.array([[1], [1, 2]], object), "complex": grid * 1j, "scalar": np.array(3)}
-    np.savez_compressed(folder / "kinds.npz", **kinds, **odd, texts=np.array(["b10", "é", "b9"]), raw=np.array([b"x", b"ab"]))
-    expected = {name: {"dims": array.shape, "values": array.astype(float).ravel().tolist()} for name, array in kinds.items()}
+    np.savez_compressed(
+        folder / "kinds.npz", **kinds, **odd, texts=np.array(["b10", "é", "b9"]), raw=np.array([b"x", b"ab"])
+    )
+    expected = {
+        name: {"dims": array.shape, "values": array.astype(float).ravel().tolist()} for name, array in kinds.items()
+    }
     (folder / "kinds.json").write_text(json.dumps(expected))
 
 

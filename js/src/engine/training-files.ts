@@ -1,5 +1,5 @@
 // Fetches the files of a training session and hands them to the engine.
-import { requireObject } from '../checks.js';
+import { requireObject, warnOfMisspellings } from '../checks.js';
 import { ErrorCode, GradletError } from '../errors.js';
 import { chooseProvider, readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
 import { isLocation, type Loading, readSource, type Source } from '../source.js';
@@ -52,6 +52,7 @@ export async function openArtifacts(
   loading: Loading,
 ): Promise<SessionHandle> {
   requireObject(artifacts, 'artifacts');
+  warnOfMisspellings(artifacts, ['checkpointState', 'checkpointData', 'trainModel', 'evalModel', 'optimizerModel']);
   const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, checkpointData, trainModel, evalModel, optimizerModel } = artifacts;
   const [module, sideFiles, checkpointFile, ...models] = await Promise.all([

@@ -223,7 +223,7 @@ export class TrainingEngine extends EngineSession {
   }
 
   /** An order of `count` rows. Its key, which by default follows from the seed and the steps so far, repeats it. */
-  shuffle(count: number, givenKey: number | undefined): { key: number; order: Uint32Array } {
+  fitShuffle(count: number, givenKey: number | undefined): { key: number; order: Uint32Array } {
     return this.use('fit', (frame, handle) => {
       const [key = 0] =
         givenKey === undefined
@@ -236,7 +236,7 @@ export class TrainingEngine extends EngineSession {
   }
 
   /** Under the proxy this keeps large copies off the page's thread. */
-  keepCheckpoint(name: string, trainableOnly: boolean, progress: string): Promise<void> {
+  fitSave(name: string, trainableOnly: boolean, progress: string): Promise<void> {
     const file = this.use('fit', (frame, handle) =>
       takeFile(frame, [frame.create('GradletSaveFitCheckpoint', handle, trainableOnly, progress)]),
     );
@@ -244,7 +244,7 @@ export class TrainingEngine extends EngineSession {
   }
 
   /** Goes on from a kept checkpoint, if there is one, and returns the progress in it. */
-  async takeUpCheckpoint(name: string): Promise<unknown> {
+  async fitResume(name: string): Promise<unknown> {
     const file = await checkpointStore.load(name);
     if (file === undefined) return undefined;
     this.loadCheckpoint(file);

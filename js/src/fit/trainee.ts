@@ -1,7 +1,7 @@
 import type { BatchScore } from '../engine/training.js';
 import type { Feeds } from '../feeds.js';
 
-/** What a loop over a data set needs of a session. `TrainingEngine` describes the methods. */
+/** What a loop over a data set needs of a session. `TrainingEngine` does the work. */
 export interface Trainee {
   /** 0 if the model takes batches of any size. */
   readonly fixedBatchSize: number;

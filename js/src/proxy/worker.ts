@@ -11,6 +11,12 @@ interface Port {
   addEventListener(type: 'message', listener: (event: { data: Request }) => void): void;
 }
 
+function configure({ wasm, ...others }: Settings): void {
+  Object.assign(env, others);
+  // Once the engine runs, these say how.
+  if (env.wasm.variant === undefined) Object.assign(env.wasm, wasm, { variant: undefined });
+}
+
 function serve(port: Port): void {
   const targets = new Map<number, Openable>();
   const stoppers = new Map<number, AbortController>();
@@ -52,7 +58,7 @@ function serve(port: Port): void {
   console.warn = (text) => port.postMessage({ type: 'warning', text: String(text) });
 
   port.addEventListener('message', ({ data: request }) => {
-    if (request.type === 'configure') Object.assign(env, unpack(request.settings) as Settings);
+    if (request.type === 'configure') configure(unpack(request.settings) as Settings);
     else if (request.type === 'abort') stoppers.get(request.id)?.abort();
     else void answer(request.id, () => (request.type === 'open' ? open(request) : call(request)));
   });

@@ -1,0 +1,8 @@
+// Fuzzes checkpoints.
+#include "harness.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const gradlet::Bytes file = gradlet::fuzzing::bytesAt(data, size);
+  gradlet::fuzzing::exerciseCheckpoint(file);
+  return 0;
+}
