@@ -29,7 +29,13 @@ export function fuzz(target: string, seconds: number): boolean {
     [
       ...(seconds > 0 ? [corpus, `-max_total_time=${seconds}`] : ['-runs=0']),
       join(folder, 'seeds', target),
-      ...['-max_len=40000', '-timeout=25', '-print_final_stats=1', `-artifact_prefix=${folder}/${target}-`],
+      ...[
+        '-max_len=40000',
+        '-print_funcs=0',
+        '-timeout=25',
+        '-print_final_stats=1',
+        `-artifact_prefix=${folder}/${target}-`,
+      ],
     ],
     { env: { UBSAN_OPTIONS: 'print_stacktrace=1' } },
   );

@@ -1,11 +1,11 @@
 // The formatters, linters and type checkers.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
 import { environment, installPackages, installPeers } from './install.ts';
 import { findLayerViolations } from './layers.ts';
 import { DevError, outputOf, root, run, succeeds } from './process.ts';
+import { passesClangTidy } from './tidy.ts';
 
 const operatorPage = join(root, 'docs/operators.md');
 
@@ -54,7 +54,7 @@ export async function lint(): Promise<void> {
           ? []
           : ['Run ./dev format to update docs/operators.md.'],
       ),
-    'clang-tidy': () => succeeds('run-clang-tidy', ['-quiet', '-p', native, `-j${availableParallelism()}`]),
+    'clang-tidy': () => passesClangTidy(native),
   };
   const failed = Object.entries(checks).filter(([name, passes]) => {
     console.log(`=== ${name} ===`);

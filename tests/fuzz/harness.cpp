@@ -35,6 +35,7 @@ void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept { return
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
   gradlet::limits() = {.nodes = 2000, .operations = 8000, .work = 2e6};

@@ -1,0 +1,41 @@
+// Runs clang-tidy, which takes minutes, on the files that have not yet passed as they are.
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname, join, relative } from 'node:path';
+import { environment } from './install.ts';
+import { outputOf, root, succeeds } from './process.ts';
+
+interface Compilation {
+  command: string;
+  directory: string;
+  file: string;
+}
+
+/** Of the command, the settings, and the file with every header of ours that it includes. The toolchain has the rest. */
+function digestOf({ command, directory, file }: Compilation): string {
+  const listing = `cd "$0" && ${command.replace(/ -o \S+ -c /, ' -MM ')}`;
+  const sources = outputOf('sh', ['-c', listing, directory]).split(/(?:\\\n|(?<!\\)\s)+/);
+  const schemas = outputOf('git', ['ls-files', '*.fbs', '*.clang-tidy']).split('\n');
+  const hash = createHash('sha256').update(relative(root, file) + command.replaceAll(root, ''));
+  for (const path of sources.slice(1)) hash.update(readFileSync(path.replaceAll('\\ ', ' ')));
+  for (const path of schemas) hash.update(readFileSync(join(root, path)));
+  return hash.digest('hex');
+}
+
+export function passesClangTidy(buildFolder: string): boolean {
+  const passed = `${environment('toolchain')}.tidy`;
+  const compilations: Compilation[] = JSON.parse(readFileSync(join(buildFolder, 'compile_commands.json'), 'utf8'));
+  const due = compilations
+    .map((compilation) => ({ file: compilation.file, stamp: join(passed, digestOf(compilation)) }))
+    .filter(({ stamp }) => !existsSync(stamp));
+  if (due.length === 0) return true;
+  const patterns = due.map(({ file }) => `${relative(root, file)}$`);
+  if (!succeeds('run-clang-tidy', ['-quiet', '-p', buildFolder, `-j${availableParallelism()}`, ...patterns]))
+    return false;
+  for (const { stamp } of due) {
+    mkdirSync(dirname(stamp), { recursive: true });
+    writeFileSync(stamp, '');
+  }
+  return true;
+}
