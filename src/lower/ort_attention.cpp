@@ -97,6 +97,7 @@ void MultiHeadAttention(const NodeContext& node) {
 Value rotateAt(const NodeContext& node, Value x, Value positions, size_t cosinesInput, int64_t pairs,
                bool isInterleaved) {
   const int64_t rows = node.input(cosinesInput).size(0);
+  require(node.input(cosinesInput + 1).size(0) == rows, "its tables of cosines and sines differ in length");
   positions = checkedRange(positions, 0, rows, 0,
                            text("The positions of the ", node.node().describe(), " must be below ", rows));
   const auto angles = [&](size_t index) {

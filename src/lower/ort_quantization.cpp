@@ -94,7 +94,10 @@ void GatherBlockQuantized(const NodeContext& node) {
   const int64_t axis = normalizeAxis(node.integer("gather_axis", 0), data.rank());
   const int64_t blockAxis = normalizeAxis(node.integer("quantize_axis", 1), data.rank());
   const Value indices = checkedAgainst(node, 1, node.input(1), data.size(axis));
-  const auto take = [&](Value x) { return gather(x, reshape(indices, {indices.size()}), axis); };
+  const auto take = [&](Value x) {
+    require(x.size(axis) == data.size(axis), "its scales or zero points do not fit its data");
+    return gather(x, reshape(indices, {indices.size()}), axis);
+  };
   // Only the rows that are asked for are expanded, unless the blocks lie across them.
   const auto early = [&](size_t index) { return axis == blockAxis ? node.input(index) : take(node.input(index)); };
 

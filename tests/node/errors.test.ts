@@ -83,6 +83,17 @@ describe('files', () => {
     await expectError(InferenceSession.create(model), 9, /opset 99/);
   });
 
+  const table = (rows, columns) => floats(new Float32Array(rows * columns), [rows, columns]);
+  test.each([
+    ['ms.GatherBlockQuantized', [new Tensor(new Uint8Array(72), [9, 8]), ints([8]), table(2, 1)], { block_size: 16 }],
+    ['ms.RotaryEmbedding', [floats([1, 2], [1, 1, 1, 2]), ints([8], [1, 1]), table(9, 1), table(2, 1)], {}],
+  ])('%s refuses tables of unequal length that share their indices', async (op, inputs, attributes) => {
+    const initializers = Object.fromEntries(inputs.map((input, index) => [`in${index}`, input]));
+    const nodes = [[op, Object.keys(initializers), ['y'], attributes]];
+    const session = await InferenceSession.create(onnxModel({ nodes, initializers, outputs: { y: {} } }));
+    await expectError(session.run({}), 2, /do not fit its data|differ in length/);
+  });
+
   const own = readArtifacts(fixture('mlp'));
   const other = readArtifacts(fixture('cnn'));
   test.each([

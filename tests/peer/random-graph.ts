@@ -17,6 +17,7 @@ class Builder {
   initializers = {};
   weights = [];
   values = [];
+  hasEmptyProduct = false;
 
   constructor(seed) {
     this.random = seededRandom(seed);
@@ -65,7 +66,7 @@ class Builder {
 
   /** Adds nothing if the result would be too large. */
   add(op, inputs, dims, attributes) {
-    if (sizeOf(dims) > LARGEST || dims.length > 5) return;
+    if (this.nodes.length > 0 && (sizeOf(dims) > LARGEST || dims.length > 5)) return;
     const value = { name: `v${this.nodes.length}`, dims };
     this.nodes.push([op, inputs.map(({ name }) => name), [value.name], attributes]);
     this.values.push(value);
@@ -223,6 +224,7 @@ const ALONG_AN_AXIS = [
   },
   ...Array(2).fill((g, x) => {
     const [depth, batch] = [x.dims.at(-1), x.dims.slice(0, -2)];
+    g.hasEmptyProduct ||= depth === 0;
     const fits = (dims) => dims.length > 1 && dims.at(-2) === depth && broadcast(batch, dims.slice(0, -2));
     const other = g.operand(fits, [...(g.chance(0.3) ? batch : []), depth, g.size()], 1 / Math.sqrt(depth || 1));
     g.add(
@@ -235,6 +237,7 @@ const ALONG_AN_AXIS = [
     if (x.dims.length !== 2) return;
     const [transA, transB, columns] = [g.between(0, 1), g.between(0, 1), g.size()];
     const [rows, depth] = transA ? x.dims.toReversed() : x.dims;
+    g.hasEmptyProduct ||= depth === 0;
     const inputs = [
       x,
       g.weight(transB ? [columns, depth] : [depth, columns], 0.5),
@@ -293,5 +296,13 @@ export function randomGraph(seed) {
     nodes: [...g.nodes, ...scoring, ['Sum', results.map(({ name }) => `${name}.sum`), ['score']]],
   });
   const shapes = Object.fromEntries(results.map(({ name, dims }) => [name, dims]));
-  return { model, feeds, mixes, shapes, weights: g.weights.filter((name) => read.has(name)), nodes: g.nodes };
+  return {
+    model,
+    feeds,
+    mixes,
+    shapes,
+    weights: g.weights.filter((name) => read.has(name)),
+    nodes: g.nodes,
+    hasEmptyProduct: g.hasEmptyProduct,
+  };
 }

@@ -61,8 +61,9 @@ async function expectSlopes({ feeds, mixes, weights }, { session, outputs, gradi
   }
 }
 
-/** ONNX Runtime refuses some empty tensors. */
-async function runInStock({ model, feeds }) {
+/** ONNX Runtime refuses some empty tensors. With a depth of 0, its MatMul leaves stale numbers and its Gemm drops beta. */
+async function runInStock({ model, feeds, hasEmptyProduct }) {
+  if (hasEmptyProduct) return undefined;
   const session = await stock.InferenceSession.create(model, {
     graphOptimizationLevel: 'disabled',
     logSeverityLevel: 4,
