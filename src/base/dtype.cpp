@@ -106,6 +106,8 @@ size_t sizeOf(DType type) { return (bitsOf(type) + 7) / 8; }
 
 double highestOf(DType type) {
   if (type == DType::Float8E8M0) return std::ldexp(1, kExponentBias);
+  if (type == DType::Float32) return std::numeric_limits<float>::max();
+  if (type == DType::Float64) return std::numeric_limits<double>::max();
   if (isFloat(type)) return SmallFloat::of(type).largest();
   return std::ldexp(1, static_cast<int>(bitsOf(type)) - (isSignedInteger(type) ? 1 : 0)) - 1;
 }

@@ -66,6 +66,11 @@ TEST_CASE("nodes are sorted, and cycles and dangling names are refused") {
   CHECK(errorOf([&] { reread({negation("x", "y"), negation("x", "y")}); }).find("defined twice") != std::string::npos);
 }
 
+TEST_CASE("the wide floats have a range too, which a file may ask to saturate to") {
+  CHECK(highestOf(DType::Float32) == std::numeric_limits<float>::max());
+  CHECK(lowestOf(DType::Float64) == std::numeric_limits<double>::lowest());
+}
+
 TEST_CASE("a checkpoint comes back as it was written") {
   const Checkpoint written{.parameters = {{"w", floats({1, 2}), true, {floats({3, 4}), floats({5, 6})}},
                                           {"count", Tensor::fromInts({7}).reshaped({})}},
