@@ -9,7 +9,7 @@ int main() {
       << "# Operators\n\n"
       << "`./dev format` writes this page from the tables in `src/lower`. The default domain is supported from opset "
       << kOldestOpset << " to " << kNewestOpset << ".\n"
-      << "The [API reference](api.md#limits) lists the forms of them that are refused.\n\n"
+      << "[Guarantees](guarantees.md#what-is-not-supported) lists the forms of them that are refused.\n\n"
       << "| Family | Domain | With a gradient | Without |\n|---|---|---|---|\n";
   for (const OperatorFamily& family : operatorFamilies()) {
     std::cout << "| " << family.title << " | " << (family.domain.empty() ? "default" : family.domain) << " |";
