@@ -41,6 +41,12 @@ list(REMOVE_ITEM kernel_sources ${threaded_pool_source} ${serial_pool_source})
 option(GRADLET_TESTS "Build the C++ tests" OFF)
 file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 
+function(add_objects name options)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE gradlet_settings)
+  target_compile_options(${name} PRIVATE ${options})
+endfunction()
+
 if(EMSCRIPTEN)
   include(cmake/wasm.cmake)
 else()

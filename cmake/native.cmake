@@ -11,12 +11,6 @@ target_link_libraries(gradlet_settings INTERFACE hwy::hwy Threads::Threads)
 target_include_directories(gradlet_settings SYSTEM INTERFACE
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 
-function(add_objects name options)
-  add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PRIVATE gradlet_settings)
-  target_compile_options(${name} PRIVATE ${options})
-endfunction()
-
 set(cpu_sources ${kernel_sources} ${simd_source} ${threaded_pool_source})
 add_objects(common -O1 ${common_sources})
 add_objects(kernels -O3 ${cpu_sources})

@@ -14,12 +14,6 @@ target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_ST
 # The first link builds Emscripten's system libraries for minutes. In this pool its progress shows as it goes.
 set(CMAKE_JOB_POOL_LINK console)
 
-function(add_objects name options)
-  add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PRIVATE gradlet_settings)
-  target_compile_options(${name} PRIVATE ${options})
-endfunction()
-
 # Kernels are built for speed, and everything else for size.
 add_objects(common -Oz ${common_sources})
 add_objects(kernels -O2 ${kernel_sources})

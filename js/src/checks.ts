@@ -52,7 +52,7 @@ export function warnOfMisspellings(options: object, known: readonly string[]): v
 /** Options that are not set pass. */
 export function requireTypes<Options>(
   options: Options,
-  type: 'boolean' | 'function' | 'string',
+  type: 'boolean' | 'function',
   ...names: (keyof Options & string)[]
 ): void {
   const wrong = names.find((name) => !['undefined', type].includes(typeof options[name]));

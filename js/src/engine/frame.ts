@@ -1,3 +1,4 @@
+import { bytesOf } from '../arrays.js';
 import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
 import type { CallName, EngineModule, ReleaseName } from './module.js';
 
@@ -60,9 +61,7 @@ export class Frame {
 
   copyBytes(view: ArrayBufferView): number {
     const pointer = this.allocate(view.byteLength);
-    if (view.byteLength > 0) {
-      this.bytesAt(pointer, view.byteLength).set(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
-    }
+    this.bytesAt(pointer, view.byteLength).set(bytesOf(view));
     return pointer;
   }
 
