@@ -187,6 +187,8 @@ GRADLET_API int OrtTrainingCopyParametersFromBuffer(GradletTrainingSession* sess
 /* The parameters by name, in the order of the flat tensor. The getters' tensors show the session's live memory. */
 GRADLET_API int GradletGetParameterCount(GradletTrainingSession* session, size_t* count);
 GRADLET_API char* GradletGetParameterName(GradletTrainingSession* session, size_t index, bool* is_trainable);
+/* JSON, in the form that listParameters has in the JavaScript API. */
+GRADLET_API char* GradletListParameters(GradletTrainingSession* session);
 GRADLET_API GradletTensor* GradletGetParameter(GradletTrainingSession* session, const char* name);
 GRADLET_API GradletTensor* GradletGetGradient(GradletTrainingSession* session, const char* name);
 GRADLET_API int GradletSetParameters(GradletTrainingSession* session, const char* const* names,
@@ -199,6 +201,8 @@ GRADLET_API int GradletGetLearningRate(GradletTrainingSession* session, double* 
 GRADLET_API int GradletSetLearningRate(GradletTrainingSession* session, double rate);
 /* Reads the option "schedule". Without one, the rate stays constant. */
 GRADLET_API int GradletSetSchedule(GradletTrainingSession* session, GradletOptions* options);
+/* From now on optimizer steps add strength * (w - the present w) to each gradient, as FedProx does. 0 ends that. */
+GRADLET_API int GradletSetProximalTerm(GradletTrainingSession* session, double strength);
 
 /* A property is one int64, float32 or string. The getter stores a new tensor in `value`, or NULL if there is none. */
 GRADLET_API int GradletSetProperty(GradletTrainingSession* session, const char* name, GradletTensor* value);

@@ -134,3 +134,12 @@ export interface TrainingOptions extends LoadOptions {
   /** Makes new weights, dropout and shuffling repeat from run to run. */
   seed?: number;
 }
+
+export interface ParameterInfo {
+  name: string;
+  type: string;
+  dims: number[];
+  trainable: boolean;
+  /** A running statistic that training updates. That is known once a train step has run. */
+  statistic: boolean;
+}

@@ -10,7 +10,7 @@ import { type Opened, open, splitLoadOptions } from './link.js';
 import type { RunOptions, SessionOptions } from './ort-options.js';
 import { Session } from './session.js';
 import type { Source } from './source.js';
-import type { Artifacts, SaveOptions, Schedule, TrainingOptions } from './training-options.js';
+import type { Artifacts, ParameterInfo, SaveOptions, Schedule, TrainingOptions } from './training-options.js';
 
 /** Trains a model: a plain ONNX file through `fromModel`, or ONNX Runtime's artifacts through `create`. */
 export class TrainingSession extends Session<TrainingEngine> {
@@ -147,6 +147,11 @@ export class TrainingSession extends Session<TrainingEngine> {
     return this.call('loadParametersBuffer', buffer, trainableOnly);
   }
 
+  /** What `getParameters` would give, without the values. */
+  listParameters(): Promise<ParameterInfo[]> {
+    return this.call('listParameters');
+  }
+
   /** Copies of the named parameters. By default, of all of them, frozen ones and running statistics too. */
   getParameters(names?: readonly string[]): Promise<Outputs> {
     return this.call('getParameters', names);
@@ -180,6 +185,14 @@ export class TrainingSession extends Session<TrainingEngine> {
   /** It counts every optimizer step so far, not just those from now on. `null` removes the schedule. */
   setSchedule(schedule: Schedule | null): Promise<void> {
     return this.call('setSchedule', schedule);
+  }
+
+  /**
+   * From now on optimizer steps add `mu * (w - the present w)` to each gradient, which keeps the weights near where
+   * they are, as FedProx does. 0 ends that. Checkpoints do not hold it.
+   */
+  setProximalTerm(mu: number): Promise<void> {
+    return this.call('setProximalTerm', mu);
   }
 
   /** Metadata that is saved with the checkpoint. Whole numbers are kept exactly, others as float32. */

@@ -70,6 +70,21 @@ char* GradletGetParameterName(GradletTrainingSession* session, size_t index, boo
   });
 }
 
+char* GradletListParameters(GradletTrainingSession* session) {
+  return guardedPointer([&] {
+    const TrainingState& state = checked(session).session.state();
+    std::string list;
+    for (const TrainingState::Entry& entry : state.entries()) {
+      const Parameter& parameter = *entry.parameter;
+      list += text(list.empty() ? "" : ",", "{\"name\":", jsonString(parameter.name), ",\"type\":\"",
+                   parameter.value.type(), "\",\"dims\":", parameter.value.shape(),
+                   ",\"trainable\":", parameter.trainable ? "true" : "false",
+                   ",\"statistic\":", state.isTrackedStatistic(entry) ? "true" : "false", "}");
+    }
+    return copyForCaller(text("[", list, "]"));
+  });
+}
+
 GradletTensor* GradletGetParameter(GradletTrainingSession* session, const char* name) {
   return guardedPointer(
       [&] { return new GradletTensor(HostTensor::sharing(checked(session).session.parameter(textOf(name, "name")))); });
@@ -101,6 +116,10 @@ int GradletSetLearningRate(GradletTrainingSession* session, double rate) {
 int GradletSetSchedule(GradletTrainingSession* session, GradletOptions* options) {
   return guarded(
       [&] { checked(session).session.state().schedule = Schedule::parse(Option(checked(options).tree)["schedule"]); });
+}
+
+int GradletSetProximalTerm(GradletTrainingSession* session, double strength) {
+  return guarded([&] { checked(session).session.setProximalTerm(strength); });
 }
 
 int GradletSetProperty(GradletTrainingSession* session, const char* name, GradletTensor* value) {

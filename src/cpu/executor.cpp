@@ -17,6 +17,21 @@ void runKernel(const plan::Check& step, const Context& context) {
   fail(ErrorCode::InvalidArgument, step.message, ", but element ", *position, " is ", found.integer, ".");
 }
 
+/// Lowerings check the indices that come from users, with better messages. This catches whatever they overlook.
+void requireInTable(const plan::Indexing& step, const Context& context) {
+  for (Index i = 0; i < step.count; ++i) {
+    const int64_t index = loadScalar(DType::Int64, context.at(step.indices), i).integer;
+    if (index < 0 || index >= step.size)
+      fail(ErrorCode::InvalidArgument, "The model looks up the index ", index, " in a table of ", step.size, " rows.");
+  }
+}
+
+template <class Kernel>
+void runStep(const Kernel& kernel, const Context& context) {
+  if constexpr (std::is_base_of_v<plan::Indexing, Kernel>) requireInTable(kernel, context);
+  runKernel(kernel, context);
+}
+
 }  // namespace
 
 void Executor::reserve(const plan::Plan& plan) {
@@ -39,7 +54,7 @@ void Executor::run(const plan::Plan& plan, std::span<std::byte* const> slots, st
 
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Clock::time_point start = stepSeconds.empty() ? Clock::time_point() : Clock::now();
-    std::visit([&](const auto& kernel) { runKernel(kernel, context); }, plan.steps[i].kernel);
+    std::visit([&](const auto& kernel) { runStep(kernel, context); }, plan.steps[i].kernel);
     if (!stepSeconds.empty()) stepSeconds[i] += std::chrono::duration<double>(Clock::now() - start).count();
   }
 }

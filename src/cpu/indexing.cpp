@@ -1,4 +1,4 @@
-// Gather and its adjoint. A check step has vouched for the indices.
+// Gather and its adjoint. The executor has vouched for the indices.
 #include <cstring>
 
 #include "base/scalar_math.h"

@@ -45,7 +45,7 @@ TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
   // It needs no feeds, so its errors and its memory need not wait for the first step.
-  if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, {});
+  if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, state().optimizerVariant());
 }
 
 Computation* TrainingSession::find(Graph graph) const {
@@ -73,7 +73,7 @@ void TrainingSession::requireOptimizer() const {
 
 void TrainingSession::prepareOptimizer() {
   requireOptimizer();
-  recipe_.optimize->prepare(runtime_, {}, {});
+  recipe_.optimize->prepare(runtime_, {}, state().optimizerVariant());
 }
 
 void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
@@ -115,7 +115,8 @@ void TrainingSession::optimizerStep() {
   state().prepareOptimizerStep();
   uint8_t isUpdated = 0;
   try {
-    recipe_.optimize->run(runtime_, {}, {}, [&](size_t, DType, const Shape&) { return &isUpdated; });
+    recipe_.optimize->run(runtime_, {}, state().optimizerVariant(),
+                          [&](size_t, DType, const Shape&) { return &isUpdated; });
   } catch (const Error& error) {
     discardGradients();
     fail(error.code(), error.what(), " No parameter was changed, and the gradients were discarded.");
@@ -204,6 +205,11 @@ void TrainingSession::setParameters(std::span<const std::string> names, Feeds va
 
 void TrainingSession::setGradients(std::span<const std::string> names, Feeds values) {
   copyAllOrNone(names, values, [&](std::string_view name) { return gradient(name); });
+}
+
+void TrainingSession::setProximalTerm(double strength) {
+  requireValues();
+  state().setProximalTerm(strength);
 }
 
 void TrainingSession::setProperty(std::string_view name, Property value) {

@@ -49,6 +49,8 @@ class TrainingSession {
   void setParameters(std::span<const std::string> names, Feeds values);
   void setGradients(std::span<const std::string> names, Feeds values);
 
+  /// From now on optimizer steps add strength * (w - the present w) to each gradient.
+  void setProximalTerm(double strength);
   void setProperty(std::string_view name, Property value);
   /// A file, as a vector of uint8.
   Tensor save(SaveOptions options) const;

@@ -60,6 +60,9 @@ ir::Values TrainingState::finiteGradients(Scope& scope) const {
   for (const Entry* entry : entries(true)) {
     gradients.push_back(scope.state(entry->gradient));
     requireFinite(gradients.back(), text("The gradient of '", entry->parameter->name, "' must be finite"));
+    if (optimizerVariant()[0] == 0) continue;
+    const ir::Value drift = scope.state(entry->parameter->value) - scope.state(entry->anchor);
+    gradients.back() = gradients.back() + drift * scope.state(proximalStrength_);
   }
   return gradients;
 }
@@ -87,6 +90,20 @@ ir::Values TrainingState::moments(Scope& scope, const Parameter& parameter) {
   return values;
 }
 
+void TrainingState::setProximalTerm(double strength) {
+  require(strength >= 0 && strength <= FLT_MAX,
+          "The proximal term's strength must be a finite number of at least 0, but it is ", strength, ".");
+  if (strength > 0) {
+    for (Entry& entry : entries_) {
+      if (entry.gradient && !entry.anchor) entry.anchor = Tensor::unfilled(DType::Float32, entry.gradient.shape());
+    }
+    for (const Entry& entry : entries_) {
+      if (entry.anchor) entry.anchor.copyFrom(entry.parameter->value.data());
+    }
+  }
+  proximalStrength_.setNumber(0, strength);
+}
+
 void TrainingState::setBaseLearningRate(double rate) {
   require(rate >= 0 && rate <= FLT_MAX, "The learning rate must be a finite number of at least 0, but it is ", rate,
           ".");
@@ -106,11 +123,13 @@ void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statis
     if (std::ranges::none_of(statistics_, isTracked)) statistics_.push_back({live, live.clone()});
   }
   for (const Entry& entry : entries_) {
-    const auto isLive = [&](const Statistic& statistic) {
-      return statistic.live.data() == entry.parameter->value.data();
-    };
-    if (std::ranges::any_of(statistics_, isLive)) entry.parameter->hasChanged = true;
+    if (isTrackedStatistic(entry)) entry.parameter->hasChanged = true;
   }
+}
+
+bool TrainingState::isTrackedStatistic(const Entry& entry) const {
+  return std::ranges::any_of(
+      statistics_, [&](const Statistic& statistic) { return statistic.live.data() == entry.parameter->value.data(); });
 }
 
 void TrainingState::backUpStatistics() const {

@@ -16,6 +16,7 @@ class TrainingState {
   struct Entry {
     Parameter* parameter;
     Tensor gradient;  // empty unless the parameter is trainable
+    Tensor anchor;    // what a proximal term pulls it toward; empty until there is one
   };
 
   /// `names` are the parameters of `checkpoint` that are in use, in the order of the flat buffer.
@@ -30,7 +31,7 @@ class TrainingState {
 
   /// Makes every parameter known to `lowering`.
   void defineParameters(Scope& scope, lower::Lowering& lowering) const;
-  /// Stops the plan at a gradient that is not finite. Returns the gradients of entries(true).
+  /// Stops the plan at a gradient that is not finite. Returns the gradients of entries(true), with any proximal term.
   ir::Values finiteGradients(Scope& scope) const;
   /// Gives every trainable parameter `count` moments: zeros, unless the checkpoint has them.
   void provideMoments(size_t count) const;
@@ -38,8 +39,14 @@ class TrainingState {
 
   /// Notes that a train step updates these running statistics.
   void trackStatistics(const Scope& scope, const ir::Values& statistics);
+  bool isTrackedStatistic(const Entry& entry) const;
   void backUpStatistics() const;
   void restoreStatistics() const;
+
+  /// Anchors the trainable parameters where they are.
+  void setProximalTerm(double strength);
+  /// The optimizer has one plan with a proximal term and one without.
+  std::array<int64_t, 1> optimizerVariant() const { return {proximalStrength_.number(0) != 0 ? 1 : 0}; }
 
   void setBaseLearningRate(double rate);
   /// That of the next optimizer step.
@@ -69,6 +76,7 @@ class TrainingState {
   std::vector<Entry> entries_;
   std::unordered_map<std::string_view, size_t> positions_;
   std::vector<Statistic> statistics_;
+  Tensor proximalStrength_{DType::Float32, {}};
 };
 
 }  // namespace gradlet

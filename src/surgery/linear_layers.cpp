@@ -24,7 +24,7 @@ class LayerFinder {
       }
       LinearLayer layer{.graph = &graph, .position = position, .input = node.input(0)};
       const Node* product = recognize(node, layer);
-      if (product == nullptr || node.output().empty() || layer.inputSize <= 0) continue;
+      if (product == nullptr || node.output().empty() || layer.weight.empty() || layer.inputSize <= 0) continue;
       layer.names = {layer.weight, product->name, product->module};
       std::erase(layer.names, "");
       layers.push_back(std::move(layer));

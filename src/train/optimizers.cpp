@@ -75,7 +75,8 @@ Values clipGradients(const Values& gradients, double limit) {
   Values clipped;
   for (const Value gradient : gradients) {
     clipped.push_back(gradient * factor);
-    gradient.builder().assign(gradient, clipped.back());
+    // With a proximal term it is a sum, which has no buffer.
+    if (gradient.op() == Op::Input) gradient.builder().assign(gradient, clipped.back());
   }
   return clipped;
 }

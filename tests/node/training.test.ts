@@ -199,6 +199,40 @@ describe('dropout', () => {
   });
 });
 
+describe.each([
+  ['fromModel', () => openMlp({ seed: 1 })],
+  ['fromModel with clipping', () => openMlp({ optimizer: { type: 'sgd', learningRate: 0.3, clipNorm: 0.1 } })],
+  ['create', () => openFixture('mlp')],
+])('a proximal term in a session from %s', (_, open) => {
+  test('is mu times the drift, added to each gradient, until it is ended', async () => {
+    const [session, byHand] = [await open(), await open()];
+    const anchors = await byHand.getParameters();
+    await session.setProximalTerm(20);
+    for (const [step, mu] of [20, 20, 20, 0].entries()) {
+      if (mu === 0) await session.setProximalTerm(0);
+      await session.step(batchFor('mlp', step));
+      const { loss: _loss, ...gradients } = await gradientsOn(byHand, batchFor('mlp', step));
+      const weights = await byHand.getParameters();
+      for (const [name, { data }] of Object.entries(gradients))
+        for (const i of data.keys()) data[i] += mu * (weights[name].data[i] - anchors[name].data[i]);
+      await byHand.setGradients(gradients);
+      await byHand.runOptimizerStep();
+    }
+    expectSameTensors(await session.getParameters(), await byHand.getParameters());
+    await expectError(session.setProximalTerm(Number.NaN), 2, /proximal term's strength must be a finite number/);
+  });
+});
+
+test('listParameters tells weights from running statistics', async () => {
+  const session = await TrainingSession.fromModel(dropoutModel(), { loss: 'crossEntropy', frozen: ['shift'] });
+  await session.step(batchFor('mlp', 0));
+  const listed = Object.fromEntries((await session.listParameters()).map(({ name, ...rest }) => [name, rest]));
+  expect(Object.keys(listed)).toEqual(Object.keys(await session.getParameters()));
+  expect(listed.first).toEqual({ type: 'float32', dims: [6, 8], trainable: true, statistic: false });
+  expect(listed.shift).toMatchObject({ trainable: false, statistic: false });
+  expect(listed.mean).toMatchObject({ trainable: false, statistic: true });
+});
+
 test('batchNorm: frozen keeps the running statistics', async () => {
   const session = await TrainingSession.fromModel(fixture('cnn/model.onnx'), {
     loss: 'crossEntropy',

@@ -5,7 +5,7 @@ import { invalidArgument, noEvalModelError } from '../errors.js';
 import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
 import { type RunOptions, writeRunOptions } from '../ort-options.js';
 import { checkpointStore } from '../storage/store.js';
-import type { SaveOptions, Schedule } from '../training-options.js';
+import type { ParameterInfo, SaveOptions, Schedule } from '../training-options.js';
 import type { Frame } from './frame.js';
 import type { CallName } from './module.js';
 import { writeOptionTree } from './option-tree.js';
@@ -113,6 +113,10 @@ export class TrainingEngine extends EngineSession {
     });
   }
 
+  listParameters(method = 'listParameters'): ParameterInfo[] {
+    return this.use(method, (frame, handle) => JSON.parse(frame.text('GradletListParameters', handle)));
+  }
+
   getParameters(names?: readonly string[]): Outputs {
     return this.#getByName('getParameters', 'GradletGetParameter', names, false);
   }
@@ -145,6 +149,11 @@ export class TrainingEngine extends EngineSession {
     this.use('setSchedule', (frame, handle) =>
       frame.call('GradletSetSchedule', handle, writeOptionTree(frame, { schedule })),
     );
+  }
+
+  setProximalTerm(mu: number): void {
+    if (typeof mu !== 'number') throw new TypeError("'mu' must be a number.");
+    this.use('setProximalTerm', (frame, handle) => frame.call('GradletSetProximalTerm', handle, mu));
   }
 
   setProperty(name: string, value: number | bigint | string): void {
@@ -297,9 +306,11 @@ export class TrainingEngine extends EngineSession {
 
   #getByName(method: string, call: CallName, names: readonly string[] | undefined, trainableOnly: boolean): Outputs {
     if (names !== undefined) requireNames(names);
+    const wanted =
+      names ?? this.listParameters(method).flatMap(({ name, trainable }) => (trainable || !trainableOnly ? name : []));
     return this.use(method, (frame, handle) =>
       Object.fromEntries(
-        (names ?? parameterNames(frame, handle, trainableOnly)).map((name) => [
+        wanted.map((name) => [
           name,
           readTensor(frame, frame.own('OrtReleaseTensor', frame.create(call, handle, name))),
         ]),
@@ -327,15 +338,4 @@ function propertyTensor(value: number | bigint | string): Tensor {
     throw new TypeError('A property must be a string, a number or a 64-bit bigint.');
   }
   return new Tensor('int64', [BigInt(value)]);
-}
-
-function parameterNames(frame: Frame, handle: number, trainableOnly: boolean): string[] {
-  const [count = 0] = frame.results(1, (address) => frame.call('GradletGetParameterCount', handle, address));
-  const isTrainable = frame.allocate(1);
-  const names: string[] = [];
-  for (let index = 0; index < count; index++) {
-    const name = frame.text('GradletGetParameterName', handle, index, isTrainable);
-    if (!trainableOnly || frame.bytesAt(isTrainable, 1)[0] === 1) names.push(name);
-  }
-  return names;
 }
