@@ -1,4 +1,4 @@
-# The four WebAssembly engines: plain or relaxed SIMD, each with and without threads.
+# The WebAssembly engines: plain or relaxed SIMD, each with and without threads, and one that also writes WGSL.
 # They share all their object files but two. Objects that are compiled for threads also link without them.
 
 # Emscripten must not see the host's whole include folder, only these header-only libraries.
@@ -14,8 +14,13 @@ target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_ST
 # The first link builds Emscripten's system libraries for minutes. In this pool its progress shows as it goes.
 set(CMAKE_JOB_POOL_LINK console)
 
+# Only those who ask for WebGPU download these.
+file(GLOB webgpu_sources CONFIGURE_DEPENDS src/wgsl/*.cpp src/gpu/*.cpp src/capi/webgpu/*.cpp)
+list(REMOVE_ITEM common_sources ${webgpu_sources})
+
 # Kernels are built for speed, and everything else for size.
 add_objects(common -Oz ${common_sources})
+add_objects(webgpu_objects -Oz ${webgpu_sources})
 add_objects(kernels -O2 ${kernel_sources})
 add_objects(simd_plain -O3 ${simd_source})
 add_objects(simd_relaxed "-O3;-mrelaxed-simd" ${simd_source})
@@ -59,3 +64,5 @@ set_target_properties(plain PROPERTIES LINK_DEPENDS ${foreign_loader})
 add_engine(plain-threads simd_plain pool_threads)
 add_engine(relaxed simd_relaxed pool_serial)
 add_engine(relaxed-threads simd_relaxed pool_threads)
+add_engine(webgpu simd_plain pool_serial)
+target_link_libraries(webgpu PRIVATE webgpu_objects)

@@ -1,6 +1,6 @@
 // Bundles the package's JavaScript, in each of its formats.
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { BuildOptions, Plugin } from 'esbuild';
 import { factoryOnly } from './glue.ts';
 import { root } from './process.ts';
@@ -14,7 +14,7 @@ function inlineEngines(dist: string): Plugin {
   return {
     name: 'inline-engines',
     setup(build) {
-      build.onResolve({ filter: /^\.\/gradlet-.*\.mjs$/ }, ({ path }) => ({ path, namespace: 'engine' }));
+      build.onResolve({ filter: /\/gradlet-.*\.mjs$/ }, ({ path }) => ({ path: basename(path), namespace: 'engine' }));
       build.onLoad({ filter: /./, namespace: 'engine' }, ({ path }) => ({
         contents: existsSync(join(dist, path)) ? factoryOnly(readFileSync(join(dist, path), 'utf8')) : UNBUILT,
       }));
@@ -39,6 +39,7 @@ export async function bundle(dist: string, version: string): Promise<void> {
     },
     // A page's import map does not reach its workers, so this has no imports either.
     'gradlet-worker.mjs': { entryPoints: [source('proxy/worker.ts')], minifyIdentifiers: true },
+    'gradlet-executor.mjs': { entryPoints: [source('webgpu/index.ts')], minify: true },
   };
   for (const [name, options] of Object.entries(files)) {
     await build({

@@ -1,5 +1,5 @@
 // Edits the JavaScript that Emscripten writes for each build of the engine.
-import type { Variant } from '../js/src/engine/variants.ts';
+import type { Build } from '../js/src/engine/variants.ts';
 import { DevError } from './process.ts';
 
 type Edit = [pattern: RegExp, replacement: string];
@@ -11,7 +11,7 @@ const importFromNode = (name: string): string =>
 
 const EVERY_BUILD: Edit[] = [[/import\("module"\)/, importFromNode('module')]];
 
-const threadedEdits = (variant: Variant): Edit[] => [
+const threadedEdits = (variant: Build): Edit[] => [
   // Vite builds workers as plain scripts, which cannot have a top-level await.
   [
     /^if \(isNode\) isPthread = \(await import\('worker_threads'\)\).*$/m,
@@ -43,7 +43,7 @@ function edit(script: string, edits: readonly Edit[]): string {
   }, script);
 }
 
-export function adaptGlue(script: string, variant: Variant): string {
+export function adaptGlue(script: string, variant: Build): string {
   return edit(script, [...EVERY_BUILD, ...(variant.endsWith('-threads') ? threadedEdits(variant) : [])]);
 }
 

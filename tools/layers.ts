@@ -14,7 +14,9 @@ const LAYERS: Record<string, readonly string[]> = {
   plan: ['base'],
   compile: ['ir', 'plan'],
   cpu: ['plan'],
-  session: ['surgery', 'lower', 'compile', 'cpu'],
+  wgsl: ['plan'],
+  gpu: ['wgsl'],
+  session: ['surgery', 'lower', 'compile', 'cpu', 'gpu'],
   capi: ['session', 'gradlet'],
 };
 

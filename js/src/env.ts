@@ -23,6 +23,23 @@ export interface WasmFlags {
   trace?: boolean;
 }
 
+/** The type of that name, where the program's own libraries declare WebGPU. */
+type IfDeclared<Name extends string> =
+  typeof globalThis extends Record<Name, { prototype: infer Type }> ? Type : unknown;
+
+export interface WebGpuFlags {
+  /** Sessions use this device. If there is none or it is lost, the next session leaves a new one here. */
+  device?: IfDeclared<'GPUDevice'>;
+  /** The adapter to ask for that device. The first session leaves the one that it found here. */
+  adapter?: IfDeclared<'GPUAdapter'>;
+  powerPreference?: 'low-power' | 'high-performance';
+  forceFallbackAdapter?: boolean;
+  /** Ignored: `startProfiling` times the GPU too. */
+  profiling?: unknown;
+  profilingMode?: unknown;
+  validateInputContent?: unknown;
+}
+
 /** Settings for all sessions. The engine reads them once, when the first session is made. */
 export interface Env {
   readonly wasm: WasmFlags;
@@ -34,8 +51,7 @@ export interface Env {
   debug?: boolean;
   /** Ignored. */
   readonly webgl: Record<string, unknown>;
-  /** Ignored. */
-  readonly webgpu: Record<string, unknown>;
+  readonly webgpu: WebGpuFlags;
 }
 
 let logLevel: LogLevel = 'warning';

@@ -8,7 +8,7 @@ import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './trace.js';
 import { TrainingSession } from './training-session.js';
 
 export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
-export type { Env, LogLevel, WasmFlags } from './env.js';
+export type { Env, LogLevel, WasmFlags, WebGpuFlags } from './env.js';
 export type { Feeds, Fetches, Outputs } from './feeds.js';
 export type * from './fit/options.js';
 export type * from './inspect.js';

@@ -1,8 +1,7 @@
 // ONNX Runtime's session and run options.
 import type { InferenceSession } from 'onnxruntime-common';
-import { requireObject, warnOfMisspellings } from './checks.js';
+import { requireObject } from './checks.js';
 import type { Frame } from './engine/frame.js';
-import { warnOnce } from './env.js';
 import { invalidArgument, quotedList } from './errors.js';
 import { type Loading, type LoadOptions, readSource, type Source } from './source.js';
 
@@ -14,7 +13,6 @@ export type RunOptions = InferenceSession.RunOptions;
 
 const OPTIMIZATION_LEVELS = { disabled: 0, basic: 1, extended: 2, layout: 2, all: 99 };
 const EXECUTION_MODES = { sequential: 0, parallel: 1 };
-const PROVIDERS = ['wasm', 'cpu'];
 
 function choice(choices: Record<string, number>, name: string, value: string): number {
   const found = Object.entries(choices).find(([key]) => key === value);
@@ -46,25 +44,6 @@ function configEntries(extra: object, prefix = '', parents: readonly object[] = 
     }
     return [[prefix + key, String(typeof value === 'boolean' ? Number(value) : value)]];
   });
-}
-
-/** The first of the options' execution providers that exists here. */
-export function chooseProvider(options: SessionOptions): string {
-  requireObject(options, 'options');
-  warnOfMisspellings(options, ['executionProviders', 'externalData', 'freeDimensionOverrides', 'enableProfiling']);
-  const asked = (options.executionProviders ?? []).map((provider) =>
-    typeof provider === 'string' ? provider : provider.name,
-  );
-  const chosen = asked.length === 0 ? PROVIDERS[0] : asked.find((name) => PROVIDERS.includes(name));
-  if (chosen === undefined) {
-    throw invalidArgument(
-      `None of the execution providers ${quotedList(asked)} is available; ${quotedList(PROVIDERS)} are.`,
-    );
-  }
-  for (const name of asked.filter((provider) => !PROVIDERS.includes(provider))) {
-    warnOnce(`The execution provider '${name}' is not available, so '${chosen}' is used.`);
-  }
-  return chosen;
 }
 
 /** A side file: its address, which is also the name that the model knows it by, or that name and the file. */

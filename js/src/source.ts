@@ -24,6 +24,8 @@ export interface LoadOptions {
 export interface Loading extends LoadOptions {
   /** What relative URLs start from, if not from this script's own page or worker. */
   baseUrl?: string;
+  /** The session is in the worker of env.wasm.proxy. */
+  isProxied?: boolean;
 }
 
 interface Stream {

@@ -18,7 +18,7 @@ int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* 
       appendFeeds(trained.computation(TrainingSession::Graph::Train), all.subspan(i * input_count, input_count),
                   feeds[i]);
     }
-    result = trained.stepOnBatches(std::vector<Feeds>(feeds.begin(), feeds.end()));
+    trained.call([&] { result = trained.stepOnBatches(std::vector<Feeds>(feeds.begin(), feeds.end())); });
   });
 }
 
@@ -29,7 +29,8 @@ int GradletScore(GradletTrainingSession* session, GradletTensor* const* inputs, 
     std::vector<TensorView> feeds;
     appendFeeds(trained.computation(TrainingSession::Graph::Evaluate), arrayOf(inputs, input_count, "list of inputs"),
                 feeds);
-    const Score score = trained.score(feeds);
+    Score score;
+    trained.call([&] { score = trained.score(feeds); });
     required(loss, "loss") = score.loss;
     required(correct, "count") = score.correct;
     required(counted, "count") = score.counted;

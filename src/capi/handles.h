@@ -108,6 +108,9 @@ inline std::shared_ptr<onnx::Model> loadModel(const void* data, size_t length, s
       onnx::readModel(fileOf(data, length), role, options == nullptr ? SideFiles() : checked(options).sideFiles));
 }
 
+/// Of either kind of session.
+Runtime& runtimeOf(void* session);
+
 void requireCpuLocation(int location);
 
 /// Adds a view for each input of a training session's computation, the optional ones that were left out too.

@@ -22,13 +22,13 @@ int setOption(GradletOptions* options, const char* key, FunctionRef<OptionValue(
   return guarded([&] { checked(options).tree[std::string(textOf(key, "key"))] = value(); });
 }
 
-Runtime& runtimeOf(void* session) {
+}  // namespace
+
+Runtime& gradlet::capi::runtimeOf(void* session) {
   if (Handle::isLive(session, &GradletInferenceSession::kKind))
     return static_cast<GradletInferenceSession*>(session)->session.runtime();
   return checked(static_cast<GradletTrainingSession*>(session)).session.runtime();
 }
-
-}  // namespace
 
 void gradlet::capi::logRun(GradletRunOptions* options, std::string_view call) {
   if (options != nullptr) checked(options).log.write(LogLevel::Verbose, "Starting ", call);

@@ -34,7 +34,7 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
     appendFeeds(computation, arrayOf(arguments.inputs, arguments.inputCount, "list of inputs"), session->feeds);
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
     OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
-    run(session->feeds, slots);
+    session->session.call([&] { run(session->feeds, slots); });
     slots.commit();
   });
 }
@@ -154,7 +154,7 @@ int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs
 int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options) {
   return guarded([&] {
     logRun(options, "an optimizer step");
-    checked(session).session.optimizerStep();
+    checked(session).session.call([&] { session->session.optimizerStep(); });
   });
 }
 

@@ -8,6 +8,9 @@ namespace gradlet::compile {
 
 class Arena {
  public:
+  /// No range lies across a multiple of `largest`.
+  explicit Arena(uint64_t largest) : largest_(largest) {}
+
   uint64_t allocate(uint64_t size);
   void release(uint64_t offset, uint64_t size);
   /// The size that the block must have.
@@ -21,6 +24,7 @@ class Arena {
     uint64_t end;
   };
 
+  uint64_t largest_;
   std::vector<Gap> gaps_;  // ascending, and never adjacent
   uint64_t size_ = 0;
   uint64_t used_ = 0;

@@ -2,15 +2,11 @@
 // tasks.h (views become strides), fusion.h, placement.h (memory) and emit.h.
 #pragma once
 
+#include "compile/options.h"
 #include "ir/graph.h"
 #include "plan/plan.h"
 
 namespace gradlet::compile {
-
-struct Options {
-  /// Off, every primitive is a step of its own and no buffer is updated in place.
-  bool fuse = true;
-};
 
 plan::Plan compile(const ir::Graph& graph, const Options& options = {});
 

@@ -257,6 +257,7 @@ class Emitter {
             .imageSize = static_cast<Index>(elementCount(input, 1, std::ssize(input))),
             .channels = static_cast<Index>(input.back()),
             .positions = windows.walk(1, 1 + rank),
+            .taps = taps,
             .tapOffsets = std::move(tapOffsets)};
   }
 

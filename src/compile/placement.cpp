@@ -9,12 +9,13 @@ using ir::Op;
 
 class Placer {
  public:
-  Placer(const TaskList& list, const Schedule& schedule, bool inPlace)
+  Placer(const TaskList& list, const Schedule& schedule, const Options& options)
       : list_(list),
         schedule_(schedule),
-        inPlace_(inPlace),
+        inPlace_(options.fuse),
         lastReader_(schedule.lastReader),
-        ownsMemory_(list.tasks.size()) {
+        ownsMemory_(list.tasks.size()),
+        arena_(options.largestBuffer) {
     placement_.locations.resize(list.tasks.size());
   }
 
@@ -124,8 +125,8 @@ class Placer {
 
 }  // namespace
 
-Placement place(const TaskList& list, const Schedule& schedule, int32_t slotCount, bool inPlace) {
-  return Placer(list, schedule, inPlace).run(slotCount);
+Placement place(const TaskList& list, const Schedule& schedule, int32_t slotCount, const Options& options) {
+  return Placer(list, schedule, options).run(slotCount);
 }
 
 }  // namespace gradlet::compile

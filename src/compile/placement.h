@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/fusion.h"
+#include "compile/options.h"
 
 namespace gradlet::compile {
 
@@ -15,6 +16,6 @@ struct Placement {
   uint64_t liveSize = 0;
 };
 
-Placement place(const TaskList& list, const Schedule& schedule, int32_t slotCount, bool inPlace);
+Placement place(const TaskList& list, const Schedule& schedule, int32_t slotCount, const Options& options);
 
 }  // namespace gradlet::compile

@@ -29,8 +29,8 @@ bool isDeferred(const Node& node) { return node.isConstant && !node.inputs.empty
 
 class TaskMaker {
  public:
-  explicit TaskMaker(const ir::Graph& graph)
-      : graph_(graph), layouts_(graph.nodes.size()), madeAt_(graph.nodes.size(), -1) {}
+  TaskMaker(const ir::Graph& graph, int64_t sumParts)
+      : graph_(graph), sumParts_(sumParts), layouts_(graph.nodes.size()), madeAt_(graph.nodes.size(), -1) {}
 
   TaskList run() {
     const std::vector<bool> live = findLiveNodes(graph_);
@@ -153,7 +153,7 @@ class TaskMaker {
   /// The split depends on the shape alone, so results do not depend on the number of threads.
   Layout addReductionRun(const Node& node, Layout operand, int64_t outer, int64_t length, int64_t inner) {
     const bool isWorthSplitting = outer < 8 && length >= 256 && length * inner >= 32768;
-    const int64_t parts = isWorthSplitting ? largestDivisor(length, 32) : 1;
+    const int64_t parts = isWorthSplitting ? largestDivisor(length, std::min(sumParts_, length / 8)) : 1;
     const auto addStage = [&](int64_t stageOuter, int64_t stageLength) {
       const TaskId id = addTask(node, {operand}).task;
       list_.tasks[id].count = static_cast<Index>(stageOuter * inner);
@@ -184,6 +184,7 @@ class TaskMaker {
   }
 
   const ir::Graph& graph_;
+  int64_t sumParts_;
   std::vector<Layout> layouts_;
   std::vector<int32_t> madeAt_;  // for deferred nodes: the count of products at that time
   int32_t productCount_ = 0;
@@ -192,6 +193,6 @@ class TaskMaker {
 
 }  // namespace
 
-TaskList makeTasks(const ir::Graph& graph) { return TaskMaker(graph).run(); }
+TaskList makeTasks(const ir::Graph& graph, int64_t sumParts) { return TaskMaker(graph, sumParts).run(); }
 
 }  // namespace gradlet::compile

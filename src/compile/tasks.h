@@ -41,6 +41,6 @@ struct TaskList {
   }
 };
 
-TaskList makeTasks(const ir::Graph& graph);
+TaskList makeTasks(const ir::Graph& graph, int64_t sumParts);
 
 }  // namespace gradlet::compile

@@ -2,19 +2,16 @@
 
 #include <chrono>
 
-#include "base/error.h"
 #include "cpu/kernels.h"
 #include "cpu/thread_pool.h"
+#include "plan/violation.h"
 
 namespace gradlet::cpu {
 namespace {
 
 void runKernel(const plan::Check& step, const Context& context) {
   const std::optional<Index> position = findViolation(step, context);
-  if (!position) return;
-  const Scalar found = loadScalar(step.type, context.at(step.values), *position);
-  if (isFloat(step.type)) fail(ErrorCode::Fail, step.message, ", but element ", *position, " is ", found.real, ".");
-  fail(ErrorCode::InvalidArgument, step.message, ", but element ", *position, " is ", found.integer, ".");
+  if (position) reportViolation(step, *position, loadScalar(step.type, context.at(step.values), *position));
 }
 
 /// Lowerings check the indices that come from users, with better messages. This catches whatever they overlook.

@@ -167,7 +167,8 @@ struct MaxPool {
   Index imageSize;
   Index channels;
   Walk positions;
-  std::vector<Index> tapOffsets;
+  Walk taps;
+  std::vector<Index> tapOffsets;  // the same, listed
 };
 
 struct MaxPoolGrad {

@@ -50,7 +50,7 @@ void Computation::runPrepared(Runtime& runtime, OutputAllocator allocateOutput) 
     slots[firstOutput + i] =
         static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
   }
-  runtime.run(compiled.plan, slots, name_, model_.get());
+  runtime.run(compiled.executable, slots, name_, model_.get());
 }
 
 std::optional<Shape> Computation::latestShapeOf(std::string_view input) const {
@@ -84,11 +84,11 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
     if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike))
       continue;
     for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
-    if (!compiled->bindings.assumptionsHold(runtime.executor(), foundValues_)) continue;
+    if (!compiled->bindings.assumptionsHold(runtime, foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
     missesOnValues_ = 0;
     // The arena is gone if it once failed to grow.
-    return runtime.executor().reserve(plans_.front().plan);
+    return runtime.reserve(plans_.front().executable);
   }
   if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
     runtime.log().write(LogLevel::Warning, "'", name_,
@@ -98,13 +98,13 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
   checkFeeds(feeds);
   plans_.push_front(compileFor(runtime, feeds, variant));
   if (plans_.size() > kMostCachedPlans) plans_.pop_back();
-  runtime.executor().reserve(plans_.front().plan);
+  runtime.reserve(plans_.front().executable);
 }
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
   const auto start = std::chrono::steady_clock::now();
   Compiled compiled{.variant = Ints(variant.begin(), variant.end())};
-  Scope scope(runtime.executor(), feeds);
+  Scope scope(runtime, feeds, foundValues_);
   try {
     const ir::Values outputs = definition_(scope, variant);
     for (const ir::Value output : outputs) {
@@ -122,11 +122,12 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
   }
   for (const TensorView& feed : feeds)
     compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
-  compiled.plan = compile::compile(scope.builder().graph(), runtime.compileOptions());
+  compiled.executable = scope.compile();
+  const plan::Plan& plan = compiled.executable.plan;
   const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
   runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10,
-                      " ms: ", compiled.plan.steps.size(), " steps and ", compiled.plan.arenaSize,
-                      " bytes of arena, of which at most ", compiled.plan.liveSize, " are live");
+                      " ms: ", plan.steps.size(), " steps and ", plan.arenaSize, " bytes of arena, of which at most ",
+                      plan.liveSize, " are live");
   compiled.bindings = scope.takeBindings();
   return compiled;
 }

@@ -3,8 +3,6 @@
 
 #include <list>
 
-#include "base/function_ref.h"
-#include "compile/compile.h"
 #include "lower/lowering.h"
 #include "session/runtime.h"
 #include "session/scope.h"
@@ -63,7 +61,7 @@ class Computation {
     std::vector<Signature> feeds;
     std::vector<Signature> outputs;
     Bindings bindings;
-    plan::Plan plan;
+    Executable executable;
   };
 
   void checkFeeds(Feeds feeds) const;

@@ -68,7 +68,7 @@ Tensor currentValue(const Recipe& recipe, const std::string& name) {
 }
 
 Tensor mergedWeight(const Recipe& recipe, Runtime& runtime, const surgery::Merge& merge) {
-  Scope scope(runtime.executor(), {});
+  Scope scope(runtime, {});
   const auto matrix = [&](const std::string& name) {
     return cast(scope.builder().constant(currentValue(recipe, name)), DType::Float32);
   };

@@ -25,7 +25,7 @@ InferenceSession::InferenceSession(const std::shared_ptr<const onnx::Model>& mod
                    }) {}
 
 void InferenceSession::run(Feeds feeds, Variant wanted, OutputAllocator allocateOutput) {
-  computation_.run(runtime_, feeds, wanted, allocateOutput);
+  runtime_.call([&] { computation_.run(runtime_, feeds, wanted, allocateOutput); }, [] {});
   random_.advance();
 }
 

@@ -28,8 +28,8 @@ Probed probeAt(const onnx::Model& model, const std::string& name, std::span<cons
         (index < knownInputs.size() ? knownInputs[index] : std::nullopt).value_or(guessShape(input, size));
     views.push_back(isOptional(input) ? TensorView() : feeds.emplace_back(input.type, shape).view());
   }
-  cpu::Executor executor;
-  Scope scope(executor, views);
+  Runtime runtime;
+  Scope scope(runtime, views);
   lower::Lowering lowering(model, scope.builder(), {.isEvaluation = true, .random = RandomStream().bind(scope)});
   defineInputs(lowering, model.inputs, scope.feeds());
   const ir::Value value = lowering.run(std::span(&name, 1))[0];

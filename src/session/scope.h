@@ -1,15 +1,15 @@
 // Ties the inputs of a graph under construction to the memory that they will read and write.
 #pragma once
 
-#include "cpu/executor.h"
 #include "ir/builder.h"
+#include "session/runtime.h"
 
 namespace gradlet {
 
 /// A value that lowering looked at, such as a fed shape or a condition. The plan is right only while it stays the
 /// same, so each run first computes it again.
 struct Assumption {
-  plan::Plan plan;
+  Executable executable;
   std::vector<size_t> sources;    // which of the bindings' slots it reads
   std::vector<std::byte*> slots;  // those, and then `found`
   Tensor assumed;
@@ -23,13 +23,13 @@ struct Bindings {
 
   /// Plans for the same shapes assume something of the same values, up to the first on which they differ.
   /// `found` keeps those values from one plan to the next.
-  bool assumptionsHold(cpu::Executor& executor, std::vector<const Tensor*>& found);
+  bool assumptionsHold(Runtime& runtime, std::vector<const Tensor*>& found);
 };
 
 class Scope {
  public:
-  /// `executor` computes constants, and the values that lowerings demand.
-  Scope(cpu::Executor& executor, std::span<const TensorView> feeds);
+  /// `runtime` computes constants, and the values that lowerings demand, but for the first few if they are `found`.
+  Scope(Runtime& runtime, std::span<const TensorView> feeds, std::span<const Tensor* const> found = {});
 
   ir::Builder& builder() { return builder_; }
   const ir::Values& feeds() const { return feeds_; }
@@ -40,16 +40,19 @@ class Scope {
   /// Takes the next slot, which the caller must point at memory for the result.
   void addOutput(ir::Value value);
 
+  Executable compile() const { return runtime_.compile(builder_.graph(), roles_); }
   Bindings takeBindings() { return std::move(bindings_); }
 
  private:
-  ir::Value addInput(const TensorView& tensor);
+  ir::Value addInput(const TensorView& tensor, const Tensor& state = {});
   Tensor evaluate(ir::Graph graph);
 
-  cpu::Executor& executor_;
+  Runtime& runtime_;
+  std::span<const Tensor* const> found_;
   ir::Builder builder_;
   ir::Values feeds_;
   Bindings bindings_;
+  std::vector<gpu::Slot> roles_;  // of its slots
   std::unordered_map<const std::byte*, ir::Value> stateByAddress_;
 };
 

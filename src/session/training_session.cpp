@@ -4,19 +4,24 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "ir/ops.h"
 #include "session/export.h"
 
 namespace gradlet {
 namespace {
 
-void copyAllOrNone(std::span<const std::string> names, Feeds values, FunctionRef<Tensor(std::string_view)> targetOf) {
+void copyAllOrNone(Runtime& runtime, std::span<const std::string> names, Feeds values,
+                   FunctionRef<Tensor(std::string_view)> targetOf) {
   std::vector<Tensor> targets;
   for (size_t i = 0; i < names.size(); ++i) {
     const Tensor& target = targets.emplace_back(targetOf(names[i]));
     require(values[i].type == target.type() && std::ranges::equal(values[i].shape, target.shape()), "'", names[i],
             "' is ", target.type(), target.shape(), ", but the new value is ", values[i].type, values[i].shape, ".");
   }
-  for (size_t i = 0; i < names.size(); ++i) targets[i].copyFrom(values[i].data);
+  for (size_t i = 0; i < names.size(); ++i) {
+    targets[i].copyFrom(values[i].data);
+    runtime.noteChanged(targets[i]);
+  }
 }
 
 /// A batch of one would broadcast against a larger one, and train on the wrong pairs. Other sizes that disagree fail
@@ -41,7 +46,15 @@ void requireSameBatchSize(std::span<const onnx::ValueInfo> inputs, Feeds feeds) 
 }  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
-    : recipe_(std::move(recipe)), runtime_(options) {
+    : runtime_(options),
+      recipe_(std::move(recipe)),
+      scaleGradients_("optimizer", nullptr, {}, {}, [this](Scope& scope, Variant) {
+        for (const TrainingState::Entry* entry : state().entries(true)) {
+          const ir::Value gradient = scope.state(entry->gradient);
+          scope.builder().assign(gradient, gradient * scope.state(gradientFactor_));
+        }
+        return ir::Values();
+      }) {
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
   // It needs no feeds, so its errors and its memory need not wait for the first step.
@@ -88,6 +101,20 @@ void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
   requireSameBatchSize(inputs, feeds);
 }
 
+void TrainingSession::call(FunctionRef<void()> work) {
+  TrainingState& live = state();
+  const GradientMode mode = gradientMode_;
+  const int64_t steps = live.checkpoint().completedSteps;
+  const int64_t position = live.random.position();
+  const int64_t evaluationPosition = live.evaluationRandom.position();
+  runtime_.call(work, [&] {
+    gradientMode_ = mode;
+    live.checkpoint().completedSteps = steps;
+    live.random.moveTo(live.random.seed(), position);
+    live.evaluationRandom.moveTo(live.evaluationRandom.seed(), evaluationPosition);
+  });
+}
+
 void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
   prepareTrainStep(feeds);
   runPreparedTrainStep(allocateOutput);
@@ -99,7 +126,7 @@ void TrainingSession::prepareTrainStep(Feeds feeds) {
 }
 
 void TrainingSession::discardGradients() {
-  for (const TrainingState::Entry& entry : state().entries()) entry.gradient.setToZero();
+  for (const TrainingState::Entry& entry : state().entries()) runtime_.setToZero(entry.gradient);
   resetGradientsLazily();
 }
 
@@ -128,12 +155,12 @@ void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
   prepareOptimizer();
   // Compiling is what finds the statistics.
   prepareTrainStep(feeds);
-  state().backUpStatistics();
+  state().backUpStatistics(runtime_);
   runPreparedTrainStep(allocateOutput);
   try {
     optimizerStep();
   } catch (...) {
-    state().restoreStatistics();
+    state().restoreStatistics(runtime_);
     state().random.advance(-1);
     throw;
   }
@@ -162,9 +189,10 @@ void TrainingSession::requireFlatBuffer(const TensorView& flat, bool trainableOn
           flatSize(trainableOnly), " float32 values, but it is ", flat.type, flat.shape, ".");
 }
 
-void TrainingSession::copyParametersTo(const TensorView& flat, bool trainableOnly) const {
+void TrainingSession::copyParametersTo(const TensorView& flat, bool trainableOnly) {
   requireValues();
   requireFlatBuffer(flat, trainableOnly);
+  runtime_.fetch(state().tensors(trainableOnly, false));
   auto* next = static_cast<std::byte*>(flat.data);
   for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
     entry->parameter->value.copyTo(next);
@@ -178,18 +206,27 @@ void TrainingSession::copyParametersFrom(const TensorView& flat, bool trainableO
   const auto* next = static_cast<const std::byte*>(flat.data);
   for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
     entry->parameter->value.copyFrom(next);
+    runtime_.noteChanged(entry->parameter->value);
     entry->parameter->hasChanged = true;
     next += entry->parameter->value.byteSize();
   }
   state().checkpoint().isNominal = false;
 }
 
-Tensor TrainingSession::parameter(std::string_view name) const {
+Tensor TrainingSession::parameter(std::string_view name) {
   requireValues();
-  return state().at(name).parameter->value;
+  const Tensor& value = state().at(name).parameter->value;
+  runtime_.fetch(std::span(&value, 1));
+  return value;
 }
 
-Tensor TrainingSession::gradient(std::string_view name) const {
+Tensor TrainingSession::gradient(std::string_view name) {
+  Tensor buffer = gradientBuffer(name);
+  runtime_.fetch(std::span(&buffer, 1));
+  return buffer;
+}
+
+Tensor TrainingSession::gradientBuffer(std::string_view name) const {
   const Tensor& gradient = state().at(name).gradient;
   require(static_cast<bool>(gradient), "The parameter '", name, "' is frozen, so it has no gradient.");
   return gradient;
@@ -198,18 +235,18 @@ Tensor TrainingSession::gradient(std::string_view name) const {
 void TrainingSession::setParameters(std::span<const std::string> names, Feeds values) {
   if (std::unordered_set<std::string_view>(names.begin(), names.end()).size() < state().entries().size())
     requireValues();
-  copyAllOrNone(names, values, [&](std::string_view name) { return state().at(name).parameter->value; });
+  copyAllOrNone(runtime_, names, values, [&](std::string_view name) { return state().at(name).parameter->value; });
   for (const std::string& name : names) state().at(name).parameter->hasChanged = true;
   state().checkpoint().isNominal = false;
 }
 
 void TrainingSession::setGradients(std::span<const std::string> names, Feeds values) {
-  copyAllOrNone(names, values, [&](std::string_view name) { return gradient(name); });
+  copyAllOrNone(runtime_, names, values, [&](std::string_view name) { return gradientBuffer(name); });
 }
 
 void TrainingSession::setProximalTerm(double strength) {
   requireValues();
-  state().setProximalTerm(strength);
+  state().setProximalTerm(runtime_, strength);
 }
 
 void TrainingSession::setProperty(std::string_view name, Property value) {
@@ -218,20 +255,25 @@ void TrainingSession::setProperty(std::string_view name, Property value) {
   state().checkpoint().properties[std::string(name)] = std::move(value);
 }
 
-Tensor TrainingSession::save(SaveOptions options) const {
+Tensor TrainingSession::save(SaveOptions options) {
   requireValues();
+  runtime_.fetch(state().tensors(false, options.optimizerState));
   return saveCheckpoint(state(), options);
 }
 
 void TrainingSession::load(const Checkpoint& saved) {
   requireValues();
+  const std::vector<Tensor> tensors = state().tensors(false, true);
+  runtime_.fetch(state().tensors(false, false));
   loadCheckpoint(state(), saved);
+  for (const Tensor& tensor : tensors) runtime_.noteChanged(tensor);
   discardGradients();
 }
 
 std::vector<Tensor> TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
   requireValues();
   const Computation& source = computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
+  runtime_.fetch(state().tensors(false, false));
   return exportModel(recipe_, runtime_, outputs.empty() ? source.outputNames() : outputs);
 }
 

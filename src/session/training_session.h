@@ -24,6 +24,9 @@ class TrainingSession {
   Runtime& runtime() { return runtime_; }
   TrainingState& state() const { return *recipe_.state; }
 
+  /// Each use of the methods from here to `score` must be the `work` of one such call. See Runtime::call.
+  void call(FunctionRef<void()> work);
+
   /// Adds to the gradients, or overwrites them if a reset is pending.
   void trainStep(Feeds feeds, OutputAllocator allocateOutput);
   /// Gradients that are not finite are an error, and are discarded.
@@ -39,12 +42,12 @@ class TrainingSession {
   Score score(Feeds feeds);
 
   int64_t flatSize(bool trainableOnly) const;
-  void copyParametersTo(const TensorView& flat, bool trainableOnly) const;
+  void copyParametersTo(const TensorView& flat, bool trainableOnly);
   void copyParametersFrom(const TensorView& flat, bool trainableOnly);
 
   /// These share the session's memory.
-  Tensor parameter(std::string_view name) const;
-  Tensor gradient(std::string_view name) const;
+  Tensor parameter(std::string_view name);
+  Tensor gradient(std::string_view name);
   /// These set all of them or none.
   void setParameters(std::span<const std::string> names, Feeds values);
   void setGradients(std::span<const std::string> names, Feeds values);
@@ -53,7 +56,7 @@ class TrainingSession {
   void setProximalTerm(double strength);
   void setProperty(std::string_view name, Property value);
   /// A file, as a vector of uint8.
-  Tensor save(SaveOptions options) const;
+  Tensor save(SaveOptions options);
   /// Goes on from `saved`, and drops the gradients. Parameters that it lacks stay as they are.
   void load(const Checkpoint& saved);
   /// The parts of a file. With no `outputs`, the model has those that the session predicts.
@@ -64,7 +67,8 @@ class TrainingSession {
   void prepareTrainStep(Feeds feeds);
   void runPreparedTrainStep(OutputAllocator allocateOutput);
   void discardGradients();
-  void scaleGradients(double factor) const;
+  void scaleGradients(double factor);
+  Tensor gradientBuffer(std::string_view name) const;
   void requireValues() const;
   void requireOptimizer() const;
   /// Afterwards an optimizer step needs no more memory, so a lack of it cannot leave a step half done.
@@ -72,8 +76,10 @@ class TrainingSession {
   void requireBatch(Graph graph, Feeds feeds) const;
   void requireFlatBuffer(const TensorView& flat, bool trainableOnly) const;
 
+  Runtime runtime_;  // it outlives the plans
   Recipe recipe_;
-  Runtime runtime_;
+  Tensor gradientFactor_{DType::Float32, {}};
+  Computation scaleGradients_;
   GradientMode gradientMode_ = GradientMode::Overwrite;
 };
 

@@ -34,11 +34,10 @@ double exampleCount(Feeds feeds) {
 
 }  // namespace
 
-void TrainingSession::scaleGradients(double factor) const {
+void TrainingSession::scaleGradients(double factor) {
   if (factor == 1) return;
-  for (const TrainingState::Entry* entry : state().entries(true)) {
-    for (float& element : entry->gradient.elements<float>()) element *= static_cast<float>(factor);
-  }
+  gradientFactor_.setNumber(0, factor);
+  scaleGradients_.run(runtime_, {}, {}, Results());
 }
 
 double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
@@ -53,7 +52,7 @@ double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
     double unit = exampleCount(batches[0]);
     for (const Feeds feeds : batches) {
       prepareTrainStep(feeds);
-      if (finished == 0) state().backUpStatistics();
+      if (finished == 0) state().backUpStatistics(runtime_);
       const double weight = exampleCount(feeds);
       scaleGradients(std::exchange(unit, weight) / weight);
       const Results results;
@@ -67,7 +66,7 @@ double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
   } catch (...) {
     gradientMode_ = modeBefore;
     if (finished == 0) throw;
-    state().restoreStatistics();
+    state().restoreStatistics(runtime_);
     state().random.advance(-finished);
     discardGradients();
     throw;

@@ -37,6 +37,16 @@ std::vector<const TrainingState::Entry*> TrainingState::entries(bool trainableOn
   return chosen;
 }
 
+std::vector<Tensor> TrainingState::tensors(bool trainableOnly, bool withMoments) const {
+  std::vector<Tensor> tensors;
+  for (const Entry* entry : entries(trainableOnly)) {
+    const Parameter& parameter = *entry->parameter;
+    tensors.push_back(parameter.value);
+    if (withMoments) tensors.insert(tensors.end(), parameter.moments.begin(), parameter.moments.end());
+  }
+  return tensors;
+}
+
 const TrainingState::Entry* TrainingState::find(std::string_view name) const {
   const auto found = positions_.find(name);
   return found == positions_.end() ? nullptr : &entries_[found->second];
@@ -90,7 +100,7 @@ ir::Values TrainingState::moments(Scope& scope, const Parameter& parameter) {
   return values;
 }
 
-void TrainingState::setProximalTerm(double strength) {
+void TrainingState::setProximalTerm(Runtime& runtime, double strength) {
   require(strength >= 0 && strength <= FLT_MAX,
           "The proximal term's strength must be a finite number of at least 0, but it is ", strength, ".");
   if (strength > 0) {
@@ -98,7 +108,7 @@ void TrainingState::setProximalTerm(double strength) {
       if (entry.gradient && !entry.anchor) entry.anchor = Tensor::unfilled(DType::Float32, entry.gradient.shape());
     }
     for (const Entry& entry : entries_) {
-      if (entry.anchor) entry.anchor.copyFrom(entry.parameter->value.data());
+      if (entry.anchor) runtime.copy(entry.anchor, entry.parameter->value);
     }
   }
   proximalStrength_.setNumber(0, strength);
@@ -132,12 +142,12 @@ bool TrainingState::isTrackedStatistic(const Entry& entry) const {
       statistics_, [&](const Statistic& statistic) { return statistic.live.data() == entry.parameter->value.data(); });
 }
 
-void TrainingState::backUpStatistics() const {
-  for (const Statistic& statistic : statistics_) statistic.backup.copyFrom(statistic.live.data());
+void TrainingState::backUpStatistics(Runtime& runtime) const {
+  for (const Statistic& statistic : statistics_) runtime.copy(statistic.backup, statistic.live);
 }
 
-void TrainingState::restoreStatistics() const {
-  for (const Statistic& statistic : statistics_) statistic.live.copyFrom(statistic.backup.data());
+void TrainingState::restoreStatistics(Runtime& runtime) const {
+  for (const Statistic& statistic : statistics_) runtime.copy(statistic.live, statistic.backup);
 }
 
 }  // namespace gradlet

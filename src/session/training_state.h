@@ -25,6 +25,8 @@ class TrainingState {
   Checkpoint& checkpoint() const { return *checkpoint_; }
   const std::vector<Entry>& entries() const { return entries_; }
   std::vector<const Entry*> entries(bool trainableOnly) const;
+  /// The values of the parameters, and their moments if asked.
+  std::vector<Tensor> tensors(bool trainableOnly, bool withMoments) const;
   const Entry* find(std::string_view name) const;
   /// Fails with the nearest names if there is no such parameter.
   const Entry& at(std::string_view name) const;
@@ -40,11 +42,11 @@ class TrainingState {
   /// Notes that a train step updates these running statistics.
   void trackStatistics(const Scope& scope, const ir::Values& statistics);
   bool isTrackedStatistic(const Entry& entry) const;
-  void backUpStatistics() const;
-  void restoreStatistics() const;
+  void backUpStatistics(Runtime& runtime) const;
+  void restoreStatistics(Runtime& runtime) const;
 
   /// Anchors the trainable parameters where they are.
-  void setProximalTerm(double strength);
+  void setProximalTerm(Runtime& runtime, double strength);
   /// The optimizer has one plan with a proximal term and one without.
   std::array<int64_t, 1> optimizerVariant() const { return {proximalStrength_.number(0) != 0 ? 1 : 0}; }
 

@@ -19,17 +19,17 @@ Tensor Random::tensor(const Shape& shape, double low, double high) {
 }
 
 Run compileAndRun(const Tensors& inputs, const Definition& define, compile::Options options) {
-  cpu::Executor executor;
+  Runtime runtime;
   std::vector<TensorView> views;
   for (const Tensor& input : inputs) views.push_back(input.view());
-  Scope scope(executor, views);
+  Scope scope(runtime, views);
   Run result;
   for (const ir::Value output : define(scope.feeds())) {
     result.outputs.emplace_back(output.type(), output.shape());
     scope.builder().assign(scope.state(result.outputs.back()), output);
   }
   result.plan = compile::compile(scope.builder().graph(), options);
-  executor.run(result.plan, scope.takeBindings().slots);
+  cpu::Executor().run(result.plan, scope.takeBindings().slots);
   return result;
 }
 

@@ -1,5 +1,6 @@
 import { bytesOf } from '../arrays.js';
 import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
+import type { GpuCall } from './gpu.js';
 import type { CallName, EngineModule, ReleaseName } from './module.js';
 
 type Argument = number | boolean | string;
@@ -11,12 +12,16 @@ export class Frame {
   readonly #module: EngineModule;
   readonly #owned: [ReleaseName, number][] = [];
 
-  private constructor(module: EngineModule) {
+  /** The call under way, if the session is on a GPU. */
+  readonly gpu: GpuCall | undefined;
+
+  private constructor(module: EngineModule, gpu: GpuCall | undefined) {
     this.#module = module;
+    this.gpu = gpu;
   }
 
-  static use<Result>(module: EngineModule, work: (frame: Frame) => Result): Result {
-    const frame = new Frame(module);
+  static use<Result>(module: EngineModule, work: (frame: Frame) => Result, gpu?: GpuCall): Result {
+    const frame = new Frame(module, gpu);
     try {
       return work(frame);
     } finally {
@@ -34,6 +39,18 @@ export class Frame {
     const handle = this.#invoke(name, values) >>> 0;
     if (handle === 0) throw this.#lastError();
     return handle;
+  }
+
+  /** Makes every call before it reports a failure, so that a GPU is asked for all that they wait for at once. */
+  createEach(calls: readonly [CallName, ...Argument[]][], release: ReleaseName): number[] {
+    let failure: GradletError | undefined;
+    const handles = calls.map(([name, ...values]) => {
+      const handle = this.#invoke(name, values) >>> 0;
+      if (handle === 0) failure ??= this.#lastError();
+      return this.own(release, handle);
+    });
+    if (failure) throw failure;
+    return handles;
   }
 
   /** For calls that return a string. */

@@ -1,8 +1,9 @@
 import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
-import { chooseProvider, type SessionOptions, writeSessionOptions } from '../ort-options.js';
+import { type SessionOptions, writeSessionOptions } from '../ort-options.js';
 import type { Loading, Source } from '../source.js';
 import { Frame } from './frame.js';
 import { loadModel } from './model-file.js';
+import { openOnProvider } from './providers.js';
 import { run } from './run.js';
 import { EngineSession } from './session.js';
 
@@ -18,16 +19,19 @@ export class InferenceEngine extends EngineSession {
   });
 
   static async open(model: Source, options: SessionOptions, loading: Loading): Promise<InferenceEngine> {
-    const executionProvider = chooseProvider(options);
-    const { module, model: loaded } = await loadModel(model, options.externalData, loading);
-    const handle = Frame.use(module, (frame) =>
-      frame.create(
-        'GradletCreateInferenceSession',
-        frame.own('GradletReleaseModel', loaded),
-        writeSessionOptions(frame, options),
-      ),
+    return new InferenceEngine(
+      await openOnProvider(options, loading, 'OrtReleaseSession', async (provider) => {
+        const { module, model: loaded } = await loadModel(provider, model, options.externalData, loading);
+        const handle = Frame.use(module, (frame) =>
+          frame.create(
+            'GradletCreateInferenceSession',
+            frame.own('GradletReleaseModel', loaded),
+            provider.configure(frame, writeSessionOptions(frame, options)),
+          ),
+        );
+        return { module, handle };
+      }),
     );
-    return new InferenceEngine({ module, handle, release: 'OrtReleaseSession', executionProvider });
   }
 
   describe(): { executionProvider: string; signature: Signature } {

@@ -10,7 +10,7 @@ import plainThreads from './gradlet-plain-threads.mjs';
 import relaxed from './gradlet-relaxed.mjs';
 import relaxedThreads from './gradlet-relaxed-threads.mjs';
 import type { EngineModule, ModuleConfig, ModuleFactory } from './module.js';
-import { engineMark, VARIANTS, type Variant } from './variants.js';
+import { type Build, engineMark, VARIANTS, type Variant } from './variants.js';
 
 // They are small and alike. Importing them on demand would split the bundle, which Vite 7 refuses in a worker.
 const factories: Record<Variant, ModuleFactory> = {
@@ -49,7 +49,7 @@ async function chooseThreadCount(): Promise<number> {
 }
 
 /** The bytes that `env.wasm` points to, if it points anywhere. */
-async function readConfiguredBinary(variant: Variant, baseUrl: string | undefined): Promise<Uint8Array | undefined> {
+async function readConfiguredBinary(variant: Build, baseUrl: string | undefined): Promise<Uint8Array | undefined> {
   const { wasmBinary, wasmPaths } = env.wasm;
   if (wasmBinary !== undefined) return readSource(wasmBinary, 'engine', {});
   const path = typeof wasmPaths === 'string' ? `${wasmPaths}gradlet-${variant}.wasm` : wasmPaths?.wasm;
@@ -59,17 +59,21 @@ async function readConfiguredBinary(variant: Variant, baseUrl: string | undefine
   return isForeign ? new Uint8Array() : readSource(path, 'engine', { baseUrl }).catch(() => new Uint8Array());
 }
 
-function variantOf(binary: Uint8Array): Variant | undefined {
-  const ending = String.fromCharCode(...binary.subarray(-100));
-  return VARIANTS.find((variant) => ending.endsWith(engineMark(GRADLET_VERSION, variant)));
+function isBuild(binary: Uint8Array, build: Build): boolean {
+  return String.fromCharCode(...binary.subarray(-100)).endsWith(engineMark(GRADLET_VERSION, build));
+}
+
+async function instantiate(factory: ModuleFactory, config: ModuleConfig): Promise<EngineModule> {
+  const module = await factory(config);
+  Frame.use(module, (frame) => frame.call('OrtInit', config.numThreads, LOG_LEVELS.indexOf(env.logLevel)));
+  return module;
 }
 
 async function startBuild(variant: Variant, config: ModuleConfig): Promise<EngineModule> {
   const folder = await findMovedFiles();
   if (folder) config.locateFile = (name) => new URL(name, folder).href;
   if (config.numThreads > 1) config.mainScriptUrlOrBlob = workerScriptFor(`gradlet-${variant}.mjs`, folder);
-  const module = await factories[variant](config);
-  Frame.use(module, (frame) => frame.call('OrtInit', config.numThreads, LOG_LEVELS.indexOf(env.logLevel)));
+  const module = await instantiate(factories[variant], config);
   env.wasm.numThreads = module._GradletGetThreadCount();
   env.wasm.variant = variant;
   return module;
@@ -78,7 +82,7 @@ async function startBuild(variant: Variant, config: ModuleConfig): Promise<Engin
 async function startOn(numThreads: number, baseUrl: string | undefined): Promise<EngineModule> {
   const best: Variant = `${hasRelaxedSimd() ? 'relaxed' : 'plain'}${numThreads > 1 ? '-threads' : ''}`;
   const wasmBinary = await readConfiguredBinary(best, baseUrl);
-  const given = wasmBinary && variantOf(wasmBinary);
+  const given = wasmBinary && VARIANTS.find((variant) => isBuild(wasmBinary, variant));
   if (given) return startBuild(given, { numThreads: given.endsWith('-threads') ? numThreads : 1, wasmBinary });
   if (wasmBinary) {
     warnOnce(
@@ -101,26 +105,44 @@ async function start(baseUrl: string | undefined): Promise<EngineModule> {
   }
 }
 
-async function startInTime(baseUrl: string | undefined): Promise<EngineModule> {
+async function startForWebGpu(factory: ModuleFactory, baseUrl: string | undefined): Promise<EngineModule> {
+  const given = await readConfiguredBinary('webgpu', baseUrl);
+  const folder = await findMovedFiles();
+  // Bundlers copy the executor unread, so this is where they learn of its engine.
+  const url = folder ? new URL('gradlet-webgpu.wasm', folder) : new URL('./gradlet-webgpu.wasm', import.meta.url);
+  const wasmBinary = given && isBuild(given, 'webgpu') ? given : undefined;
+  return instantiate(factory, { numThreads: 1, locateFile: () => url.href, wasmBinary });
+}
+
+const started = new Map<string, Promise<EngineModule>>();
+
+async function startInTime(name: string, starting: Promise<EngineModule>): Promise<EngineModule> {
   const limit = env.wasm.initTimeout ?? 0;
   let timer: ReturnType<typeof setTimeout> | undefined;
   const timeout = new Promise<never>((_, reject) => {
     if (limit > 0) timer = setTimeout(() => reject(new Error(`it took longer than ${limit} ms`)), limit);
   });
   try {
-    return await Promise.race([start(baseUrl), timeout]);
+    return await Promise.race([starting, timeout]);
   } catch (cause) {
-    started = undefined; // a network failure need not be final
+    started.delete(name); // a network failure need not be final
     throw new GradletError(ErrorCode.engineError, `Cannot start the engine: ${messageOf(cause)}`, { cause });
   } finally {
     clearTimeout(timer);
   }
 }
 
-let started: Promise<EngineModule> | undefined;
+function startOnce(name: string, begin: () => Promise<EngineModule>): Promise<EngineModule> {
+  const module = started.get(name) ?? startInTime(name, begin());
+  started.set(name, module);
+  return module;
+}
 
 /** A relative `wasmPaths` starts from `baseUrl`, if that is given. */
 export function loadEngine(baseUrl: string | undefined): Promise<EngineModule> {
-  started ??= startInTime(baseUrl);
-  return started;
+  return startOnce('cpu', () => start(baseUrl));
+}
+
+export function loadWebGpuEngine(factory: ModuleFactory, baseUrl: string | undefined): Promise<EngineModule> {
+  return startOnce('webgpu', () => startForWebGpu(factory, baseUrl));
 }

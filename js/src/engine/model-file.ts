@@ -3,8 +3,8 @@
 import { type ExternalData, listSideFiles } from '../ort-options.js';
 import { type Loading, locationBeside, type Source, streamSource } from '../source.js';
 import { Frame } from './frame.js';
-import { loadEngine } from './loader.js';
 import type { EngineModule } from './module.js';
+import type { Provider } from './providers.js';
 import { takeStrings } from './tensors.js';
 
 export interface LoadedModel {
@@ -43,6 +43,7 @@ async function appendSideFiles(
 
 /** Side files that `externalData` lacks are looked for beside a URL or a path. */
 export async function loadModel(
+  provider: Provider,
   source: Source,
   externalData: readonly ExternalData[] | undefined,
   loading: Loading,
@@ -52,7 +53,7 @@ export async function loadModel(
   let loaded: LoadedModel | undefined;
   try {
     // The download starts while the engine does.
-    const [module, first] = await Promise.all([loadEngine(loading.baseUrl), chunks.next()]);
+    const [module, first] = await Promise.all([provider.load(), chunks.next()]);
     loaded = { module, model: Frame.use(module, (frame) => frame.create('GradletCreateModel')) };
     if (!first.done) append(loaded, 0, first.value);
     for await (const chunk of chunks) append(loaded, 0, chunk);

@@ -1,4 +1,4 @@
-// The type of the Emscripten module. The calls are documented in include/gradlet/gradlet.h.
+// The type of the Emscripten module. The calls are documented in include/gradlet.
 
 /** Handles, pointers, sizes and flags all cross as numbers. */
 type Call = (...values: (number | boolean)[]) => number;
@@ -66,6 +66,8 @@ export type CallName =
   | 'GradletGetShuffleKey'
   | 'GradletShuffle'
   | 'GradletSaveFitCheckpoint'
+  | 'GradletUseDevice'
+  | 'GradletTakeCommands'
   | 'GradletStartProfiling'
   | 'GradletEndProfiling';
 

@@ -4,30 +4,39 @@ import type { ExternalData, SessionOptions } from '../ort-options.js';
 import type { Loading, Source } from '../source.js';
 import type { Artifacts, TrainingOptions } from '../training-options.js';
 import { Frame } from './frame.js';
+import type { GpuQueue } from './gpu.js';
 import { InferenceEngine } from './inference.js';
 import { loadModel } from './model-file.js';
+import { cpuProvider, openOnProvider } from './providers.js';
 import { TrainingEngine } from './training.js';
 import { openArtifacts, openModel } from './training-files.js';
 
 export interface Openable {
+  queue?: GpuQueue | undefined;
   describe(): unknown;
   release(): void;
 }
 
 export const openers = {
   async artifacts(loading: Loading, artifacts: Artifacts, sessionOptions: SessionOptions) {
-    return new TrainingEngine(await openArtifacts(artifacts, sessionOptions, loading), Boolean(artifacts.evalModel));
+    const engine = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
+      openArtifacts(provider, artifacts, sessionOptions, loading),
+    );
+    return new TrainingEngine(engine, Boolean(artifacts.evalModel));
   },
 
   async model(loading: Loading, source: Source, options: TrainingOptions, sessionOptions: SessionOptions) {
-    return new TrainingEngine(await openModel(source, options, sessionOptions, loading), true);
+    const engine = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
+      openModel(provider, source, options, sessionOptions, loading),
+    );
+    return new TrainingEngine(engine, true);
   },
 
   inference: (loading: Loading, source: Source, options: SessionOptions) =>
     InferenceEngine.open(source, options, loading),
 
   async inspection(loading: Loading, source: Source, externalData: readonly ExternalData[] | undefined) {
-    const { module, model } = await loadModel(source, externalData, loading);
+    const { module, model } = await loadModel(cpuProvider(loading), source, externalData, loading);
     const inspection: ModelInspection = Frame.use(module, (frame) =>
       JSON.parse(frame.text('GradletInspectModel', frame.own('GradletReleaseModel', model))),
     );
@@ -42,5 +51,7 @@ export function openByName(name: OpenerName, loading: Loading, args: readonly un
 }
 
 export function callByName(target: Openable, method: string, args: readonly unknown[]): unknown {
-  return Reflect.apply(Reflect.get(target, method), target, args);
+  const attempt = (values: readonly unknown[]): unknown => Reflect.apply(Reflect.get(target, method), target, values);
+  if (target.queue === undefined) return attempt(args);
+  return method === 'release' ? target.queue.close(() => attempt(args)) : target.queue.add(args, attempt);
 }

@@ -5,7 +5,7 @@ import { invalidArgument, quotedList } from '../errors.js';
 import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
 import { type RunOptions, writeRunOptions } from '../ort-options.js';
 import type { Frame } from './frame.js';
-import { fillTensor, isTensorLike, readTensor, writeTensor } from './tensors.js';
+import { isTensorLike, readOutput, writeTensor } from './tensors.js';
 
 /** The engine's side of a run. `inputs` and `outputs` are the addresses of arrays of handles. */
 export type Invoke = (call: {
@@ -74,7 +74,7 @@ export function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[],
     throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
   return [...names, ...optionalNames].map((name) => {
     const feed = feeds[name];
-    return feed === undefined ? 0 : writeTensor(frame, feed, `The input '${name}'`);
+    return feed === undefined ? 0 : writeTensor(frame, feed, `The input '${name}'`, true);
   });
 }
 
@@ -103,18 +103,18 @@ export function run(
   const outputNames = settings.computesAll ? signature.outputNames : [...fetches.keys()];
   const given = outputNames.map((name) => {
     const target = fetches.get(name);
-    return target ? writeTensor(frame, target, `The tensor given for the output '${name}'`) : 0;
+    return target ? writeTensor(frame, target, `The tensor given for the output '${name}'`, true) : 0;
   });
   const outputs = frame.copyWords(given);
+  frame.gpu?.routeOutputs(outputNames, fetches);
   invoke({ inputs, outputs, outputNames, options: writeRunOptions(frame, options) });
 
   const handles = frame.readWords(outputs, given.length);
   for (const handle of handles.filter((_, index) => given[index] === 0)) frame.own('OrtReleaseTensor', handle);
   return Object.fromEntries(
     [...fetches].map(([name, target]) => {
-      const result = readTensor(frame, handles[outputNames.indexOf(name)] as number);
-      if (target) fillTensor(target, result);
-      return [name, target ?? result];
+      const index = outputNames.indexOf(name);
+      return [name, readOutput(frame, handles[index] as number, index, target)];
     }),
   );
 }

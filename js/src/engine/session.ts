@@ -2,6 +2,7 @@ import { releasedError } from '../errors.js';
 import type { ProfileEntry } from '../session.js';
 import { TRACE } from '../trace.js';
 import { Frame } from './frame.js';
+import type { GpuQueue } from './gpu.js';
 import type { EngineModule, ReleaseName } from './module.js';
 
 export interface SessionHandle {
@@ -9,18 +10,22 @@ export interface SessionHandle {
   handle: number;
   release: ReleaseName;
   executionProvider: string;
+  /** For a session on a GPU. */
+  queue?: GpuQueue;
 }
 
 /**
  * A session on the thread that has the engine. Every method does its work there before it first yields, so calls run
- * in the order made, awaited or not. The public classes document the methods.
+ * in the order made, awaited or not. On a GPU they go through `queue`. The public classes document the methods.
  */
 export abstract class EngineSession {
   protected readonly executionProvider: string;
+  readonly queue: GpuQueue | undefined;
   #engine: SessionHandle | undefined;
 
   constructor(engine: SessionHandle) {
     this.#engine = engine;
+    this.queue = engine.queue;
     this.executionProvider = engine.executionProvider;
   }
 
@@ -45,7 +50,7 @@ export abstract class EngineSession {
     const { module, handle } = this.#live(method);
     TRACE('CPU', `BEGIN::${method}`);
     try {
-      return Frame.use(module, (frame) => work(frame, handle));
+      return Frame.use(module, (frame) => work(frame, handle), this.queue?.current);
     } finally {
       TRACE('CPU', `END::${method}`);
     }

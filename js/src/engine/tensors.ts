@@ -3,9 +3,10 @@ import { Tensor } from 'onnxruntime-common';
 import { classOf, joinBytes } from '../arrays.js';
 import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
 import type { Frame } from './frame.js';
+import type { Staged } from './gpu.js';
 import type { CallName } from './module.js';
 
-interface ArrayClass {
+export interface ArrayClass {
   readonly name: string;
   readonly BYTES_PER_ELEMENT: number;
   new (buffer: ArrayBufferLike): ArrayBufferView;
@@ -31,6 +32,12 @@ const NUMERIC_TYPES = new Map<string, [number, ArrayClass]>([
   ['uint64', [13, BigUint64Array]],
 ]);
 
+export const arrayClassOf = (type: string): ArrayClass | undefined => NUMERIC_TYPES.get(type)?.[1];
+
+export function typeNameOf(code: number): string {
+  return [...NUMERIC_TYPES].find(([, [number]]) => number === code)?.[0] ?? (code === STRING_CODE ? 'string' : '');
+}
+
 /** Tensors from any copy of ONNX Runtime pass, and so does a plain object of the same form. */
 export function isTensorLike(value: unknown): value is Tensor {
   const candidate = value as Partial<Tensor> | null | undefined;
@@ -52,7 +59,7 @@ export function checkedData(tensor: unknown, label: string): Tensor['data'] {
   }
 
   const { data } = tensor;
-  const expected = type === 'string' ? 'Array' : NUMERIC_TYPES.get(type)?.[1].name;
+  const expected = type === 'string' ? 'Array' : arrayClassOf(type)?.name;
   if (expected === undefined)
     throw new GradletError(ErrorCode.notImplemented, `${label} has the unsupported type ${type}.`);
   const found = classOf(data).replace('Clamped', '');
@@ -69,40 +76,40 @@ export function checkedData(tensor: unknown, label: string): Tensor['data'] {
   return data;
 }
 
-/** Returns a handle that lasts as long as the frame. `label`, such as "The input 'x'", starts any error. */
-export function writeTensor(frame: Frame, tensor: Tensor, label: string): number {
+function copyIn(frame: Frame, tensor: Tensor, label: string): Staged {
   const data = checkedData(tensor, label);
   const contents = Array.isArray(data) ? new Uint32Array(data.map((text) => frame.copyText(text))) : data;
-  const code = NUMERIC_TYPES.get(tensor.type)?.[0] ?? STRING_CODE;
-  const { dims } = tensor;
-  const handle = frame.create(
-    'OrtCreateTensor',
-    code,
-    frame.copyBytes(contents),
-    contents.byteLength,
-    frame.copyWords(dims),
-    dims.length,
-    CPU_LOCATION,
-  );
+  return { type: tensor.type, dims: tensor.dims, address: frame.copyBytes(contents), byteLength: contents.byteLength };
+}
+
+/**
+ * Returns a handle that lasts as long as the frame. `label`, such as "The input 'x'", starts any error. Only the feeds
+ * and outputs of a run may be on the GPU.
+ */
+export function writeTensor(frame: Frame, tensor: Tensor, label: string, mayBeOnGpu = false): number {
+  const staged = frame.gpu?.staged(tensor);
+  const { type, dims, address, byteLength } =
+    staged && (mayBeOnGpu || !staged.onGpu) ? staged : copyIn(frame, tensor, label);
+  const code = NUMERIC_TYPES.get(type)?.[0] ?? STRING_CODE;
+  const shape = [frame.copyWords(dims), dims.length];
+  const handle = frame.create('OrtCreateTensor', code, address, byteLength, ...shape, CPU_LOCATION);
   return frame.own('OrtReleaseTensor', handle);
 }
 
 function readStrings(frame: Frame, block: number, count: number): string[] {
-  const starts = frame.readWords(frame.own('OrtFree', block), count);
+  const starts = frame.readWords(block, count);
   return starts.map((start, index) => {
     const end = starts[index + 1];
     return end === start ? '' : frame.readText(start, end === undefined ? undefined : end - start);
   });
 }
 
-function locate(
-  frame: Frame,
-  handle: number,
-): { code: number | undefined; data: number; dims: number[]; size: number } {
-  const [code, data = 0, dimsAddress = 0, rank = 0] = frame.results(4, (...addresses) =>
+function locate(frame: Frame, handle: number): { code: number; data: number; dims: number[]; size: number } {
+  const [code = 0, data = 0, dimsAddress = 0, rank = 0] = frame.results(4, (...addresses) =>
     frame.call('OrtGetTensorData', handle, ...addresses),
   );
   const dims = frame.readWords(frame.own('OrtFree', dimsAddress), rank);
+  if (code === STRING_CODE) frame.own('OrtFree', data);
   return { code, data, dims, size: dims.reduce((product, length) => product * length, 1) };
 }
 
@@ -121,15 +128,28 @@ export function takeFile(frame: Frame, handles: readonly number[]): Uint8Array {
 export function readTensor(frame: Frame, handle: number): Tensor {
   const { code, data, dims, size } = locate(frame, handle);
   if (code === STRING_CODE) return new Tensor('string', readStrings(frame, data, size), dims);
-  for (const [type, [typeCode, Elements]] of NUMERIC_TYPES) {
-    if (typeCode !== code) continue;
-    const { buffer } = frame.bytesAt(data, size * Elements.BYTES_PER_ELEMENT).slice();
-    return new Tensor(type as 'float32', new Elements(buffer) as Float32Array, dims);
+  const type = typeNameOf(code);
+  const Elements = arrayClassOf(type);
+  if (Elements === undefined) {
+    throw new GradletError(
+      ErrorCode.notImplemented,
+      `A result has ONNX element type ${code}, which a Tensor cannot hold.`,
+    );
   }
-  throw new GradletError(
-    ErrorCode.notImplemented,
-    `A result has ONNX element type ${code}, which a Tensor cannot hold.`,
-  );
+  const { buffer } = frame.bytesAt(data, size * Elements.BYTES_PER_ELEMENT).slice();
+  return new Tensor(type as 'float32', new Elements(buffer) as Float32Array, dims);
+}
+
+/** The output of that number, from wherever it is. It fills any `target`. */
+export function readOutput(frame: Frame, handle: number, index: number, target: Tensor | null): Tensor {
+  if (frame.gpu) {
+    const { code, dims } = locate(frame, handle);
+    const onGpu = frame.gpu.outputOnGpu(index, target, { type: typeNameOf(code) as Tensor['type'], dims });
+    if (onGpu) return onGpu;
+  }
+  const result = readTensor(frame, handle);
+  if (target) fillTensor(target, result);
+  return target ?? result;
 }
 
 /** Copies the elements of `source` into the array that `target` already has. */

@@ -1,18 +1,15 @@
 // Fetches the files of a training session and hands them to the engine.
 import { requireObject, warnOfMisspellings } from '../checks.js';
 import { ErrorCode, GradletError } from '../errors.js';
-import { chooseProvider, readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
+import { readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
 import { isLocation, type Loading, readSource, type Source } from '../source.js';
 import type { Artifacts, TrainingOptions } from '../training-options.js';
 import { Frame } from './frame.js';
-import { loadEngine } from './loader.js';
 import { loadModel } from './model-file.js';
 import type { EngineModule } from './module.js';
 import { writeOptionTree } from './option-tree.js';
-import type { SessionHandle } from './session.js';
+import type { Created, Provider } from './providers.js';
 import { takeStrings } from './tensors.js';
-
-const release = 'OrtTrainingReleaseSession';
 
 function fileArguments(frame: Frame, file: Uint8Array | undefined): [pointer: number, length: number] {
   return file === undefined ? [0, 0] : [frame.copyBytes(file), file.length];
@@ -47,16 +44,16 @@ async function loadCheckpoint(
 }
 
 export async function openArtifacts(
+  provider: Provider,
   artifacts: Artifacts,
   sessionOptions: SessionOptions,
   loading: Loading,
-): Promise<SessionHandle> {
+): Promise<Created> {
   requireObject(artifacts, 'artifacts');
   warnOfMisspellings(artifacts, ['checkpointState', 'checkpointData', 'trainModel', 'evalModel', 'optimizerModel']);
-  const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, checkpointData, trainModel, evalModel, optimizerModel } = artifacts;
   const [module, sideFiles, checkpointFile, ...models] = await Promise.all([
-    loadEngine(loading.baseUrl),
+    provider.load(),
     readSideFiles(sessionOptions.externalData, loading),
     readSource(checkpointState, 'checkpoint', loading),
     readSource(trainModel, 'training model', loading),
@@ -74,25 +71,25 @@ export async function openArtifacts(
     const files = models.flatMap((file) => fileArguments(frame, file));
     return frame.create(
       'OrtTrainingCreateSession',
-      writeSessionOptions(frame, sessionOptions, sideFiles),
+      provider.configure(frame, writeSessionOptions(frame, sessionOptions, sideFiles)),
       checkpoint,
       ...files,
     );
   });
-  return { module, handle, release, executionProvider };
+  return { module, handle };
 }
 
 export async function openModel(
+  provider: Provider,
   source: Source,
   options: TrainingOptions,
   sessionOptions: SessionOptions,
   loading: Loading,
-): Promise<SessionHandle> {
+): Promise<Created> {
   requireObject(options, 'options');
-  const executionProvider = chooseProvider(sessionOptions);
   const { checkpointState, externalData, ...engineOptions } = options;
   const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', loading) : undefined;
-  const { module, model } = await loadModel(source, externalData ?? sessionOptions.externalData, loading);
+  const { module, model } = await loadModel(provider, source, externalData ?? sessionOptions.externalData, loading);
   try {
     const checkpoint =
       checkpointState && checkpointFile
@@ -109,10 +106,10 @@ export async function openModel(
         model,
         tree,
         checkpoint,
-        writeSessionOptions(frame, sessionOptions),
+        provider.configure(frame, writeSessionOptions(frame, sessionOptions)),
       );
     });
-    return { module, handle, release, executionProvider };
+    return { module, handle };
   } finally {
     module._GradletReleaseModel(model);
   }

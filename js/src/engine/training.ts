@@ -6,7 +6,6 @@ import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
 import { type RunOptions, writeRunOptions } from '../ort-options.js';
 import { checkpointStore } from '../storage/store.js';
 import type { ParameterInfo, SaveOptions, Schedule } from '../training-options.js';
-import type { Frame } from './frame.js';
 import type { CallName } from './module.js';
 import { writeOptionTree } from './option-tree.js';
 import { run, writeFeeds } from './run.js';
@@ -308,14 +307,13 @@ export class TrainingEngine extends EngineSession {
     if (names !== undefined) requireNames(names);
     const wanted =
       names ?? this.listParameters(method).flatMap(({ name, trainable }) => (trainable || !trainableOnly ? name : []));
-    return this.use(method, (frame, handle) =>
-      Object.fromEntries(
-        wanted.map((name) => [
-          name,
-          readTensor(frame, frame.own('OrtReleaseTensor', frame.create(call, handle, name))),
-        ]),
-      ),
-    );
+    return this.use(method, (frame, handle) => {
+      const handles = frame.createEach(
+        wanted.map((name) => [call, handle, name]),
+        'OrtReleaseTensor',
+      );
+      return Object.fromEntries(handles.map((tensor, index) => [wanted[index], readTensor(frame, tensor)]));
+    });
   }
 
   #setByName(method: string, call: CallName, values: Feeds): void {

@@ -32,6 +32,7 @@ class Client {
   #worker: WorkerHandle | undefined;
   #failure: GradletError | undefined;
   #hasAnswered = false;
+  #hasEngine = false;
   #nextId = 0;
 
   get hasFailed(): boolean {
@@ -51,7 +52,14 @@ class Client {
   async open(opener: OpenerName, args: readonly unknown[], { onProgress, signal }: LoadOptions): Promise<Opened> {
     await this.#started;
     signal?.throwIfAborted();
-    const settings: Settings = { wasm: env.wasm, logLevel: env.logLevel, trace: env.trace };
+    const { powerPreference, forceFallbackAdapter } = env.webgpu;
+    const settings: Settings = {
+      // The worker has no more use for the binary once its engine runs.
+      wasm: this.#hasEngine ? { ...env.wasm, wasmBinary: undefined } : env.wasm,
+      webgpu: { powerPreference, forceFallbackAdapter },
+      logLevel: env.logLevel,
+      trace: env.trace,
+    };
     this.#worker?.post({ type: 'configure', settings: pack(settings, 'arguments').parcel });
     const target = this.#nextId++;
     const baseUrl = globalThis.document?.baseURI;
@@ -61,7 +69,8 @@ class Client {
       (parcel) => ({ type: 'open', id: target, opener, args: parcel, baseUrl, reports: Boolean(onProgress) }),
       onProgress,
     )) as OpenResult;
-    Object.assign(env.wasm, engine);
+    this.#hasEngine = engine.variant !== undefined;
+    if (this.#hasEngine) Object.assign(env.wasm, engine);
     return {
       description: description as Opened['description'],
       link: { call: (method, values) => this.#call(target, method, values) },

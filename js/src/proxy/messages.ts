@@ -1,11 +1,12 @@
 // What the page and the worker say to each other. `id` pairs a request with its replies.
 import type { OpenerName } from '../engine/openers.js';
-import type { LogLevel, WasmFlags } from '../env.js';
+import type { LogLevel, WasmFlags, WebGpuFlags } from '../env.js';
 import type { LoadProgress } from '../source.js';
 import type { Parcel } from './parcel.js';
 
 export interface Settings {
   wasm: WasmFlags;
+  webgpu: Pick<WebGpuFlags, 'powerPreference' | 'forceFallbackAdapter'>;
   logLevel: LogLevel;
   trace: boolean | undefined;
 }

@@ -11,8 +11,9 @@ interface Port {
   addEventListener(type: 'message', listener: (event: { data: Request }) => void): void;
 }
 
-function configure({ wasm, ...others }: Settings): void {
+function configure({ wasm, webgpu, ...others }: Settings): void {
   Object.assign(env, others);
+  Object.assign(env.webgpu, webgpu);
   // Once the engine runs, these say how.
   if (env.wasm.variant === undefined) Object.assign(env.wasm, wasm, { variant: undefined });
 }
@@ -36,7 +37,7 @@ function serve(port: Port): void {
   async function open({ id, opener, args, baseUrl, reports }: Request & { type: 'open' }): Promise<OpenResult> {
     const stopper = new AbortController();
     stoppers.set(id, stopper);
-    const loading: Loading = { baseUrl, signal: stopper.signal };
+    const loading: Loading = { baseUrl, isProxied: true, signal: stopper.signal };
     if (reports) loading.onProgress = (progress) => port.postMessage({ type: 'progress', id, progress });
     try {
       const target = await openByName(opener, loading, unpack(args) as unknown[]);

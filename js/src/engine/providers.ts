@@ -1,0 +1,77 @@
+// Chooses among a session's execution providers, and opens the session on the first that works.
+import { requireObject, warnOfMisspellings } from '../checks.js';
+import { warnOnce } from '../env.js';
+import { ErrorCode, GradletError, invalidArgument, quotedList } from '../errors.js';
+import type { SessionOptions } from '../ort-options.js';
+import type { Loading } from '../source.js';
+import type { Frame } from './frame.js';
+import type { GpuQueue } from './gpu.js';
+import { loadEngine } from './loader.js';
+import type { EngineModule, ReleaseName } from './module.js';
+import type { SessionHandle } from './session.js';
+import { startWebGpu } from './webgpu-provider.js';
+
+const PROVIDERS = ['wasm', 'cpu', 'webgpu'];
+
+export interface Provider {
+  load(): Promise<EngineModule>;
+  /** Completes the session options that `handle` stands for, and returns it. */
+  configure(frame: Frame, handle: number): number;
+  queueFor?(module: EngineModule, session: number): GpuQueue;
+}
+
+export type Created = Pick<SessionHandle, 'module' | 'handle'>;
+
+export const cpuProvider = ({ baseUrl }: Loading): Provider => ({
+  load: () => loadEngine(baseUrl),
+  configure: (_, handle) => handle,
+});
+
+function usableProviders(options: SessionOptions): string[] {
+  requireObject(options, 'options');
+  warnOfMisspellings(options, [
+    'executionProviders',
+    'externalData',
+    'freeDimensionOverrides',
+    'enableProfiling',
+    'preferredOutputLocation',
+  ]);
+  const asked = (options.executionProviders ?? []).map((provider) =>
+    typeof provider === 'string' ? provider : provider.name,
+  );
+  const usable = asked.length === 0 ? ['wasm'] : asked.filter((name) => PROVIDERS.includes(name));
+  if (usable.length === 0) {
+    throw invalidArgument(
+      `None of the execution providers ${quotedList(asked)} is available; ${quotedList(PROVIDERS)} are.`,
+    );
+  }
+  for (const name of asked.filter((provider) => !PROVIDERS.includes(provider))) {
+    warnOnce(`The execution provider '${name}' is not available, so '${usable[0]}' is used.`);
+  }
+  return usable;
+}
+
+export async function openOnProvider(
+  options: SessionOptions,
+  loading: Loading,
+  release: ReleaseName,
+  open: (provider: Provider) => Promise<Created>,
+): Promise<SessionHandle> {
+  const usable = usableProviders(options);
+  const onCpu = usable.find((name) => name !== 'webgpu');
+  let reason: string | undefined;
+  if (usable[0] === 'webgpu') {
+    try {
+      const provider = await startWebGpu(options, loading);
+      const { module, handle } = await open(provider);
+      return { module, handle, release, executionProvider: 'webgpu', queue: provider.queueFor?.(module, handle) };
+    } catch (error) {
+      const codes: number[] = [ErrorCode.engineError, ErrorCode.runtimeException];
+      if (onCpu === undefined || !(error instanceof GradletError && codes.includes(error.code))) throw error;
+      reason = error.message;
+    }
+  }
+  const opened = await open(cpuProvider(loading));
+  if (reason) warnOnce(`The execution provider '${onCpu}' is used in place of 'webgpu'. ${reason}`);
+  return { ...opened, release, executionProvider: onCpu ?? 'wasm' };
+}

@@ -1,0 +1,69 @@
+// Fetches the WebGPU executor and its build of the engine, the first time that a session asks for them.
+import { Tensor } from 'onnxruntime-common';
+import { env, warnOnce } from '../env.js';
+import { ErrorCode, GradletError, invalidArgument, messageOf, quotedList } from '../errors.js';
+import type { SessionOptions } from '../ort-options.js';
+import { findMovedFiles } from '../package-files.js';
+import type { Loading } from '../source.js';
+import { Frame } from './frame.js';
+import { loadWebGpuEngine } from './loader.js';
+import type { Provider } from './providers.js';
+import { arrayClassOf, checkedData, isTensorLike, typeNameOf } from './tensors.js';
+
+const LOCATIONS = ['cpu', 'cpu-pinned', 'gpu-buffer'];
+
+const host = { Tensor, GradletError, ErrorCode, arrayClassOf, checkedData, isTensorLike, typeNameOf, warnOnce };
+
+/** A computed import, because a plain one would split the bundle, which Vite 7 refuses in a worker. */
+async function importExecutor(): Promise<typeof import('../webgpu/index.js')> {
+  const folder = await findMovedFiles();
+  const url = folder ? new URL('gradlet-executor.mjs', folder) : new URL('./gradlet-executor.mjs', import.meta.url);
+  return import(/* webpackIgnore: true */ /* @vite-ignore */ url.href);
+}
+
+function outputPreference({ preferredOutputLocation: wish = {} }: SessionOptions, loading: Loading) {
+  const byName = new Map(typeof wish === 'string' ? [] : Object.entries(wish));
+  const wishes: string[] = typeof wish === 'string' ? [wish] : [...byName.values()];
+  const wrong = wishes.find((location) => !LOCATIONS.includes(location));
+  if (wrong !== undefined)
+    throw invalidArgument(`A preferredOutputLocation must be one of ${quotedList(LOCATIONS)}, but it is '${wrong}'.`);
+  if (loading.isProxied && wishes.includes('gpu-buffer'))
+    throw invalidArgument("A GPU buffer cannot leave the worker, so 'gpu-buffer' does not go with env.wasm.proxy.");
+  return (output: string): boolean => (byName.get(output) ?? wish) === 'gpu-buffer';
+}
+
+async function findGpu(options: SessionOptions) {
+  const entry = options.executionProviders?.find((item) => typeof item === 'object' && item.name === 'webgpu');
+  const given = (entry as { device?: GPUDevice } | undefined)?.device;
+  try {
+    const executor = await importExecutor();
+    return { executor, device: await executor.findDevice(env.webgpu, given) };
+  } catch (cause) {
+    throw new GradletError(ErrorCode.engineError, `WebGPU is not available: ${messageOf(cause)}.`, { cause });
+  }
+}
+
+export async function startWebGpu(options: SessionOptions, loading: Loading): Promise<Provider> {
+  const prefersGpu = outputPreference(options, loading);
+  const { executor, device } = await findGpu(options);
+  const { limits } = device;
+  return {
+    load: () => loadWebGpuEngine(executor.createEngine, loading.baseUrl),
+    configure(frame, handle) {
+      const bufferSize = Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 31);
+      const { maxStorageBuffersPerShaderStage, maxComputeWorkgroupsPerDimension } = limits;
+      frame.call(
+        'GradletUseDevice',
+        handle,
+        bufferSize,
+        maxStorageBuffersPerShaderStage,
+        maxComputeWorkgroupsPerDimension,
+      );
+      return handle;
+    },
+    queueFor: (module, session) =>
+      new executor.Queue({ device, host, module, prefersGpu }, () =>
+        Frame.use(module, (frame) => frame.text('GradletTakeCommands', session)),
+      ),
+  };
+}

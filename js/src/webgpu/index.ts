@@ -1,0 +1,4 @@
+// The entry point of the file that is fetched for WebGPU.
+export { default as createEngine } from '../engine/gradlet-webgpu.mjs';
+export { findDevice } from './device.js';
+export { Queue } from './queue.js';

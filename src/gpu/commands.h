@@ -1,0 +1,61 @@
+// What the host is to do with WebGPU, as JSON. js/src/webgpu/commands.ts describes each command.
+#pragma once
+
+#include <map>
+
+#include "base/text.h"
+#include "wgsl/translation.h"
+
+namespace gradlet::gpu {
+
+using wgsl::Place;
+
+constexpr int32_t kStatusBuffer = 0;
+constexpr int32_t kScratchBuffer = 1;
+/// Of buffers and of the tensors in them.
+constexpr uint64_t kAlignment = 64;
+
+class Commands {
+ public:
+  int32_t newNumber() { return ++lastNumber_; }
+
+  /// It replaces any buffer of that number, whose contents are lost.
+  void createBuffer(int32_t buffer, uint64_t size) { add("buffer", buffer, roundUp(size, kAlignment)); }
+  void createProgram(int32_t program, const wgsl::Translation& translation);
+  /// A buffer or a program.
+  void release(int32_t number) noexcept;
+
+  /// `source` must keep its contents until the host has carried out the commands.
+  void write(Place to, const std::byte* source, size_t size);
+  /// This keeps `source` alive for that long.
+  void write(Place to, const Tensor& source);
+  /// `output` is the position among the caller's outputs, or -1.
+  void read(Place from, std::byte* destination, size_t size, int64_t output = -1, DType type = DType::Uint8);
+  void copy(Place to, Place from, size_t size);
+  void clear(Place place, size_t size);
+  /// `seconds`, if not null, gets the time of each dispatch.
+  void run(int32_t program, const double* seconds);
+
+  /// WebGPU does writes before all of the commands that are submitted with them. A write to memory that was used in
+  /// this batch must therefore start a new one.
+  uint64_t batch() const { return batch_; }
+  void startBatch();
+
+  /// Hands over the commands so far, as an array. The host has carried out those from before.
+  std::string take();
+
+ private:
+  template <class... Parts>
+  void add(std::string_view name, const Parts&... parts) {
+    addCommand(name, {parts...});
+  }
+  void addCommand(std::string_view name, std::initializer_list<TextPart> parts);
+
+  std::string json_;
+  std::vector<Tensor> sources_;
+  std::vector<Tensor> takenSources_;
+  int32_t lastNumber_ = kScratchBuffer;
+  uint64_t batch_ = 1;
+};
+
+}  // namespace gradlet::gpu

@@ -1,0 +1,76 @@
+// Gather and its adjoint.
+#include "wgsl/kernels.h"
+#include "wgsl/scalars.h"
+
+namespace gradlet::wgsl {
+namespace {
+
+/// Gives each thread `lanes` elements of [outer, count, inner], of which `slab`, `row` and `column` are the first.
+void forEachOfRows(Shader& shader, const plan::Indexing& step, int64_t lanes) {
+  shader.forEachIndex(step.outer * step.count * step.inner / lanes);
+  shader.line(filledIn(R"(let position = index * $0;
+let column = position % $1;
+let row = position / $1 % $2;
+let slab = position / $1 / $2;)",
+                       std::array{word(lanes), word(step.inner), word(step.count)}));
+}
+
+std::string elementOf(const plan::Indexing& step, int64_t rows, std::string_view row) {
+  return text("(slab * ", word(rows), " + ", row, ") * ", word(step.inner), " + column");
+}
+
+void addFill(Target& target, const plan::Scatter& step) {
+  const int64_t count = step.outer * step.size * step.inner;
+  Shader shader(target.placer);
+  const Region table = shader.output(step.table, step.type);
+  const bool isByFours = step.type == DType::Float32 && table.isAligned && count % 4 == 0;
+  const std::string low = word(step.identityBytes);
+  shader.forEachIndex(isByFours ? count / 4 : count);
+  if (isByFours) {
+    shader.storeFour(table, "index * 4u", text("vec4f(floatOf(", low, "))"));
+  } else {
+    shader.storeBits(table, "index",
+                     sizeOf(step.type) == 8 ? text("vec2u(", low, ", ", word(step.identityBytes >> 32), ")") : low);
+  }
+  target.addEach(shader, isByFours ? count / 4 : count);
+}
+
+}  // namespace
+
+void addKernel(Target& target, const plan::Gather& step) {
+  Shader shader(target.placer);
+  const Region table = shader.input(step.table, step.type);
+  const Region rows = shader.output(step.rows, step.type);
+  const int64_t lanes = step.type == DType::Float32 && table.isAligned && rows.isAligned && step.inner % 4 == 0 ? 4 : 1;
+  forEachOfRows(shader, step, lanes);
+  const std::string source =
+      elementOf(step, step.size, shader.load(shader.input(step.indices, DType::Int64), "row") + ".x");
+  if (lanes == 4) {
+    shader.storeFour(rows, "position", shader.loadFour(table, source));
+  } else {
+    shader.storeBits(rows, "position", shader.loadBits(table, source));
+  }
+  target.addEach(shader, step.outer * step.count * step.inner / lanes);
+}
+
+/// There are no atomics for floats, and their order would vary. So the rows are sorted by index, and the thread at the
+/// first of each run of equal indices combines that run, in the order that the CPU does.
+void addKernel(Target& target, const plan::Scatter& step) {
+  addFill(target, step);
+  Shader shader(target.placer);
+  const Region order = shader.input(addSort(target, {DType::Int64, step.indices, 1, step.count, false}), DType::Uint32);
+  const Region table = shader.output(step.table, step.type);
+  shader.line("fn indexAt(rank: u32) -> u32 { return ",
+              shader.load(shader.input(step.indices, DType::Int64), shader.loadBits(order, "rank")), ".x; }");
+  forEachOfRows(shader, step, 1);
+  shader.line(
+      "let chosen = indexAt(row);\nif (row > 0u && indexAt(row - 1u) == chosen) { return; }\nlet place = ",
+      elementOf(step, step.size, "chosen"), ";\nvar result = ", shader.load(table, "place"),
+      ";\nfor (var rank = row; rank < ", word(step.count), " && indexAt(rank) == chosen; rank++) {\nlet term = ",
+      shader.load(shader.input(step.rows, step.type), elementOf(step, step.count, shader.loadBits(order, "rank"))),
+      ";\nresult = ", apply(step.op, step.type, step.type, std::array<std::string, 2>{"result", "term"}), ";\n}");
+  shader.store(table, "place", "result");
+  target.addEach(shader, step.outer * step.count * step.inner);
+}
+
+}  // namespace gradlet::wgsl
