@@ -11,10 +11,19 @@ const IMPORTS = {
 };
 const PAGE = `<!doctype html><script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`;
 
-export function launchChromium(): Promise<Browser> {
+/** Without a GPU, this flag gives Chromium's software adapter, SwiftShader. */
+export const WEBGPU_FLAGS = ['--enable-unsafe-webgpu'];
+
+export function launchChromium(flags: readonly string[] = []): Promise<Browser> {
   return chromium.launch({
     executablePath: process.env.GRADLET_CHROMIUM,
-    args: ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--no-first-run'],
+    args: [
+      '--disable-background-networking',
+      '--disable-component-update',
+      '--disable-sync',
+      '--no-first-run',
+      ...flags,
+    ],
   });
 }
 

@@ -48,7 +48,7 @@ async function runVitest(folder: string, env: Record<string, string> = {}): Prom
   return tally(counts.numPassedTests ?? 0, counts.numFailedTests ?? 0, endedWell);
 }
 
-const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> = {
+const suites: Record<string, { about: string; isOptional?: boolean; run(): Tally | Promise<Tally> }> = {
   cpp: {
     about: 'gradients, kernels, the compiler, file formats and the C ABI, natively on each instruction set',
     run: () => runDoctest(join(buildTargets('native', ['gradlet_tests']), 'gradlet_tests')),
@@ -97,6 +97,22 @@ const suites: Record<string, { about: string; run(): Tally | Promise<Tally> }> =
       return runVitest('browser');
     },
   },
+  webgpu: {
+    about: 'WebGPU against WebAssembly, in Chromium',
+    run() {
+      installBrowser('chromium');
+      return runVitest('webgpu');
+    },
+  },
+  'webgpu-onnx': {
+    about: "the onnx package's operator cases on WebGPU; only when named, as it is slow without a GPU",
+    isOptional: true,
+    run() {
+      installBrowser('chromium');
+      run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
+      return runVitest('webgpu-onnx');
+    },
+  },
   bundlers: {
     about: 'the packed package through Vite, webpack and a script tag, in Chromium and Firefox',
     run() {
@@ -136,19 +152,20 @@ async function runSuite(name: string): Promise<Tally> {
 
 export async function runTests(asked: readonly string[]): Promise<void> {
   if (asked.some((name) => !Object.hasOwn(suites, name))) {
-    const list = Object.entries(suites).map(([name, { about }]) => `  ${name.padEnd(10)}${about}`);
+    const list = Object.entries(suites).map(([name, { about }]) => `  ${name.padEnd(13)}${about}`);
     if (!asked.includes('--list'))
       throw new DevError(`There is no such suite. These are the suites:\n${list.join('\n')}`);
     console.log(list.join('\n'));
     return;
   }
+  const usual = Object.keys(suites).filter((name) => !suites[name]?.isOptional);
   const results = new Map<string, Tally>();
-  for (const name of asked.length > 0 ? asked : Object.keys(suites)) results.set(name, await runSuite(name));
+  for (const name of asked.length > 0 ? asked : usual) results.set(name, await runSuite(name));
 
   console.log();
   const total = { passed: 0, failed: 0 };
   for (const [name, { passed, failed }] of results) {
-    console.log(`${name.padEnd(10)}${passed + failed === 0 ? 'skipped' : `${passed} of ${passed + failed}`}`);
+    console.log(`${name.padEnd(13)}${passed + failed === 0 ? 'skipped' : `${passed} of ${passed + failed}`}`);
     total.passed += passed;
     total.failed += failed;
   }

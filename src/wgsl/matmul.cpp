@@ -59,14 +59,13 @@ bool defineBlock(Shader& shader, std::string_view name, const plan::Matrices& ma
               ");\nlet hasStep = steps < vec4u(", word(lengthOf(matrices.depth)), ");\nlet lineAt = vec4u(",
               offsetIn(matrices.lines, "lines"), ") + ", offsetIn(matrices.batch, "batch"), ";\nlet stepAt = vec4u(",
               offsetIn(matrices.depth, "steps"), ");\nvar block = mat4x4f();");
-  for (int step = 0; step < (byDepth ? 1 : 4); ++step) {
-    for (int line = 0; line < (byLines ? 1 : 4); ++line) {
-      const std::string index = text("lineAt[", line, "] + stepAt[", step, "]");
-      const std::string loaded = byLines || byDepth ? text(line + step, "] = ", shader.loadFour(region, index))
-                                                    : text(step, "][", line, "] = ", shader.load(region, index));
-      shader.line("if (hasLine[", line, "] && hasStep[", step, "]) { block[", loaded, "; }");
-    }
-  }
+  // A GPU's compiler unrolls these loops. Unrolled here, they would take a software renderer seconds to compile.
+  const std::string index = "lineAt[j] + stepAt[i]";
+  shader.line("for (var i = 0u; i < ", byDepth ? "1u" : "4u", "; i++) {\nfor (var j = 0u; j < ", byLines ? "1u" : "4u",
+              "; j++) {\nif (hasLine[j] && hasStep[i]) { ",
+              byLines || byDepth ? "block[i + j] = " + shader.loadFour(region, index)
+                                 : "block[i][j] = " + shader.load(region, index),
+              "; }\n}\n}");
   shader.line(byDepth ? "return transpose(block);\n}" : "return block;\n}");
   return !matrices.depth.empty() && matrices.depth.back().stride == 1;
 }
@@ -79,10 +78,7 @@ void emitSliceLoad(Shader& shader, std::string_view name, int64_t quads, bool ru
                                          : "let quad = number % $1;\nlet k = number / $1 * 4u;",
                             R"(
 let block = $0(batch, $0Start + quad * 4u, start + k);
-$0s[k * $1 + quad] = block[0];
-$0s[(k + 1u) * $1 + quad] = block[1];
-$0s[(k + 2u) * $1 + quad] = block[2];
-$0s[(k + 3u) * $1 + quad] = block[3];
+for (var i = 0u; i < 4u; i++) { $0s[(k + i) * $1 + quad] = block[i]; }
 })"),
                        parts));
 }

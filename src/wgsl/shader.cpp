@@ -137,19 +137,20 @@ void Shader::beginMain() {
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
         @builtin(local_invocation_index) thread: u32) {
 let group = id.x + grid.x * (id.y + grid.y * id.z);
-if (group >= WORKGROUPS)",
+if (group >= parameters[0][0])",
        writesStatus ? "" : " || status.x != 0u", ") { return; }");
 }
 
 void Shader::forEachIndex(int64_t count) {
   beginMain();
-  line("let index = group * ", word(kThreads), " + thread;\nif (index >= ", word(count), ") { return; }");
+  line("let index = group * ", word(kThreads), " + thread;\nif (index >= ", parameter(static_cast<uint32_t>(count)),
+       ") { return; }");
 }
 
-std::string Shader::source(int64_t workgroups) const {
+std::string Shader::source() const {
   std::string source = text(
-      "const WORKGROUPS = ", word(workgroups), ";\n@group(0) @binding(0) var<uniform> parameters: array<vec4u, ",
-      divideRoundingUp<size_t>(parameters_.size(), 4), ">;\n@group(0) @binding(1) ",
+      "@group(0) @binding(0) var<uniform> parameters: array<vec4u, ", divideRoundingUp<size_t>(parameters_.size(), 4),
+      ">;\n@group(0) @binding(1) ",
       writesStatus ? "var<storage, read_write> status: array<atomic<u32>, 4>;\n" : "var<uniform> status: vec4u;\n");
   for (size_t i = 0; i < bindings_.size(); ++i) {
     const Binding& binding = bindings_[i];
@@ -160,6 +161,12 @@ std::string Shader::source(int64_t workgroups) const {
     if (binding.hasFours && !isByFours) source += filledIn(kFoursFromWords, number);
   }
   return text(source, code_, "}\n");
+}
+
+std::vector<uint32_t> Shader::parameters(int64_t workgroups) const {
+  std::vector<uint32_t> all = parameters_;
+  all[0] = static_cast<uint32_t>(workgroups);
+  return all;
 }
 
 std::vector<int32_t> Shader::buffers() const {

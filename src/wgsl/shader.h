@@ -61,9 +61,9 @@ class Shader {
   /// The same, with one thread for each `index` below `count`.
   void forEachIndex(int64_t count);
 
-  std::string source(int64_t workgroups) const;
+  std::string source() const;
   std::vector<int32_t> buffers() const;
-  const std::vector<uint32_t>& parameters() const { return parameters_; }
+  std::vector<uint32_t> parameters(int64_t workgroups) const;
 
   /// Then `status` is an array of atomics, and the shader runs even after a failure.
   bool writesStatus = false;
@@ -84,7 +84,7 @@ class Shader {
 
   Placer placer_;
   std::vector<Binding> bindings_;
-  std::vector<uint32_t> parameters_;
+  std::vector<uint32_t> parameters_{0};  // the first is the number of workgroups
   std::string code_;
 };
 

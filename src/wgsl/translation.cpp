@@ -32,10 +32,10 @@ plan::Location Target::scratch(uint64_t size) {
 }
 
 void Target::add(const Shader& shader, int64_t workgroups) {
-  const auto [known, isNew] = sourceNumbers.emplace(shader.source(workgroups), translation.sources.size());
+  const auto [known, isNew] = sourceNumbers.emplace(shader.source(), translation.sources.size());
   if (isNew) translation.sources.push_back(withLibrary(known->first));
   translation.dispatches.push_back({known->second, gridOf(workgroups, limits.workgroupsPerAxis), shader.buffers(),
-                                    shader.parameters(), shader.writesStatus, step});
+                                    shader.parameters(workgroups), shader.writesStatus, step});
 }
 
 std::optional<Translation> translate(const plan::Plan& plan, const Limits& limits, Placer placer) {

@@ -1,0 +1,309 @@
+// Each kernel against the CPU's, around the edges of its tiles.
+import { InferenceSession, Tensor, TrainingSession } from 'gradlet';
+import { describe, expect, test } from 'vitest';
+import {
+  expectClose,
+  expectSameTensors,
+  floats,
+  gradientsOn,
+  ints,
+  onnxModel,
+  randomFloats,
+  randomIndices,
+  seededRandom,
+} from '../support/index.ts';
+import { gpuPage } from './remote.ts';
+
+const gpu = gpuPage();
+const random = seededRandom(5);
+const noise = (...dims) => randomFloats(random, dims);
+const constant = (tensor) => ({ constant: tensor });
+
+/** Each case is `[op, inputs, attributes?, outputCount?]`. An input is a tensor to feed, a constant, or a case. */
+function modelOf(cases, opset = 21) {
+  const [nodes, feeds, initializers] = [[], {}, {}];
+  let count = 0;
+  function add(item) {
+    const name = `v${count++}`;
+    if (item.constant) initializers[name] = item.constant;
+    else if (!Array.isArray(item)) feeds[name] = item;
+    if (!Array.isArray(item)) return [name];
+    const [op, inputs, attributes = {}, outputCount = 1] = item;
+    const outputs = Array.from({ length: outputCount }, (_, index) => `${name} ${op} ${index}`);
+    nodes.push([op, inputs.map((input) => add(input)[0]), outputs, attributes]);
+    return outputs;
+  }
+  const outputs = Object.fromEntries(cases.flatMap(add).map((name) => [name, {}]));
+  const inputs = Object.fromEntries(Object.entries(feeds).map(([name, { type, dims }]) => [name, { type, dims }]));
+  return { model: onnxModel({ opset, nodes, inputs, outputs, initializers }), feeds };
+}
+
+async function expectSameOnBoth(cases, absolute = 2e-5, relative = 2e-5) {
+  const { model, feeds } = modelOf(cases);
+  const session = await gpu.inference(model);
+  const [actual, expected] = [await session.run(feeds), await (await InferenceSession.create(model)).run(feeds)];
+  await session.release();
+  for (const [name, { type, dims, data }] of Object.entries(expected)) {
+    expect.soft([actual[name].type, actual[name].dims], name).toEqual([type, dims]);
+    if (type.startsWith('float'))
+      expect.soft(() => expectClose(actual[name].data, data, absolute, relative), name).not.toThrow();
+    else expect.soft(actual[name].data, name).toEqual(data);
+  }
+}
+
+/** The case's constants of float32 are trained. */
+async function expectSameGradients(item) {
+  const { model, feeds } = modelOf([item]);
+  const [output] = Object.values(await (await InferenceSession.create(model)).run(feeds));
+  const batch = { ...feeds, target: noise(...output.dims) };
+  const session = await gpu.fromModel(model, { loss: 'mse' });
+  const expected = await gradientsOn(await TrainingSession.fromModel(model, { loss: 'mse' }), batch);
+  expectSameTensors(await gradientsOn(session, batch), expected, 2e-6, 2e-4);
+  await session.release();
+}
+
+describe('element-wise work', () => {
+  const special = [
+    Number.NaN,
+    Infinity,
+    -Infinity,
+    0,
+    1,
+    -1,
+    0.5,
+    -2.5,
+    3.5,
+    1e-6,
+    -1e-3,
+    0.99,
+    1.001,
+    30,
+    -45,
+    100,
+    -100,
+  ];
+  const values = floats([...special, ...randomFloats(random, [47], -9, 9).data]);
+
+  test('functions of one float, special values included', () =>
+    expectSameOnBoth(
+      [
+        ...'Neg Abs Floor Ceil Round Sign Relu Sqrt Reciprocal Exp Log Tanh Sigmoid Erf Softplus Elu Sin Cos Tan'.split(
+          ' ',
+        ),
+        ...'Sinh Cosh Asin Acos Atan Asinh Acosh Atanh Gelu HardSigmoid IsNaN IsInf'.split(' '),
+      ]
+        .map((op) => [op, [values]])
+        .concat([['Gelu', [values], { approximate: 'tanh' }]]),
+      1e-6,
+    ));
+
+  test('functions of two floats', () => {
+    const [column, row] = [floats(special, [special.length, 1]), floats([...special, 2, -3, 7])];
+    const ops = 'Add Sub Mul Div Pow Min Max Equal Less LessOrEqual'.split(' ');
+    return expectSameOnBoth(
+      [...ops.map((op) => [op, [column, row]]), ['Mod', [column, row], { fmod: 1 }]],
+      1e-30,
+      5e-5,
+    );
+  });
+
+  test.each(['int64', 'uint64', 'int32', 'uint16', 'int8'])('arithmetic on %s is exact', (type) => {
+    const numbers = [0n, 1n, -1n, 2n, 7n, -13n, 33n, 64n, 2n ** 31n, 2n ** 32n + 5n, -(2n ** 40n) - 3n, 2n ** 63n - 1n];
+    const data = type.endsWith('64') ? numbers : numbers.map((number) => Number(BigInt.asIntN(32, number)));
+    const [column, row] = [new Tensor(type, data, [data.length, 1]), new Tensor(type, data)];
+    const ops = 'Add Sub Mul Div Mod Pow Min Max Equal Less LessOrEqual BitwiseAnd BitwiseOr BitwiseXor'.split(' ');
+    const shifts = type.startsWith('u')
+      ? ['LEFT', 'RIGHT'].map((direction) => ['BitShift', [column, row], { direction }])
+      : [];
+    return expectSameOnBoth([
+      ...ops.map((op) => [op, [column, row]]),
+      ...shifts,
+      ['Abs', [row]],
+      ['Cast', [row], { to: 1 }],
+    ]);
+  });
+
+  test('casts round and wrap alike, and narrow results leave their neighbours alone', () => {
+    const wide = floats([...values.data, 65520, 1e10, -3e9, 1e30, 6e-8, 449, 2049], [71]);
+    const through = (to, back) => ['Cast', [['Cast', [wide], { to }]], { to: back }];
+    const direct = [2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13].flatMap((to) =>
+      [wide, values].map((x) => ['Cast', [x], { to }]),
+    );
+    const stored = [
+      [
+        'Cast',
+        [
+          new Tensor(
+            'float64',
+            Array.from(wide.data, (x) => x * 1.1),
+          ),
+        ],
+        { to: 1 },
+      ],
+    ];
+    const narrow = [...[16, 17, 18, 19, 20].map((to) => through(to, 1)), through(21, 6), through(22, 6)];
+    return expectSameOnBoth([...direct, ...stored, ...narrow], 0, 0);
+  });
+
+  test('strided reads and writes', () =>
+    expectSameOnBoth([
+      ...[1, 127, 129, 508, 516].map((size) => ['Add', [noise(size), noise(1)]]),
+      ['Transpose', [noise(4, 6, 8)], { perm: [2, 0, 1] }],
+      ['Slice', [noise(5, 12), ...[[-1], [-99], [1], [-1]].map((list) => constant(ints(list)))]],
+      ['Pad', [noise(3, 8), constant(ints([1, 3, 2, 1]))]],
+      [
+        'Concat',
+        [
+          ['Less', [noise(3, 5), noise(5)]],
+          ['Less', [noise(3, 8), noise(8)]],
+        ],
+        { axis: 1 },
+      ],
+    ]));
+
+  test('random numbers are the same', () =>
+    expectSameOnBoth([['RandomUniformLike', [noise(3, 44)], { seed: { float: 7 } }]], 0, 0));
+});
+
+describe('reductions', () => {
+  const reduce = (op, x, axis) => [op, [x, constant(ints([axis]))]];
+
+  test('of rows', () =>
+    expectSameOnBoth(
+      [2, 9, 16, 65, 1024, 1031].flatMap((length) => [
+        reduce('ReduceSum', noise(length < 100 ? 129 : 3, length), 1),
+        reduce('ReduceMax', noise(5, length), 1),
+      ]),
+      1e-4,
+    ));
+
+  test('of columns, of everything, and of other types', () =>
+    expectSameOnBoth(
+      [
+        ...[
+          [2, 3, 5],
+          [3, 130, 4],
+          [1, 67, 36],
+          [2, 9, 131],
+        ].map((dims) => reduce('ReduceSum', noise(...dims), 1)),
+        reduce('ReduceSum', noise(40000), 0),
+        reduce('ReduceSum', noise(4096, 12), 0),
+        reduce('ReduceProd', noise(6, 7), 0),
+        reduce('ReduceMin', floats([1, Number.NaN, 3, Infinity, -Infinity, 0], [3, 2]), 0),
+        ...['ReduceSum', 'ReduceMin', 'ReduceMax'].map((op) => reduce(op, randomIndices(random, [3, 70], 2 ** 40), 1)),
+        reduce('ReduceMax', ['Less', [noise(9, 3), noise(3)]], 1),
+      ],
+      5e-4,
+    ));
+
+  test.each([
+    ['softmax', (x) => ['Softmax', [x]]],
+    ['layer normalisation', (x) => ['LayerNormalization', [x, constant(noise(x.dims[1])), constant(noise(x.dims[1]))]]],
+  ])('a %s is one dispatch', async (_, make) => {
+    for (const dims of [
+      [70, 12],
+      [3, 1027],
+    ]) {
+      expect((await gpu.traffic(() => expectSameOnBoth([make(noise(...dims))]))).dispatches).toBe(1);
+    }
+  });
+
+  test('steps that read other rows are not fused with them', () => {
+    const sums = reduce('ReduceSum', noise(200, 200), 1);
+    return expectSameOnBoth([['Sub', [noise(200, 200), ['Transpose', [sums]]]]], 1e-4);
+  });
+});
+
+describe('matrix products', () => {
+  test.each([
+    [1, 5, 131],
+    [130, 300, 1],
+    [2, 1, 2],
+    [7, 15, 5],
+    [64, 16, 64],
+    [65, 17, 63],
+    [68, 36, 68],
+    [129, 8, 12],
+    [9, 777, 6],
+  ])('of %i by %i by %i, with an epilogue', (rows, depth, columns) =>
+    expectSameOnBoth(
+      [
+        ['Relu', [['Gemm', [noise(rows, depth), noise(depth, columns), noise(columns)]]]],
+        ['Gemm', [noise(depth, rows), noise(columns, depth)], { transA: 1, transB: 1 }],
+      ],
+      1e-4,
+    ),
+  );
+
+  test('in batches, with broadcasting', () => expectSameOnBoth([['MatMul', [noise(2, 3, 5, 8), noise(3, 8, 12)]]]));
+
+  test.each([
+    ['strided and padded', [2, 3, 9, 7], [5, 3, 3, 2], { strides: [2, 1], pads: [1, 0, 1, 1] }],
+    ['grouped', [1, 8, 5, 5], [8, 4, 2, 2], { group: 2 }],
+    ['depthwise', [3, 8, 12, 12], [8, 1, 3, 3], { group: 8, pads: [1, 1, 1, 1] }],
+  ])('a %s convolution and its gradients', (_, image, filters, attributes) =>
+    expectSameGradients([
+      'Conv',
+      [['Mul', [noise(...image), constant(noise(...image))]], constant(noise(...filters))],
+      attributes,
+    ]),
+  );
+});
+
+describe('indexing', () => {
+  test('gathers rows and elements of each width', () =>
+    expectSameOnBoth([
+      ['Gather', [noise(9, 8), randomIndices(random, [70], 9)]],
+      ['Gather', [noise(2, 9, 3), ints([-1, 0, 4])], { axis: 1 }],
+      ['Gather', [randomIndices(random, [9], 2 ** 50), randomIndices(random, [130], 9)]],
+      ['Gather', [new Tensor('uint8', [5, 6, 7]), randomIndices(random, [11], 3)]],
+    ]));
+
+  test.each([1, 2, 1023, 1025, 4100])('%i rows are scattered in the same order as on the CPU, bit for bit', (count) => {
+    const scatter = (reduction) => [
+      'ScatterND',
+      [noise(13, 3), randomIndices(random, [count, 1], 12), noise(count, 3)],
+      { reduction },
+    ];
+    return expectSameOnBoth((count === 1025 ? ['add', 'mul', 'max', 'none'] : ['add']).map(scatter), 1e-30, 0);
+  });
+
+  test('the top k keep the order of equal values', () => {
+    const coarse = (...dims) =>
+      floats(
+        noise(...dims).data.map((x) => (x > 0.99 ? Number.NaN : Math.round(9 * x))),
+        dims,
+      );
+    const top = (x, k, largest) => ['TopK', [x, constant(ints([k]))], { largest }, 2];
+    return expectSameOnBoth([
+      top(coarse(3, 7), 7, 1),
+      top(coarse(2, 1100), 40, 0),
+      top(randomIndices(random, [2, 33], 2 ** 40), 3, 1),
+      ['ArgMax', [coarse(130, 10)], { axis: 1 }],
+      ['ArgMin', [coarse(2, 1030)], { axis: 1 }],
+    ]);
+  });
+});
+
+describe('images', () => {
+  test.each([
+    [{ kernel_shape: [2, 2], strides: [2, 2] }],
+    [{ kernel_shape: [3, 2], strides: [2, 1], pads: [1, 1, 1, 0], dilations: [1, 2] }],
+  ])('max pooling %j and its gradient, with ties', (attributes) => {
+    const tied = floats(
+      noise(2, 5, 7, 6).data.map((x) => Math.round(2 * x)),
+      [2, 5, 7, 6],
+    );
+    return expectSameGradients(['MaxPool', [['Add', [constant(tied), floats([1], [])]]], attributes]);
+  });
+
+  test.each([32, 33])("Winograd's transforms on %i channels", async (channels) => {
+    const image = ['Mul', [noise(2, channels, 12, 12), constant(noise(2, channels, 12, 12))]];
+    const item = ['Conv', [image, constant(noise(32, channels, 3, 3))], { pads: [1, 1, 1, 1] }];
+    const { model, feeds } = modelOf([item]);
+    const profiled = await InferenceSession.create(model, { enableProfiling: true });
+    await profiled.run(feeds);
+    expect(JSON.stringify(await profiled.endProfiling())).toContain('winograd');
+    await expectSameGradients(item);
+  });
+});
