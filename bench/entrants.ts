@@ -12,7 +12,7 @@ import { openPage } from '../tools/browser.ts';
 import { python } from '../tools/install.ts';
 import { root } from '../tools/process.ts';
 import type * as InPage from './page.ts';
-import { DATA_FOLDER, type Workload } from './workloads.ts';
+import { DATA_FOLDER, type Hardware, type Workload } from './workloads.ts';
 
 export const NAMES = {
   peer: 'onnxruntime-web 1.19.2',
@@ -49,17 +49,17 @@ export async function enterPage(
   browser: Browser,
   contender: InPage.Contender,
   workload: Workload,
-  threads: number,
+  hardware: Hardware,
   settling = 0,
 ): Promise<PageEntrant> {
-  const page = await openPage(browser, threads > 1);
+  const page = await openPage(browser, hardware !== 'webgpu' && hardware > 1);
   // A new window keeps the browser busy for a moment, which is no part of an engine's start.
   await setTimeout(settling);
   const lines: string[] = [];
   page.on('console', (message) => lines.push(message.text()));
   const call = ((name, ...args) =>
     page.evaluate(`import('/build/bench/page.js').then((page) => page.${name}(...${JSON.stringify(args)}))`)) as Call;
-  const { losses, startup } = await call('prepare', contender, workload, threads);
+  const { losses, startup } = await call('prepare', contender, workload, hardware);
   return {
     contender,
     losses,

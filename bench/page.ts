@@ -1,7 +1,16 @@
 // The benchmark's code in the page.
 import type { ProfileEntry } from 'gradlet';
 import { type Form, type Opened, openSession } from './engines/sessions.ts';
-import { type Batch, DATA_FOLDER, type Engine, fetchBatches, type Step, type Workload } from './workloads.ts';
+import { type Traffic, trafficOf } from './gpu-traffic.ts';
+import {
+  type Batch,
+  DATA_FOLDER,
+  type Engine,
+  fetchBatches,
+  type Hardware,
+  type Step,
+  type Workload,
+} from './workloads.ts';
 
 export type Contender = Form | 'jax' | 'tfjs';
 
@@ -9,6 +18,7 @@ let opened: Opened | undefined;
 let step: Step;
 let batches: Batch[];
 let count = 0;
+let lastTraffic: Traffic | undefined;
 const stepOnNext = (): Promise<number> => step(batches[count++ % batches.length] as Batch);
 
 /** Every engine keeps its tensors in WebAssembly memories, which it makes or gets from an instance. */
@@ -41,21 +51,25 @@ export const memoryBytes = async (): Promise<number> =>
 export async function prepare(
   contender: Contender,
   workload: Workload,
-  threads: number,
+  hardware: Hardware,
 ): Promise<{ losses: number[]; startup: number }> {
   watchMemories();
   batches = await fetchBatches(workload);
   const start = performance.now();
   if (contender === 'jax' || contender === 'tfjs') {
     const path = `/build/bench/engines/${contender}.js`;
-    step = await ((await import(path)) as Engine).open(workload, threads);
+    step = await ((await import(path)) as Engine).open(workload, hardware);
   } else {
-    opened = await openSession(contender, workload, threads, { logSeverityLevel: contender === 'peer' ? 3 : 1 });
+    opened = await openSession(contender, workload, hardware, { logSeverityLevel: contender === 'peer' ? 3 : 1 });
     ({ step } = opened);
   }
   const first = await stepOnNext();
   const startup = performance.now() - start;
-  return { losses: [first, await stepOnNext(), await stepOnNext()], startup };
+  const losses = [first, await stepOnNext()];
+  const third = async (): Promise<unknown> => losses.push(await stepOnNext());
+  if (hardware === 'webgpu') lastTraffic = await trafficOf(third);
+  else await third();
+  return { losses, startup };
 }
 
 /** Milliseconds per step, over at least one step and `duration` milliseconds. */
@@ -64,6 +78,16 @@ export async function time(duration: number): Promise<number> {
   let steps = 0;
   for (; steps === 0 || performance.now() - start < duration; steps++) await stepOnNext();
   return (performance.now() - start) / steps;
+}
+
+/** Of the third step. */
+export const gpuTraffic = async (): Promise<Traffic | undefined> => lastTraffic;
+
+export async function adapter(): Promise<{ name: string; isSoftware: boolean } | undefined> {
+  const info = (await navigator.gpu?.requestAdapter({ powerPreference: 'high-performance' }))?.info;
+  if (info === undefined) return undefined;
+  const name = [info.vendor, info.architecture, info.device, info.description].filter(Boolean).join(' ');
+  return { name, isSoftware: info.isFallbackAdapter || /swiftshader|llvmpipe/i.test(name) };
 }
 
 export async function profile(duration: number): Promise<ProfileEntry[]> {

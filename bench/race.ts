@@ -1,7 +1,7 @@
 // Times the contenders on one workload, in turns.
 import type { Browser } from 'playwright-core';
 import { type Contender, type Entrant, enterPage, enterProcess, inTurns, median, NAMES } from './entrants.ts';
-import type { Workload } from './workloads.ts';
+import type { Hardware, Workload } from './workloads.ts';
 
 const ROUNDS = 15;
 const ROUND_MILLISECONDS = 120;
@@ -11,7 +11,7 @@ const FAR_BEHIND = 2.5;
 
 export interface Result {
   workload: string;
-  threads: number;
+  threads: Hardware;
   contender: Contender;
   /** Milliseconds per step. */
   median: number;
@@ -26,7 +26,7 @@ export interface Result {
 const isOurs = (contender: Contender): boolean => NAMES[contender].startsWith('gradlet');
 
 /** Engines add Adam's epsilon at different places, so after the first step they agree only roughly. */
-function requireSameLosses([first, ...others]: readonly Entrant[]): void {
+export function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   for (const { contender, losses } of others) {
     const agrees = (loss: number, step: number): boolean =>
       Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step === 0 ? 1e-4 : 0.1);
@@ -35,7 +35,7 @@ function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   }
 }
 
-async function race(entrants: readonly Entrant[], workload: Workload, threads: number): Promise<Result[]> {
+export async function race(entrants: readonly Entrant[], workload: Workload, threads: Hardware): Promise<Result[]> {
   requireSameLosses(entrants);
   const times = new Map<Entrant, number[]>();
   const megabytes = new Map<Entrant, number>();

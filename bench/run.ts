@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
 import type { Browser } from 'playwright-core';
-import { launchChromium, launchFirefox } from '../tools/browser.ts';
+import { launchChromium, launchFirefox, WEBGPU_FLAGS } from '../tools/browser.ts';
 import { root } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
 import { measureBlocking, measureQualities, measureScaling, measureStartup, type Quality } from './qualities.ts';
@@ -18,6 +18,7 @@ import {
   QUALITY_HEADER,
   RESULT_HEADER,
 } from './report.ts';
+import { GPU_FLAGS, measureWebGpu } from './webgpu.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
 
 const PARTS = ['browser', 'native', 'qualities'];
@@ -28,7 +29,12 @@ const deep = everyWorkload.pop() as Workload;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { profile: { type: 'boolean' }, firefox: { type: 'boolean' }, threads: { type: 'string', default: '1,2' } },
+  options: {
+    profile: { type: 'boolean' },
+    firefox: { type: 'boolean' },
+    webgpu: { type: 'boolean' },
+    threads: { type: 'string', default: '1,2' },
+  },
 });
 const workloadNames = everyWorkload.map(({ name }) => name);
 const unknown = positionals.find((name) => ![...workloadNames, ...PARTS].includes(name));
@@ -92,11 +98,14 @@ await build({
   outdir: output,
 });
 // Puppeteer has the same few methods that are used here.
-const browser = values.firefox ? ((await launchFirefox()) as unknown as Browser) : await launchChromium();
+const browser = values.firefox
+  ? ((await launchFirefox()) as unknown as Browser)
+  : await launchChromium(values.webgpu ? [...WEBGPU_FLAGS, ...GPU_FLAGS] : []);
 try {
   const machine = `${values.firefox ? '' : 'Chromium '}${await browser.version()} on ${cpus().length} x ${cpus()[0]?.model}`;
   console.log(machine);
-  await (values.profile ? showProfiles(browser) : measure(browser, machine));
+  if (values.webgpu) await measureWebGpu(browser, workloads, values.profile);
+  else await (values.profile ? showProfiles(browser) : measure(browser, machine));
 } finally {
   await browser.close();
 }

@@ -37,7 +37,10 @@ export async function fetchBatches({ name, inputType, inputShape, labelCount }: 
 /** Makes the feeds, trains on them, and returns the loss. */
 export type Step = (batch: Batch) => Promise<number>;
 
+/** A number of threads for WebAssembly, or else the GPU. */
+export type Hardware = number | 'webgpu';
+
 /** What each module in bench/engines exports. */
 export interface Engine {
-  open(workload: Workload, threads: number): Promise<Step>;
+  open(workload: Workload, hardware: Hardware): Promise<Step>;
 }

@@ -16,7 +16,8 @@ export async function runBench(args: readonly string[]): Promise<void> {
     run(python(), [script('prepare'), folder]);
     run(join(environment('generator'), 'bin/python'), [script('artifacts'), folder], { cwd: folder });
   });
-  await buildRuntime(['relaxed', 'relaxed-threads']);
-  buildTargets('native', ['native_bench']);
+  const isOnGpu = args.includes('--webgpu');
+  await buildRuntime(isOnGpu ? ['webgpu'] : ['relaxed', 'relaxed-threads']);
+  if (!isOnGpu) buildTargets('native', ['native_bench']);
   run('node', ['bench/run.ts', ...args]);
 }

@@ -11,7 +11,7 @@ import {
   tree,
   valueAndGrad,
 } from '@jax-js/jax';
-import type { Step, Workload } from '../workloads.ts';
+import type { Hardware, Step, Workload } from '../workloads.ts';
 import { asInt32, fetchWeights, logitsOf, type Ops, type Weights } from './networks.ts';
 
 /** Its own takes rows of an identity matrix, which for a real vocabulary does not fit in memory. */
@@ -47,9 +47,10 @@ const ops: Ops<JaxArray> = {
 type Arrays = Weights<JaxArray>;
 type State = [weights: Arrays, first: Arrays, second: Arrays];
 
-export async function open(workload: Workload): Promise<Step> {
-  await init('wasm');
-  defaultDevice('wasm');
+export async function open(workload: Workload, hardware: Hardware): Promise<Step> {
+  const device = hardware === 'webgpu' ? hardware : 'wasm';
+  await init(device);
+  defaultDevice(device);
   const lossOf = (weights: Arrays, input: JaxArray, labels: JaxArray): JaxArray => {
     const logits = logitsOf(ops, workload.network, weights, input);
     return oneHot(labels, logits.shape[1] ?? 0)
@@ -72,10 +73,9 @@ export async function open(workload: Workload): Promise<Step> {
 
   // Reading them back makes the transposed weights dense.
   const fetched = Object.entries(await fetchWeights(ops, workload, [0, 1, 2, 3]));
-  const each = (make: (value: JaxArray) => JaxArray): Arrays =>
-    Object.fromEntries(fetched.map(([name, value]) => [name, make(value)]));
-  const zeros = (): Arrays => each(({ shape }) => np.zeros(shape));
-  let state: State = [each((value) => np.array(value.ref.dataSync(), { shape: value.shape })), zeros(), zeros()];
+  const zeros = (): Arrays => Object.fromEntries(fetched.map(([name, { shape }]) => [name, np.zeros(shape)]));
+  let state: State = [{}, zeros(), zeros()];
+  for (const [name, value] of fetched) state[0][name] = np.array(await value.ref.data(), { shape: value.shape });
   let count = 0;
   return async ({ input, labels }) => {
     count++;

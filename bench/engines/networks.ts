@@ -15,7 +15,7 @@ export interface Ops<Value> {
   gelu(x: Value, usesTanh: boolean): Value;
   softmax(x: Value): Value;
   layerNorm(x: Value, scale: Value, bias: Value): Value;
-  /** Neither peer can differentiate a gather, so this is a product with one-hot rows. */
+  /** Where a peer cannot differentiate a gather, this is a product with one-hot rows. */
   embed(table: Value, tokens: Value): Value;
   /** The convolutions of the CNN, up to its first linear layer. */
   convolve(images: Value, layers: [filters: Value, bias: Value][]): Value;

@@ -1,6 +1,6 @@
 // gradlet and onnxruntime-web, which have the same interface.
 import type { TrainingSession } from 'gradlet';
-import { type Batch, DATA_FOLDER, type Step, sizeOf, type Workload } from '../workloads.ts';
+import { type Batch, DATA_FOLDER, type Hardware, type Step, sizeOf, type Workload } from '../workloads.ts';
 
 export type Library = typeof import('gradlet');
 export type Form = 'peer' | 'artifacts' | 'plain';
@@ -20,9 +20,11 @@ function feedsOf({ Tensor }: Library, workload: Workload, { input, labels }: Bat
   };
 }
 
-export async function openSession(form: Form, workload: Workload, threads: number, options = {}): Promise<Opened> {
+export async function openSession(form: Form, workload: Workload, hardware: Hardware, settings = {}): Promise<Opened> {
   const path = form === 'peer' ? '/tools/peers/node_modules/onnxruntime-web/dist/ort.training.wasm.min.mjs' : 'gradlet';
   const library: Library = await import(path);
+  const threads = hardware === 'webgpu' ? 1 : hardware;
+  const options = hardware === 'webgpu' ? { ...settings, executionProviders: [hardware] } : settings;
   library.env.wasm.numThreads = threads;
   const folder = `${DATA_FOLDER}/${workload.network}`;
   const artifacts = {

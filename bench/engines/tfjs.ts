@@ -1,8 +1,9 @@
-// TensorFlow.js on its wasm backend, with hand-written gradients where its own are slow or missing there.
+// TensorFlow.js. On its wasm backend it has hand-written gradients where its own are slow or missing.
 import { getThreadsCount, setThreadsCount, setWasmPaths } from '@tensorflow/tfjs-backend-wasm';
+import '@tensorflow/tfjs-backend-webgpu';
 import * as tf from '@tensorflow/tfjs-core';
 import '@tensorflow/tfjs-core/dist/register_all_gradients.js';
-import type { Step, Workload } from '../workloads.ts';
+import type { Hardware, Step, Workload } from '../workloads.ts';
 import { asInt32, fetchWeights, logitsOf, type Ops } from './networks.ts';
 
 type Gradients = (gradient: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => [ofA: () => tf.Tensor, ofB: () => tf.Tensor];
@@ -58,7 +59,18 @@ function filterGradient(images: tf.Tensor, gradient: tf.Tensor, shape: number[])
 const conv = (images: tf.Tensor, filters: tf.Tensor): tf.Tensor =>
   tf.conv2d(images as tf.Tensor4D, filters as tf.Tensor4D, 1, 'same');
 
-const ops: Ops<tf.Tensor> = {
+function convolveWith(
+  layer: (x: tf.Tensor, filters: tf.Tensor, isFirst: boolean) => tf.Tensor,
+): Ops<tf.Tensor>['convolve'] {
+  return (images, layers) => {
+    let x = tf.transpose(images, [0, 2, 3, 1]);
+    for (const [index, [filters, bias]] of layers.entries())
+      x = tf.maxPool(tf.relu(tf.add(layer(x, filters, index === 0), bias)) as tf.Tensor4D, 2, 2, 'valid');
+    return tf.reshape(tf.transpose(x, [0, 3, 1, 2]), [images.shape[0] ?? 0, -1]);
+  };
+}
+
+const wasmOps: Ops<tf.Tensor> = {
   shapeOf: (x) => x.shape,
   constant: (values, shape) => tf.tensor(values, shape),
   reshape: tf.reshape,
@@ -83,43 +95,57 @@ const ops: Ops<tf.Tensor> = {
     );
   },
   embed: (table, tokens) => matmul(tf.cast(tf.oneHot(tokens, table.shape[0] ?? 0), 'float32'), table, true),
-  convolve(images, layers) {
-    let x = tf.transpose(images, [0, 2, 3, 1]);
-    for (const [index, [filters, bias]] of layers.entries()) {
-      const input = x;
-      x = withGradients(
-        input,
-        filters,
-        index === 0,
-        () => conv(input, filters),
-        (gradient, left, right) => [
-          () => conv(gradient, tf.transpose(tf.reverse(right, [0, 1]), [0, 1, 3, 2])),
-          () => filterGradient(left, gradient, right.shape),
-        ],
-      );
-      x = tf.maxPool(tf.relu(tf.add(x, bias)) as tf.Tensor4D, 2, 2, 'valid');
-    }
-    return tf.reshape(tf.transpose(x, [0, 3, 1, 2]), [images.shape[0] ?? 0, -1]);
-  },
+  convolve: convolveWith((x, filters, isFirst) =>
+    withGradients(
+      x,
+      filters,
+      isFirst,
+      () => conv(x, filters),
+      (gradient, left, right) => [
+        () => conv(gradient, tf.transpose(tf.reverse(right, [0, 1]), [0, 1, 3, 2])),
+        () => filterGradient(left, gradient, right.shape),
+      ],
+    ),
+  ),
 };
 
-export async function open(workload: Workload, threads: number): Promise<Step> {
+const gpuOps: Ops<tf.Tensor> = {
+  ...wasmOps,
+  matmul: (a, b) => tf.matMul(a, b),
+  embed: (table, tokens) => tf.gather(table, tokens),
+  convolve: convolveWith(conv),
+};
+
+async function startBackend(hardware: Hardware): Promise<void> {
+  if (hardware === 'webgpu') {
+    if (!(await tf.setBackend(hardware))) throw new Error('It did not get the GPU.');
+    return;
+  }
   // It takes at most half of the cores that the browser reports.
-  Object.defineProperty(navigator, 'hardwareConcurrency', { value: 2 * threads });
+  Object.defineProperty(navigator, 'hardwareConcurrency', { value: 2 * hardware });
   setWasmPaths('/tools/peers/node_modules/@tensorflow/tfjs-backend-wasm/dist/');
-  setThreadsCount(threads);
+  setThreadsCount(hardware);
   await tf.setBackend('wasm');
-  if (getThreadsCount() !== threads) throw new Error(`It did not get ${threads} threads.`);
+  if (getThreadsCount() !== hardware) throw new Error(`It did not get ${hardware} threads.`);
+}
+
+export async function open(workload: Workload, hardware: Hardware): Promise<Step> {
+  await startBackend(hardware);
+  const ops = hardware === 'webgpu' ? gpuOps : wasmOps;
   const fetched = Object.entries(await fetchWeights(ops, workload, [2, 3, 1, 0]));
   const weights = Object.fromEntries(fetched.map(([name, value]) => [name, tf.variable(value)]));
   const optimizer = tf.train.adam(0.001, 0.9, 0.999, 1e-6);
-  return async ({ input, labels }) =>
-    tf.tidy(() => {
+  return async ({ input, labels }) => {
+    const loss = tf.tidy(() => {
       const x = tf.tensor(input instanceof BigInt64Array ? asInt32(input) : input, workload.inputShape);
       const lossOf = (): tf.Scalar => {
         const logits = logitsOf(ops, workload.network, weights, x);
         return tf.losses.softmaxCrossEntropy(tf.oneHot(asInt32(labels), logits.shape[1] ?? 0), logits);
       };
-      return optimizer.minimize(lossOf, true)?.dataSync()[0] ?? Number.NaN;
+      return optimizer.minimize(lossOf, true) as tf.Scalar;
     });
+    const [value = Number.NaN] = await loss.data();
+    loss.dispose();
+    return value;
+  };
 }

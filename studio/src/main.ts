@@ -8,7 +8,7 @@ import { offerPad, startPad } from './pad.ts';
 import { showResults } from './results.ts';
 import { Run } from './run.ts';
 import { forgetRun, loadCurves, loadRun, type SavedRun, saveRun } from './saved.ts';
-import { Setup } from './setup.ts';
+import { offerGpu, Setup } from './setup.ts';
 import { counted, explain, percent } from './words.ts';
 
 const setup = new Setup();
@@ -64,8 +64,11 @@ async function openRun(resumed: SavedRun | undefined): Promise<Run> {
   return new Run(session, ready, new Dashboard(resumed && (await loadCurves(resumed.id))), savedId);
 }
 
-const trainingStatus = (): string =>
-  `Training on ${counted(run?.examples.training.rows.length ?? 0, 'example')}, with ${counted(env.wasm.numThreads ?? 1, 'thread')}.`;
+function trainingStatus(): string {
+  const isOnGpu = run?.session.executionProvider === 'webgpu';
+  const means = isOnGpu ? 'the GPU' : counted(env.wasm.numThreads ?? 1, 'thread');
+  return `Training on ${counted(run?.examples.training.rows.length ?? 0, 'example')}, with ${means}.`;
+}
 
 async function conclude(ended: Run, outcome: string): Promise<void> {
   byId('pause').hidden = byId('stop').hidden = true;
@@ -173,4 +176,5 @@ onClick(
 
 new Dashboard();
 startPad();
+void offerGpu();
 inTurn(offerResume);

@@ -140,9 +140,11 @@ export async function openSession(
   outputs: number,
   loading: LoadOptions,
 ): Promise<TrainingSession> {
+  // A saved run may come back to a browser that has lost its GPU.
+  const options = { ...loading, executionProviders: [settings.device, 'wasm'] };
   const session = model.artifacts
-    ? await TrainingSession.create(model.artifacts, loading)
-    : await TrainingSession.fromModel(model.source, trainingOptions(model, settings, outputs), loading);
+    ? await TrainingSession.create(model.artifacts, options)
+    : await TrainingSession.fromModel(model.source, trainingOptions(model, settings, outputs), options);
   // A checkpoint brings a rate of its own.
   await session.setLearningRate(settings.learningRate);
   return session;

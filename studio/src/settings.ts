@@ -9,6 +9,7 @@ export interface Settings {
   /** `none`, `last` to replace the last linear layer, or the index of the output to read. */
   head: string;
   optimizer: 'adamw' | 'adam' | 'sgd';
+  device: 'wasm' | 'webgpu';
   normalisation: Normalisation;
   learningRate: number;
   batchSize: number;

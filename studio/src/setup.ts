@@ -32,6 +32,10 @@ function showField(name: keyof Settings, isShown: boolean): void {
   (field(name).parentElement as HTMLElement).hidden = !isShown;
 }
 
+export async function offerGpu(): Promise<void> {
+  showField('device', Boolean(await navigator.gpu?.requestAdapter().catch(() => null)));
+}
+
 function describeImages({ labels, skipped }: Images): string {
   const names = labels.classNames ?? [];
   const counts = names

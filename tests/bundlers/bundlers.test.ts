@@ -7,7 +7,16 @@ import { launchFirefox } from '../../tools/browser.ts';
 import { ISOLATION } from '../../tools/serve.ts';
 import { guideCode } from '../support/guides.ts';
 import { run } from '../support/install.ts';
-import { expectBuildTrains, expectTrainsEverywhere, host, ISOLATED, pageScript, useApp, WORKER } from './app.ts';
+import {
+  expectBuildTrains,
+  expectFindsWebGpu,
+  expectTrainsEverywhere,
+  host,
+  ISOLATED,
+  pageScript,
+  useApp,
+  WORKER,
+} from './app.ts';
 
 function sources(specifier) {
   const start = `import * as gradlet from '${specifier}';`;
@@ -49,7 +58,9 @@ describe.each([
     run(app.folder, { ...process.env, NODE_ENV: 'production' }, 'npx', 'vite', 'build', ...args);
 
   test('the dev server', async () => {
-    await expectTrainsEverywhere(app, await startDevServer(app.folder), 1);
+    const url = await startDevServer(app.folder);
+    await expectTrainsEverywhere(app, url, 1);
+    await expectFindsWebGpu(app, url, ['page', 'proxy']);
     await expectTrainsEverywhere(app, await startDevServer(app.folder, '--config=isolated.mjs'), 2);
   });
 

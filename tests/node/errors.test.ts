@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
-import { InferenceSession, Tensor, TrainingSession } from 'gradlet';
+import { InferenceSession, inspectModel, Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
   batchFor,
@@ -81,6 +81,33 @@ describe('files', () => {
   test('an opset from the future', async () => {
     const model = onnxModel({ nodes: [['Relu', ['x'], ['y']]], inputs: { x: {} }, outputs: { y: {} }, opset: 99 });
     await expectError(InferenceSession.create(model), 9, /opset 99/);
+  });
+
+  test.each([
+    [
+      'a cycle',
+      [
+        ['Add', ['x', 'y'], ['h']],
+        ['Relu', ['h'], ['y']],
+      ],
+      /has a cycle through '[hy]'/,
+    ],
+    ['a dangling name', [['Add', ['x', 'lost'], ['y']]], /reads 'lost', which nothing defines/],
+    ['an output from nowhere', [['Relu', ['x'], ['h']]], /nothing computes the output 'y'/],
+  ])('a graph with %s', async (_, nodes, message) => {
+    const model = onnxModel({ nodes, inputs: { x: { type: 'float32' } }, outputs: { y: {} } });
+    for (const open of [fromModel, InferenceSession.create]) await expectError(open(model), 10, message);
+  });
+
+  test('a layer whose weight has no name is no linear layer', async () => {
+    const initializers = { '': floats([1, 2], [1, 2]), scales: floats([1]) };
+    for (const node of [
+      ['MatMul', ['x', ''], ['y']],
+      ['ms.MatMulNBits', ['x', '', 'scales'], ['y'], { K: 16, N: 1 }],
+    ]) {
+      const model = onnxModel({ nodes: [node], initializers, inputs: { x: { type: 'float32' } }, outputs: { y: {} } });
+      expect((await inspectModel(model)).linearLayers).toEqual([]);
+    }
   });
 
   const table = (rows, columns) => floats(new Float32Array(rows * columns), [rows, columns]);

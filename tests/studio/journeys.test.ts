@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { InferenceSession, TrainingSession } from 'gradlet';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { launchChromium } from '../../tools/browser.ts';
+import { launchChromium, WEBGPU_FLAGS } from '../../tools/browser.ts';
 import { ISOLATION, serveFolder } from '../../tools/serve.ts';
 import { buildStudio } from '../../tools/studio.ts';
 import { expectClose, fixture, floats, inRepository } from '../support/index.ts';
@@ -21,8 +21,8 @@ afterAll(async () => {
 });
 
 /** Also checks that the page only ever reads its own files, and has no errors. */
-async function openStudio(width = 1280) {
-  const page = await browser.newPage({ viewport: { width, height: 900 } });
+async function openStudio(width = 1280, host = browser) {
+  const page = await host.newPage({ viewport: { width, height: 900 } });
   const faults = [];
   page.on('request', (request) => {
     if (request.method() !== 'GET' || !request.url().startsWith(served.url)) faults.push(request.url());
@@ -179,9 +179,21 @@ test.each(['points.npz', 'named.npz'])('artifacts train on %s', async (name) => 
   );
   await page.setInputFiles('#data-file', userFile(name));
   await expectText(page, '#arrays', /Array for labels/);
-  expect(await page.isHidden('[name=loss]')).toBe(true);
+  expect([await page.isHidden('[name=loss]'), await page.isHidden('[name=device]')]).toEqual([true, true]);
   expect(await train(page, { 'Learning rate': 0.03, Epochs: 20 })).toBeGreaterThan(85);
   expect(await page.textContent('#confusion')).toMatch(name === 'named.npz' ? /antbeecat/ : /012/);
+});
+
+test('the GPU is offered where there is one', async () => {
+  const withGpu = await launchChromium(WEBGPU_FLAGS);
+  onTestFinished(() => withGpu.close());
+  const page = await openStudio(1280, withGpu);
+  await page.setInputFiles('#model-files', fixture('mlp/model.onnx'));
+  await page.setInputFiles('#data-file', userFile('points.npz'));
+  await page.getByLabel('Train on').selectOption('webgpu');
+  const score = train(page, { 'Learning rate': 0.05, 'Batch size': 1000, Epochs: 40 });
+  await expectText(page, '#status', /with the GPU/);
+  expect(await score).toBeGreaterThan(80);
 });
 
 test('a regression trains only the ticked parameters, with SGD', async () => {

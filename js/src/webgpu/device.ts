@@ -22,7 +22,8 @@ function watched(device: GPUDevice): GPUDevice {
 
 async function requestDevice(flags: WebGpuFlags): Promise<GPUDevice> {
   const gpu = globalThis.navigator?.gpu;
-  const { powerPreference, forceFallbackAdapter } = flags;
+  // Training is what a laptop's stronger GPU is for.
+  const { powerPreference = 'high-performance', forceFallbackAdapter } = flags;
   if (!gpu && !flags.adapter) {
     throw new Error(
       globalThis.isSecureContext === false ? 'the page is not served over HTTPS' : 'there is no navigator.gpu',
