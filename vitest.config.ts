@@ -1,8 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const built = (name: string): string => fileURLToPath(new URL(`dist/${name}.mjs`, import.meta.url));
+
 export default defineConfig({
-  resolve: { alias: { gradlet: fileURLToPath(new URL('dist/gradlet.mjs', import.meta.url)) } },
+  resolve: { alias: { 'gradlet/federated': built('gradlet-federated'), gradlet: built('gradlet') } },
   test: {
     include: ['tests/**/*.test.ts'],
     setupFiles: ['tests/support/setup.ts'],

@@ -46,9 +46,29 @@ test.each([
   );
   for (const place of ['here', 'proxy']) expect(run(app, env, 'node', 'old.cjs', place)).toBe(`${simd}-threads 2\n`);
 
+  for (const [file, load, name] of [
+    ['node.cjs', 'require', 'onnxruntime-web'],
+    ['node.mjs', 'import', 'gradlet'],
+  ]) {
+    writeFileSync(
+      `${app}/${file}`,
+      `
+      Promise.all([${load}('${name}'), ${load}('${name}/federated')]).then(async ([{ GradletError }, { keepKey, publicKeyOf }]) => {
+        const isShared = await publicKeyOf('').catch((error) => error instanceof GradletError);
+        console.log(isShared, await publicKeyOf(await keepKey('key')));
+      });`,
+    );
+    expect(run(app, env, 'node', file)).toMatch(/^true ecdsa-sha2-nistp384 /);
+  }
+
   writeFileSync(
     `${app}/typed.mts`,
-    "import { TrainingSession } from 'gradlet';\n// @ts-expect-error\nawait TrainingSession.fromModel('m', { loss: 'other' });\n",
+    `
+    import { TrainingSession } from 'gradlet';
+    import { joinFederation } from 'gradlet/federated';
+    // @ts-expect-error
+    const session = await TrainingSession.fromModel('m', { loss: 'other' });
+    await joinFederation('/', session, { trainingData: [], onRound: ({ loss }) => loss.toFixed() });`,
   );
   const options = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
   expect(run(app, process.env, inRepository('node_modules/.bin/tsc'), ...options, 'typed.mts')).toBe('');

@@ -1,0 +1,13 @@
+// This is a file of its own so that the build of gradlet/federated can put the main entry in its place.
+
+/** A failure with a known cause. The call that threw it changed nothing, and the session is still usable. */
+export class GradletError extends Error {
+  override readonly name = 'GradletError';
+  /** One of ONNX Runtime's error codes. */
+  readonly code: number;
+
+  constructor(code: number, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
