@@ -1,5 +1,4 @@
 // Runs examples/federated: a SuperLink with a ServerApp, a proxy before it, a page, and any Node clients.
-import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -87,13 +86,15 @@ async function train(flower: Flower, { tabs, nodes, rounds, port, output }: Retu
 /** The package must have been built. */
 export async function runFederated(args: string[]): Promise<void> {
   const settings = readArguments(args);
-  const flower = new Flower();
-  const interruptions = ['SIGINT', 'SIGTERM', 'SIGHUP'].map(async (signal) => {
-    await once(process, signal);
-    throw new DevError('Stopped before the last round.');
+  const flower = new Flower({ detached: true });
+  const interruption = new Promise((_, reject) => {
+    // The listeners stay, so that a second Ctrl-C does not cut the stopping short.
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'])
+      process.on(signal, () => reject(new DevError('Stopped before the last round.')));
+    process.stdout.on('error', reject);
   });
   try {
-    await Promise.race([train(flower, settings), ...interruptions]);
+    await Promise.race([train(flower, settings), interruption]);
   } finally {
     await flower.stop();
   }

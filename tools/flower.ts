@@ -10,8 +10,14 @@ export class Flower {
   readonly #programs = join(environment('flower'), 'bin');
   readonly folder = mkdtempSync(join(tmpdir(), 'gradlet-flower-'));
   readonly #services: Service[] = [];
+  readonly #defaults: ServiceOptions;
   #port = 0;
   #isStopped = false;
+
+  /** `defaults` apply to every program. */
+  constructor(defaults: ServiceOptions = {}) {
+    this.#defaults = defaults;
+  }
 
   /** The SuperLink's host and port. */
   get address(): string {
@@ -33,7 +39,7 @@ export class Flower {
       no_proxy: '127.0.0.1,localhost',
       ...options.env,
     };
-    const service = new Service(command, args, { ...options, env });
+    const service = new Service(command, args, { ...this.#defaults, ...options, env });
     this.#services.push(service);
     return service;
   }

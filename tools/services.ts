@@ -39,6 +39,8 @@ export interface ServiceOptions {
   env?: Record<string, string>;
   /** Shows the program's output as it comes. Otherwise only a failure shows the end of it. */
   isShown?: boolean;
+  /** Keeps the terminal's signals from it. A program that they end first leaves helpers that `stop` cannot find. */
+  detached?: boolean;
 }
 
 export class Service {
@@ -48,9 +50,10 @@ export class Service {
   #output = '';
   #isStopped = false;
 
-  constructor(command: string, args: readonly string[], { env, isShown }: ServiceOptions = {}) {
+  constructor(command: string, args: readonly string[], { env, isShown, detached }: ServiceOptions = {}) {
     this.#process = spawn(command, args, {
       cwd: root,
+      detached,
       env: { ...process.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],
     });

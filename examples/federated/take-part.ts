@@ -17,8 +17,6 @@ export async function takePart(
   await joinFederation(site, session, {
     trainingData,
     evaluationData,
-    heartbeatSeconds: 15,
-    pollSeconds: 1,
     signal: leave.signal,
     onStatus,
     onRound(report) {

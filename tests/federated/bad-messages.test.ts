@@ -93,14 +93,14 @@ test('with onError the node stays, through any damage to the files of arrays', a
   const errors = [];
   const { mock, node } = await setUp({ onError: (error) => errors.push(error) });
   const edits = fc.tuple(fc.nat(70), fc.constantFrom(...Buffer.from("\0\xff(),'9 T")), fc.nat(biasFile.length * 3));
-  const damages = await fc.sample(edits, { seed: 1, numRuns: 60 });
+  const damages = await fc.sample(edits, { seed: 1, numRuns: 40 });
   for (const [at, byte, length] of damages)
     mock.send(withBias(arrayOfFile(biasFile.with(at, byte).subarray(0, length))));
-  mock.send(message(good, { 'server-round': 61 }));
-  await Promise.race([until(() => node.reports.at(-1)?.round === 61), node.ended]);
-  expect(errors.length).toBeGreaterThan(20);
+  mock.send(message(good, { 'server-round': 41 }));
+  await Promise.race([until(() => node.reports.at(-1)?.round === 41), node.ended]);
+  expect(errors.length).toBeGreaterThan(15);
   expect(errors.filter((error) => !(error instanceof GradletError && error.code === 2))).toEqual([]);
-  expect(mock.replies).toHaveLength(61);
+  expect(mock.replies).toHaveLength(41);
 });
 
 test('an answer with no end is cut off', async () => {

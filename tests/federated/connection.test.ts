@@ -29,6 +29,17 @@ test('a node joins under a path, with its headers, and leaves', async () => {
     expect([path, headers.authorization]).toEqual([expect.stringMatching(/^\/flower\/v1\/fleet\//), 'Bearer 1']);
 });
 
+test('arrays that the last message had are not fetched again', async () => {
+  const mock = await startMockServer();
+  const node = await join(mock.url, { evaluationData: trainingData });
+  mock.send(round, 'evaluate');
+  mock.send(message({ weight: array(weight), bias: array(bias) }, { 'server-round': 2 }));
+  await node.reported(2);
+  const pulled = mock.calls.flatMap(({ name, objectId }) => (name === 'pull-object' ? objectId : []));
+  // The second message adds its root, its dictionary and its configuration.
+  expect(pulled).toHaveLength(round.all.size + 3);
+});
+
 test('a kept key is not unregistered, and waits while the server counts it as online', async () => {
   const mock = await startMockServer();
   mock.handlers['register-node'] = failWith(412, { code: 23 });
@@ -44,7 +55,8 @@ test('every call of a round may fail once', async () => {
   const mock = await startMockServer();
   mock.once = {
     'register-node': [dropConnection],
-    'activate-node': [failWith(502)],
+    // The first of these took effect.
+    'activate-node': [failWith(502), failWith(412, { code: 2004 })],
     'pull-messages': [failWith(503)],
     'pull-object': [failWith(504), () => ({ isFound: true, isAvailable: false })],
     'confirm-message-received': [failWith(429)],
@@ -86,6 +98,7 @@ test.each([
 
 test.each([
   ['the run ends', 'push-messages', failWith(403, { code: 2007 }), 1],
+  ['the server stops waiting', 'push-messages', () => ({ objectsToPush: [] }), 1],
   ['the message expires', 'pull-object', () => ({ isFound: false }), 1],
   ['the server restarts', 'push-object', failWith(401), 2],
 ])('when %s in mid-round, the node takes the next round', async (_, call, handler, joins) => {

@@ -14,7 +14,10 @@ const newProfile = useChromium();
 
 async function startExample(...args) {
   const code = `await (await import('./tools/federated.ts')).runFederated(${JSON.stringify(['--port=0', ...args])})`;
-  const command = spawn(process.execPath, ['--input-type=module', '-e', code], { cwd: inRepository('') });
+  const command = spawn(process.execPath, ['--input-type=module', '-e', code], {
+    cwd: inRepository(''),
+    detached: true,
+  });
   const [exited, output] = [once(command, 'exit'), []];
   onTestFinished(() => command.kill() && exited);
   for (const stream of [command.stdout, command.stderr]) stream.on('data', (text) => output.push(text));
@@ -67,10 +70,12 @@ test('it plots the accuracy, ends with a trained model, and stops all that it st
 
 test('it stops all that it started when it is interrupted', async () => {
   const { command, exited, printed } = await startExample();
+  await printed(/Waiting for 2 node/);
   const started = familyOf(command.pid);
-  command.kill('SIGINT');
+  // A terminal signals the whole group.
+  process.kill(-command.pid, 'SIGINT');
   await exited;
   await printed(/Stopped before the last round/);
-  expect(started.length).toBeGreaterThanOrEqual(4);
+  expect(started.length).toBeGreaterThanOrEqual(6);
   await until(() => !started.some(isRunning));
 });

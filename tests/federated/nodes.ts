@@ -57,16 +57,14 @@ export function startNode(url, session, options) {
   return { session, reports, statuses, ended, leave, reported };
 }
 
-const mapTensors = (tensors, value) =>
+/** Applies `combine` to the matching elements of several sets of weights. */
+export const elementwise = (sets, combine) =>
   Object.fromEntries(
-    Object.entries(tensors).map(([name, { dims, data }]) => [
+    Object.entries(sets[0]).map(([name, { dims, data }]) => [
       name,
-      { dims, data: Array.from(data, (_, index) => value((other) => other[name].data[index])) },
+      { dims, data: Array.from(data, (_, index) => combine(...sets.map((set) => set[name].data[index]))) },
     ]),
   );
-
-/** Applies `combine` to the matching elements of several sets of weights. */
-export const elementwise = (sets, combine) => mapTensors(sets[0], (of) => combine(...sets.map(of)));
 
 export function weightedMean(reports) {
   const total = reports.reduce((sum, { examples }) => sum + examples, 0);

@@ -6,7 +6,15 @@ import { freePort } from '../../tools/services.ts';
 import { decodeBytes, decodeTensors, readCases } from '../oracle/cases.ts';
 import { dataset, openNoisy, rowsOf } from '../support/datasets.ts';
 import { guideCode } from '../support/guides.ts';
-import { expectSameTensors, floats, inRepository, ints, randomFloats, seededRandom } from '../support/index.ts';
+import {
+  expectSameTensors,
+  floats,
+  inRepository,
+  ints,
+  openFixture,
+  randomFloats,
+  seededRandom,
+} from '../support/index.ts';
 import { textModel, tokensWithLabels } from '../support/models.ts';
 import { elementwise, linearWeights, openLinear, SGD, startNode, until, weightedMean } from './nodes.ts';
 import { decodeArrays, encodeArrays, useSuperLink } from './superlink.ts';
@@ -126,6 +134,16 @@ test('a stock Python client takes part beside ours, and from the same data sends
     train_loss: expect.closeTo(other.metrics.train_loss, 5),
   });
   expectSameTensors(models[1], decodeArrays(one.arrays));
+});
+
+test("a session from ONNX Runtime's artifacts takes part, and keeps its properties", async () => {
+  const [session, alone, data] = [await openFixture('mlp'), await openFixture('mlp'), dataset(8)];
+  await session.setProperty('owner', 'me');
+  startNode(server.url, session, { trainingData: data });
+  const { models } = await server.run({ nodes: 1, arrays: encodeArrays(await alone.getParameters()) });
+  await alone.step(data);
+  expectSameTensors(models[1], await alone.getParameters());
+  expect(await session.getProperty('owner')).toBe('me');
 });
 
 test('only the adapters travel, from a server that starts with no arrays', async () => {

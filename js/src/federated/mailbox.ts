@@ -8,14 +8,14 @@ import { mapInLanes, nowInSeconds, pause } from './waiting.js';
 
 /** Flower's code for a reply that says that the client failed. */
 const CLIENT_FAILED = 2n;
-/** How often to look whether the ServerApp has got on with its part. */
-const GLANCE_SECONDS = 0.25;
-const LONGEST_GLANCE_SECONDS = 5;
 /** How long a ServerApp may take to upload an object. */
 const UPLOAD_SECONDS = 1800;
 /** How long it may take to collect a reply. It looks every 3 s. */
 const COLLECTION_SECONDS = 15;
 const PUSH_ATTEMPTS = 3;
+
+/** How long to wait before looking again whether the ServerApp has done its part. */
+const glanceAfter = (waitedSeconds: number): number => Math.min(0.25 + waitedSeconds / 2, 3);
 
 function replyMetadata(request: Metadata): Metadata {
   return {
@@ -32,6 +32,8 @@ function replyMetadata(request: Metadata): Metadata {
 
 export class Mailbox {
   readonly #membership: Membership;
+  /** Those of the last sound message. A round trains the weights that the round before evaluated. */
+  #latestObjects = new Map<string, Uint8Array>();
   #latestReply: { runId: bigint; objectId: string; sentAt: number } | undefined;
 
   constructor(membership: Membership) {
@@ -46,8 +48,16 @@ export class Mailbox {
     }
   }
 
-  read({ runId, messageId }: Metadata, maxBytes: number): Promise<Instruction> {
-    return readInstruction(messageId, (id) => this.#pull(runId, id), maxBytes);
+  async read({ runId, messageId }: Metadata, maxBytes: number): Promise<Instruction> {
+    const objects = new Map<string, Uint8Array>();
+    const obtain = async (id: string): Promise<Uint8Array> => {
+      const bytes = objects.get(id) ?? this.#latestObjects.get(id) ?? (await this.#pull(runId, id));
+      objects.set(id, bytes);
+      return bytes;
+    };
+    const instruction = await readInstruction(messageId, obtain, maxBytes);
+    this.#latestObjects = objects;
+    return instruction;
   }
 
   /** Lets the server free the message's objects. */
@@ -69,7 +79,7 @@ export class Mailbox {
     const { sentAt, ...reply } = this.#latestReply;
     while (nowInSeconds() < sentAt + COLLECTION_SECONDS) {
       if (!(await this.#membership.callOnLeaving('pull-object', reply))?.isFound) return;
-      await pause(GLANCE_SECONDS);
+      await pause(glanceAfter(nowInSeconds() - sentAt));
     }
   }
 
@@ -81,7 +91,7 @@ export class Mailbox {
       const waited = nowInSeconds() - start;
       if (!isFound || waited > UPLOAD_SECONDS)
         throw new CallFailure('dropRound', 'The server no longer has all of the message that it announced.');
-      await pause(Math.min(GLANCE_SECONDS + waited / 4, LONGEST_GLANCE_SECONDS), this.#membership.patience.signal);
+      await pause(glanceAfter(waited), this.#membership.patience.signal);
     }
   }
 
@@ -100,6 +110,8 @@ export class Mailbox {
         message,
         tree: encodeTree(root),
       });
+      // The server lacks at least the root of any reply that it accepts.
+      if (attempt === 0 && objectsToPush.length === 0) break;
       const wanted = new Set(objectsToPush);
       const receipts = await mapInLanes(
         [...objects].filter(([id]) => wanted.has(id)),
@@ -109,6 +121,6 @@ export class Mailbox {
       this.#latestReply = { runId, objectId: root.id, sentAt: nowInSeconds() };
       return;
     }
-    throw new CallFailure('dropRound', 'The server did not store the reply.');
+    throw new CallFailure('dropRound', 'The server did not take the reply. It may have stopped waiting for it.');
   }
 }

@@ -75,7 +75,9 @@ export class Membership {
   async #register(): Promise<{ needsEnrolment: boolean }> {
     const { publicKey, isTemporary } = this.#identity;
     try {
-      this.nodeId = (await this.#transport.call('register-node', { publicKey }, this.patience.signal)).nodeId;
+      const { nodeId } = await this.#transport.call('register-node', { publicKey }, this.patience.signal);
+      // With any other key, the place may yet go to another node.
+      if (isTemporary) this.nodeId = nodeId;
       return { needsEnrolment: false };
     } catch (error) {
       const needsEnrolment = flowerCodeOf(error) === FlowerCode.registrationDisabled;
@@ -93,6 +95,8 @@ export class Membership {
       this.nodeId = (await this.#transport.call('activate-node', request, this.patience.signal)).nodeId;
     } catch (error) {
       if (flowerCodeOf(error) !== FlowerCode.activationFailed) throw error;
+      // An earlier attempt got through, although its answer did not.
+      if (this.nodeId !== undefined) return;
       // Flower does not say which it is. A node that died counts as online until it has missed two heartbeats.
       throw new CallFailure(
         'repeat',
