@@ -12,6 +12,11 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
     run('node', ['examples/mnist/train.ts', `--threads=${threads}`, ...args]);
   },
 
+  async federated(args) {
+    await buildRuntime(['relaxed', 'plain']);
+    await (await import('./federated.ts')).runFederated(args);
+  },
+
   studio: async (args) => (await import('./studio.ts')).runStudio(args),
   bench: async (args) => (await import('./bench.ts')).runBench(args),
   example: async (args) => (await import('./examples.ts')).runExample(args),

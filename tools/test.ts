@@ -129,6 +129,16 @@ const suites: Record<string, { about: string; isOptional?: boolean; run(): Tally
       return runVitest('studio');
     },
   },
+  federated: {
+    about: 'nodes in Chromium and Node, against a Flower SuperLink and a hostile mock of one',
+    run() {
+      installBrowser('chromium');
+      environment('flower');
+      run(python(), ['tests/federated/transformer.py', 'build/oracle'], { env: { PYTHONPATH: 'tests/oracle' } });
+      // Most of its time goes in waiting.
+      return runVitest('federated', { VITEST_MAX_WORKERS: '3' });
+    },
+  },
   package: {
     about: 'installing from a tarball and from git, on Node 20 and the newest; the guides',
     run() {

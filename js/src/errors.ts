@@ -1,3 +1,7 @@
+import { GradletError } from './gradlet-error.js';
+
+export { GradletError };
+
 /** ONNX Runtime's error codes. */
 export const ErrorCode = {
   fail: 1,
@@ -9,18 +13,6 @@ export const ErrorCode = {
   notImplemented: 9,
   invalidGraph: 10,
 } as const;
-
-/** A failure with a known cause. The call that threw it changed nothing, and the session is still usable. */
-export class GradletError extends Error {
-  override readonly name = 'GradletError';
-  /** One of ONNX Runtime's error codes. */
-  readonly code: number;
-
-  constructor(code: number, message: string, options?: { cause?: unknown }) {
-    super(message, options);
-    this.code = code;
-  }
-}
 
 export function invalidArgument(message: string): GradletError {
   return new GradletError(ErrorCode.invalidArgument, message);
