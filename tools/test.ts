@@ -1,163 +1,73 @@
 // Runs the test suites and adds up their results.
-import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { buildPackage, buildTargets } from './build.ts';
-import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
-import { environment, installBrowser, installPeers, python } from './install.ts';
-import { DevError, root, run, succeeds, Unavailable } from './process.ts';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
+import { installBrowser, installPeers } from './install.ts';
+import { DevError, root, Unavailable } from './process.ts';
+import { buildPackageOnce, PACKAGE_IS_BUILT, suites, type Tally } from './suites.ts';
 
-interface Tally {
-  passed: number;
-  failed: number;
-}
+/** Most suites keep one core busy. */
+const MOST_AT_ONCE = Math.min(availableParallelism(), 4);
 
-/** A run that ends badly counts as a failure even if no test says so. */
-function tally(passed: number, failed: number, endedWell: boolean): Tally {
-  return { passed, failed: endedWell && passed > 0 ? failed : Math.max(failed, 1) };
-}
-
-function runDoctest(command: string, ...args: string[]): Tally {
-  const { stdout, status } = spawnSync(command, [...args, '--no-colors'], {
-    cwd: root,
-    encoding: 'utf8',
-    maxBuffer: 2 ** 28,
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  process.stdout.write(stdout);
-  const [, passed = 0, failed = 0] = /test cases:.*?(\d+) passed \| +(\d+) failed/.exec(stdout) ?? [];
-  return tally(Number(passed), Number(failed), status === 0);
-}
-
-let packageBuilt: Promise<void> | undefined;
-
-function buildPackageOnce(): Promise<void> {
-  packageBuilt ??= buildPackage();
-  return packageBuilt;
-}
-
-async function runVitest(folder: string, env: Record<string, string> = {}): Promise<Tally> {
-  await buildPackageOnce();
-  const report = join(root, 'build/test-report.json');
-  rmSync(report, { force: true });
-  const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
-  const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options], { env });
-  const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report)
-    ? JSON.parse(readFileSync(report, 'utf8'))
-    : {};
-  return tally(counts.numPassedTests ?? 0, counts.numFailedTests ?? 0, endedWell);
-}
-
-const suites: Record<string, { about: string; isOptional?: boolean; run(): Tally | Promise<Tally> }> = {
-  cpp: {
-    about: 'gradients, kernels, the compiler, file formats and the C ABI, natively on each instruction set',
-    run: () => runDoctest(join(buildTargets('native', ['gradlet_tests']), 'gradlet_tests')),
-  },
-  'cpp-wasm': {
-    about: 'the same tests in WebAssembly',
-    run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
-  },
-  asan: {
-    about: "the same tests, and the fuzzers' seeds, under AddressSanitizer and UndefinedBehaviorSanitizer",
-    async run() {
-      const { passed, failed } = runDoctest(join(buildTargets('native', ['gradlet_tests_asan']), 'gradlet_tests_asan'));
-      await buildPackageOnce();
-      prepareFuzzers();
-      const clean = FUZZ_TARGETS.filter((target) => fuzz(target, 0)).length;
-      return { passed: passed + clean, failed: failed + FUZZ_TARGETS.length - clean };
-    },
-  },
-  tsan: {
-    about: 'those that use threads, under ThreadSanitizer',
-    run: () =>
-      runDoctest(join(buildTargets('native', ['gradlet_tests_tsan']), 'gradlet_tests_tsan'), '--test-case=*thread*'),
-  },
-  node: { about: 'the package under Node', run: () => runVitest('node') },
-  proxy: { about: 'the same tests with env.wasm.proxy', run: () => runVitest('node', { GRADLET_TEST_PROXY: 'true' }) },
-  peer: {
-    about: 'against onnxruntime-web, the old training build and the current one',
-    run() {
-      installPeers();
-      return runVitest('peer');
-    },
-  },
-  oracle: {
-    about: 'against PyTorch and the onnx package',
-    run() {
-      process.env.GRADLET_PYTHON = python();
-      for (const script of ['pytorch_runs', 'onnx_cases', 'onnx_slopes', 'architectures'])
-        run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
-      return runVitest('oracle');
-    },
-  },
-  browser: {
-    about: 'the package in Chromium',
-    run() {
-      installBrowser('chromium');
-      return runVitest('browser');
-    },
-  },
-  webgpu: {
-    about: 'WebGPU against WebAssembly, in Chromium',
-    run() {
-      installBrowser('chromium');
-      return runVitest('webgpu');
-    },
-  },
-  'webgpu-onnx': {
-    about: "the onnx package's operator cases on WebGPU; only when named, as it is slow without a GPU",
-    isOptional: true,
-    run() {
-      installBrowser('chromium');
-      run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
-      return runVitest('webgpu-onnx');
-    },
-  },
-  bundlers: {
-    about: 'the packed package through Vite, webpack and a script tag, in Chromium and Firefox',
-    run() {
-      installBrowser('chromium');
-      installBrowser('firefox');
-      return runVitest('bundlers');
-    },
-  },
-  studio: {
-    about: 'the studio, in Chromium',
-    run() {
-      installBrowser('chromium');
-      run(python(), ['tests/studio/user_files.py', 'build/studio-files']);
-      return runVitest('studio');
-    },
-  },
-  federated: {
-    about: 'nodes in Chromium and Node, against a Flower SuperLink and a hostile mock of one',
-    run() {
-      installBrowser('chromium');
-      environment('flower');
-      run(python(), ['tests/federated/transformer.py', 'build/oracle'], { env: { PYTHONPATH: 'tests/oracle' } });
-      // Most of its time goes in waiting.
-      return runVitest('federated', { VITEST_MAX_WORKERS: '3' });
-    },
-  },
-  package: {
-    about: 'installing from a tarball and from git, on Node 20 and the newest; the guides',
-    run() {
-      process.env.GRADLET_NODE20 = join(environment('node20'), 'bin');
-      return runVitest('package');
-    },
-  },
-};
-
-async function runSuite(name: string): Promise<Tally> {
+async function runHere(name: string): Promise<Tally> {
   console.log(`\n=== ${name} ===`);
   try {
-    return (await suites[name]?.run()) ?? tally(0, 0, false);
+    return (await suites[name]?.run()) ?? { passed: 0, failed: 1 };
   } catch (error) {
     if (!(error instanceof DevError)) throw error;
     const isSkipped = error instanceof Unavailable && process.env.CI !== 'true';
     console.log(`${isSkipped ? 'Skipped' : 'Could not run'} the ${name} suite. ${error.message}`);
     return { passed: 0, failed: isSkipped ? 0 : 1 };
   }
+}
+
+/** Its output comes in one piece, at its end. */
+async function runApart(name: string): Promise<Tally> {
+  const start = performance.now();
+  const env = { ...process.env, [PACKAGE_IS_BUILT]: 'true' };
+  const child = spawn('sh', ['-c', 'exec node tools/dev.ts test "$0" 2>&1', name], { cwd: root, env });
+  const [chunks, [status]] = await Promise.all([child.stdout.toArray(), once(child, 'close')]);
+  const output = Buffer.concat(chunks).toString();
+  const [total, passed = 0, failed = 0] = /^(\d+) passed, (\d+) failed\n$(?![\s\S])/m.exec(output) ?? [];
+  console.log(`${output.replace(total ?? '', '')}It took ${Math.round((performance.now() - start) / 1000)} s.`);
+  return { passed: Number(passed), failed: Math.max(Number(failed), status === 0 && total ? 0 : 1) };
+}
+
+/** Two suites could not install one thing at once. */
+async function prepareShared(): Promise<void> {
+  await buildPackageOnce();
+  for (const install of [installPeers, () => installBrowser('chromium'), () => installBrowser('firefox')]) {
+    try {
+      install();
+    } catch (error) {
+      // The suites that need it will say so.
+      if (!(error instanceof DevError)) throw error;
+    }
+  }
+}
+
+async function runSideBySide(names: readonly string[]): Promise<Map<string, Tally>> {
+  await prepareShared();
+  const results = new Map<string, Tally>(names.map((name) => [name, { passed: 0, failed: 1 }]));
+  const waiting = new Set(names);
+  const running = new Map<string, Promise<unknown>>();
+  const claimsOf = (name: string): string[] => suites[name]?.claims ?? [];
+  while (waiting.size + running.size > 0) {
+    const taken = [...running.keys()].flatMap(claimsOf);
+    const next = [...waiting].find((name) => !claimsOf(name).some((folder) => taken.includes(folder)));
+    if (next === undefined || running.size === MOST_AT_ONCE) {
+      await Promise.race(running.values());
+      continue;
+    }
+    waiting.delete(next);
+    running.set(
+      next,
+      runApart(next)
+        .then((tally) => results.set(next, tally))
+        .finally(() => running.delete(next)),
+    );
+  }
+  return results;
 }
 
 export async function runTests(asked: readonly string[]): Promise<void> {
@@ -169,13 +79,14 @@ export async function runTests(asked: readonly string[]): Promise<void> {
     return;
   }
   const usual = Object.keys(suites).filter((name) => !suites[name]?.isOptional);
-  const results = new Map<string, Tally>();
-  for (const name of asked.length > 0 ? asked : usual) results.set(name, await runSuite(name));
+  const [only, ...others] = [...new Set(asked.length > 0 ? asked : usual)] as [string, ...string[]];
+  const results = others.length > 0 ? await runSideBySide([only, ...others]) : new Map([[only, await runHere(only)]]);
 
   console.log();
   const total = { passed: 0, failed: 0 };
   for (const [name, { passed, failed }] of results) {
-    console.log(`${name.padEnd(13)}${passed + failed === 0 ? 'skipped' : `${passed} of ${passed + failed}`}`);
+    if (results.size > 1)
+      console.log(`${name.padEnd(13)}${passed + failed === 0 ? 'skipped' : `${passed} of ${passed + failed}`}`);
     total.passed += passed;
     total.failed += failed;
   }

@@ -1,0 +1,164 @@
+// The test suites.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildPackage, buildTargets } from './build.ts';
+import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
+import { environment, installBrowser, installPeers, python } from './install.ts';
+import { root, run, succeeds } from './process.ts';
+
+export interface Tally {
+  passed: number;
+  failed: number;
+}
+
+/** A run that ends badly counts as a failure even if no test says so. */
+function tally(passed: number, failed: number, endedWell: boolean): Tally {
+  return { passed, failed: endedWell && passed > 0 ? failed : Math.max(failed, 1) };
+}
+
+function runDoctest(command: string, ...args: string[]): Tally {
+  const { stdout, status } = spawnSync(command, [...args, '--no-colors'], {
+    cwd: root,
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  process.stdout.write(stdout);
+  const [, passed = 0, failed = 0] = /test cases:.*?(\d+) passed \| +(\d+) failed/.exec(stdout) ?? [];
+  return tally(Number(passed), Number(failed), status === 0);
+}
+
+/** Set for suites that run side by side, none of which may build the package under the others. */
+export const PACKAGE_IS_BUILT = 'GRADLET_PACKAGE_IS_BUILT';
+let packageBuilt = process.env[PACKAGE_IS_BUILT] ? Promise.resolve() : undefined;
+
+export function buildPackageOnce(): Promise<void> {
+  packageBuilt ??= buildPackage();
+  return packageBuilt;
+}
+
+async function runVitest(folder: string, env: Record<string, string> = {}): Promise<Tally> {
+  await buildPackageOnce();
+  const report = join(root, `build/test-report-${process.pid}.json`);
+  const options = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
+  const endedWell = succeeds(join(root, 'node_modules/.bin/vitest'), ['run', `tests/${folder}/`, ...options], { env });
+  const counts: { numPassedTests?: number; numFailedTests?: number } = existsSync(report)
+    ? JSON.parse(readFileSync(report, 'utf8'))
+    : {};
+  rmSync(report, { force: true });
+  return tally(counts.numPassedTests ?? 0, counts.numFailedTests ?? 0, endedWell);
+}
+
+interface Suite {
+  about: string;
+  isOptional?: boolean;
+  /** Folders under build/ that it writes, and that another suite uses too. */
+  claims?: string[];
+  run(): Tally | Promise<Tally>;
+}
+
+export const suites: Record<string, Suite> = {
+  cpp: {
+    about: 'gradients, kernels, the compiler, file formats and the C ABI, natively on each instruction set',
+    claims: ['native'],
+    run: () => runDoctest(join(buildTargets('native', ['gradlet_tests']), 'gradlet_tests')),
+  },
+  'cpp-wasm': {
+    about: 'the same tests in WebAssembly',
+    run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
+  },
+  asan: {
+    about: "the same tests, and the fuzzers' seeds, under AddressSanitizer and UndefinedBehaviorSanitizer",
+    claims: ['native', 'oracle'],
+    async run() {
+      const { passed, failed } = runDoctest(join(buildTargets('native', ['gradlet_tests_asan']), 'gradlet_tests_asan'));
+      await buildPackageOnce();
+      prepareFuzzers();
+      const clean = FUZZ_TARGETS.filter((target) => fuzz(target, 0)).length;
+      return { passed: passed + clean, failed: failed + FUZZ_TARGETS.length - clean };
+    },
+  },
+  tsan: {
+    about: 'those that use threads, under ThreadSanitizer',
+    claims: ['native'],
+    run: () =>
+      runDoctest(join(buildTargets('native', ['gradlet_tests_tsan']), 'gradlet_tests_tsan'), '--test-case=*thread*'),
+  },
+  node: { about: 'the package under Node', run: () => runVitest('node') },
+  proxy: { about: 'the same tests with env.wasm.proxy', run: () => runVitest('node', { GRADLET_TEST_PROXY: 'true' }) },
+  peer: {
+    about: 'against onnxruntime-web, the old training build and the current one',
+    run() {
+      installPeers();
+      return runVitest('peer');
+    },
+  },
+  oracle: {
+    about: 'against PyTorch and the onnx package',
+    claims: ['oracle'],
+    run() {
+      process.env.GRADLET_PYTHON = python();
+      for (const script of ['pytorch_runs', 'onnx_cases', 'onnx_slopes', 'architectures'])
+        run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
+      return runVitest('oracle');
+    },
+  },
+  browser: {
+    about: 'the package in Chromium',
+    run() {
+      installBrowser('chromium');
+      return runVitest('browser');
+    },
+  },
+  webgpu: {
+    about: 'WebGPU against WebAssembly, in Chromium',
+    run() {
+      installBrowser('chromium');
+      return runVitest('webgpu');
+    },
+  },
+  'webgpu-onnx': {
+    about: "the onnx package's operator cases on WebGPU; only when named, as it is slow without a GPU",
+    claims: ['oracle'],
+    isOptional: true,
+    run() {
+      installBrowser('chromium');
+      run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
+      return runVitest('webgpu-onnx');
+    },
+  },
+  bundlers: {
+    about: 'the packed package through Vite, webpack and a script tag, in Chromium and Firefox',
+    run() {
+      installBrowser('chromium');
+      installBrowser('firefox');
+      return runVitest('bundlers');
+    },
+  },
+  studio: {
+    about: 'the studio, in Chromium',
+    run() {
+      installBrowser('chromium');
+      run(python(), ['tests/studio/user_files.py', 'build/studio-files']);
+      return runVitest('studio');
+    },
+  },
+  federated: {
+    about: 'nodes in Chromium and Node, against a Flower SuperLink and a hostile mock of one',
+    run() {
+      installBrowser('chromium');
+      environment('flower');
+      run(python(), ['tests/federated/transformer.py', 'build/oracle'], { env: { PYTHONPATH: 'tests/oracle' } });
+      // Most of its time goes in waiting.
+      return runVitest('federated', { VITEST_MAX_WORKERS: '3' });
+    },
+  },
+  package: {
+    about: 'installing from a tarball and from git, on Node 20 and the newest; the guides',
+    run() {
+      process.env.GRADLET_NODE20 = join(environment('node20'), 'bin');
+      return runVitest('package');
+    },
+  },
+};
