@@ -81,6 +81,8 @@ Handle::~Handle() {
   registry().kinds.erase(this);
 }
 
+void* Handle::operator new(size_t size) { return ::operator new(size); }
+
 void Handle::operator delete(void* memory) noexcept {
   Registry& all = registry();
   const std::scoped_lock lock(all.mutex);

@@ -27,7 +27,7 @@ class Handle {
   Handle& operator=(const Handle&) = delete;
   ~Handle();
 
-  static void* operator new(size_t size) { return ::operator new(size); }
+  static void* operator new(size_t size);
   static void operator delete(void* memory) noexcept;
 
   static bool isLive(const void* handle, const std::string_view* kind);

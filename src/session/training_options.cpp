@@ -72,7 +72,7 @@ void parseAdam(const Option& option, train::AdamOptions& adam) {
 OptimizerOptions parseOptimizer(const Option& option) {
   enum Type : uint8_t { kAdamW, kAdam, kSgd };
   const Option typeOption = option.isText() ? option : option["type"];
-  const size_t type = typeOption.exists() ? typeOption.choice({"adamw", "adam", "sgd"}) : kAdamW;
+  const Type type = typeOption.exists() ? static_cast<Type>(typeOption.choice({"adamw", "adam", "sgd"})) : kAdamW;
   OptimizerOptions optimizer{.isSgd = type == kSgd, .clipNorm = nonNegative(option["clipNorm"])};
   optimizer.learningRate = option["learningRate"].number(optimizer.learningRate, 0);
 
