@@ -1,4 +1,6 @@
 // The readers on files that are cut off or damaged, and the writers.
+#include <limits>
+
 #include "format/checkpoint.h"
 #include "format/model_file.h"
 #include "support.h"
