@@ -1,5 +1,7 @@
 #include "session/profile.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace gradlet {
@@ -7,46 +9,90 @@ namespace {
 
 struct KernelSummary {
   std::string description;
+  int64_t bytes = 0;
   int64_t flops = 0;
 };
+
+/// What a result takes of the arena. Weights, gradients and outputs lie elsewhere.
+int64_t arenaBytes(plan::Location location, int64_t count, DType type = DType::Float32) {
+  return location.buffer == plan::kArena ? count * static_cast<int64_t>(sizeOf(type)) : 0;
+}
+
+int64_t arenaBytes(const plan::MapProgram& program) {
+  int64_t bytes = 0;
+  for (const plan::Output& output : program.outputs) {
+    const plan::View& view = output.view;
+    const bool isInPlace = std::ranges::count(program.inputs, view.start, &plan::View::start) > 0;
+    if (!isInPlace) bytes += arenaBytes(view.start, plan::lengthOf(view.walk), view.type);
+  }
+  return bytes;
+}
 
 std::string describeProgram(const plan::MapProgram& program) {
   return program.instructions.empty() ? "" : text(" with ", program.instructions.size(), " fused");
 }
 
-KernelSummary summarize(const plan::Map& step) { return {text("map ", step.count, describeProgram(step.program))}; }
+KernelSummary summarize(const plan::Map& step) {
+  return {text("map ", step.count, describeProgram(step.program)), arenaBytes(step.program)};
+}
 
 KernelSummary summarize(const plan::Reduce& step) {
-  return {text("reduce ", Ints{step.outer, step.length, step.inner}, describeProgram(step.program))};
+  return {text("reduce ", Ints{step.outer, step.length, step.inner}, describeProgram(step.program)),
+          arenaBytes(step.program) + arenaBytes(step.output, step.outer * step.inner, step.type)};
 }
 
 KernelSummary summarize(const plan::MatMul& step) {
   const Ints sizes{plan::lengthOf(step.left.batch), plan::lengthOf(step.left.lines), plan::lengthOf(step.left.depth),
                    plan::lengthOf(step.right.lines)};
-  return {text("matmul ", sizes, describeProgram(step.epilogue)), 2 * sizes[0] * sizes[1] * sizes[2] * sizes[3]};
+  const int64_t count = sizes[0] * sizes[1] * sizes[3];
+  return {text("matmul ", sizes, describeProgram(step.epilogue)),
+          step.epilogue.outputs.empty() ? arenaBytes(step.output, count) : arenaBytes(step.epilogue),
+          2 * count * sizes[2]};
 }
 
 KernelSummary summarize(const plan::Gather& step) {
-  return {text("gather ", Ints{step.outer, step.count, step.inner})};
+  return {text("gather ", Ints{step.outer, step.count, step.inner}),
+          arenaBytes(step.rows, step.outer * step.count * step.inner, step.type)};
 }
+
 KernelSummary summarize(const plan::Scatter& step) {
-  return {text("scatter ", Ints{step.outer, step.count, step.inner})};
+  return {text("scatter ", Ints{step.outer, step.count, step.inner}),
+          arenaBytes(step.table, step.outer * step.size * step.inner, step.type)};
 }
-KernelSummary summarize(const plan::TopK& step) { return {text("top k ", Ints{step.rows, step.size, step.k})}; }
+
+KernelSummary summarize(const plan::TopK& step) {
+  return {text("top k ", Ints{step.rows, step.size, step.k}),
+          arenaBytes(step.positions, step.rows * step.k, DType::Int64)};
+}
+
 KernelSummary summarize(const plan::Winograd& step) {
-  return {text(step.step == WinogradStep::Output ? "winograd tiles " : "winograd planes ",
-               Ints{plan::lengthOf(step.tiles), step.channels})};
+  const Ints sizes{plan::lengthOf(step.tiles), step.channels};
+  if (step.step == WinogradStep::Output)
+    return {text("winograd tiles ", sizes), arenaBytes(step.image, 4 * sizes[0] * sizes[1])};
+  return {text("winograd planes ", sizes), arenaBytes(step.planes, 16 * sizes[0] * sizes[1])};
 }
-KernelSummary summarize(const plan::MaxPool& step) { return {text("max pool ", Ints{step.images, step.imageSize})}; }
-KernelSummary summarize(const plan::MaxPoolGrad& step) { return {summarize(step.forward).description + " gradient"}; }
+
+KernelSummary summarize(const plan::MaxPool& step) {
+  return {text("max pool ", Ints{step.images, step.imageSize}),
+          arenaBytes(step.output, step.images * plan::lengthOf(step.positions) * step.channels)};
+}
+
+KernelSummary summarize(const plan::MaxPoolGrad& step) {
+  return {summarize(step.forward).description + " gradient",
+          arenaBytes(step.inputGradient, step.forward.images * step.forward.imageSize)};
+}
+
 KernelSummary summarize(const plan::Check& step) { return {text("check ", step.count)}; }
 
-std::string labelOf(const plan::Step& step, std::string_view computation, const onnx::Model* model) {
+std::string labelOf(const plan::Step& step, uint64_t arenaSize, std::string_view computation,
+                    const onnx::Model* model) {
   const KernelSummary summary = std::visit([](const auto& kernel) { return summarize(kernel); }, step.kernel);
   const onnx::Node* node = model != nullptr && step.origin >= 0 ? &model->nodes[step.origin] : nullptr;
-  return text("\"computation\":", jsonString(computation), ",\"node\":", jsonString(node != nullptr ? node->name : ""),
+  return text("\"computation\":", jsonString(computation),
+              ",\"node\":", jsonString(node != nullptr ? node->label() : ""),
               ",\"operator\":", jsonString(node != nullptr ? node->opType : ""),
-              ",\"kernel\":", jsonString(summary.description), ",\"flops\":", summary.flops);
+              ",\"kernel\":", jsonString(summary.description), ",\"flops\":", summary.flops,
+              ",\"bytes\":", summary.bytes, ",\"workingBytes\":", arenaSize);
 }
 
 }  // namespace
@@ -54,7 +100,8 @@ std::string labelOf(const plan::Step& step, std::string_view computation, const 
 std::span<double> Profile::countRun(const plan::Plan& plan, std::string_view computation, const onnx::Model* model) {
   std::vector<std::string> labels;
   std::string key;
-  for (const plan::Step& step : plan.steps) key += labels.emplace_back(labelOf(step, computation, model));
+  for (const plan::Step& step : plan.steps)
+    key += labels.emplace_back(labelOf(step, plan.arenaSize, computation, model));
   PlanRecord& record = records_[key];
   record.seconds.resize(labels.size());
   record.labels = std::move(labels);
@@ -66,8 +113,10 @@ std::string Profile::toJson() const {
   std::string json;
   for (const auto& [key, record] : records_) {
     for (size_t i = 0; i < record.labels.size(); ++i) {
+      // A fraction would be written with the decimal sign of a native program's locale.
+      const auto nanoseconds = static_cast<int64_t>(record.seconds[i] * 1e9);
       json += text(json.empty() ? "{" : ",{", record.labels[i], ",\"calls\":", record.calls,
-                   ",\"milliseconds\":", record.seconds[i] * 1000, "}");
+                   ",\"milliseconds\":", nanoseconds, "e-6}");
     }
   }
   return text("[", json, "]");

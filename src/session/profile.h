@@ -1,4 +1,4 @@
-// The time spent in each step of each plan, by the ONNX node that the step came from.
+// The time and the memory of each step of each plan, by the ONNX node that the step came from.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ class Profile {
   /// Returns the totals that this run of `plan` should add its steps' seconds to.
   std::span<double> countRun(const plan::Plan& plan, std::string_view computation, const onnx::Model* model);
 
-  /// An array of {computation, node, operator, kernel, flops, calls, milliseconds}, in execution order.
+  /// An array of ProfileEntry in js/src/session.ts, in execution order.
   std::string toJson() const;
 
  private:
