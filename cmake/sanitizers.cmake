@@ -21,7 +21,7 @@ add_checked_program(gradlet_tests_asan address,undefined test_objects common_asa
 # Only these files share anything between threads.
 set(shared_sources ${PROJECT_SOURCE_DIR}/src/capi/boundary.cpp ${PROJECT_SOURCE_DIR}/src/base/log.cpp)
 add_checked_objects(shared_tsan -fsanitize=thread ${cpu_sources} ${shared_sources})
-add_checked_program(gradlet_tests_tsan thread test_objects shared_tsan gradlet)
+add_checked_program(gradlet_tests_tsan thread test_objects shared_tsan engine)
 # The tests have an operator new of their own.
 target_link_options(gradlet_tests_tsan PRIVATE -fno-sanitize-link-c++-runtime)
 
@@ -32,3 +32,12 @@ foreach(reader onnx ort checkpoint)
   target_sources(fuzz_${reader} PRIVATE tests/fuzz/${reader}_target.cpp)
 endforeach()
 target_sources(fuzz_onnx PRIVATE tests/fuzz/mutations.cpp)
+
+if(TARGET gradlet_command)
+  add_checked_objects(npz_asan "${memory_checks};-fsanitize=float-cast-overflow,fuzzer-no-link"
+    cli/array.cpp cli/npy.cpp cli/npz.cpp cli/text.cpp)
+  target_link_libraries(npz_asan PRIVATE zip_library)
+  add_checked_program(fuzz_npz address,undefined,fuzzer npz_asan zip_library)
+  target_sources(fuzz_npz PRIVATE tests/fuzz/npz_target.cpp)
+  target_include_directories(fuzz_npz PRIVATE cli)
+endif()

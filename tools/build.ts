@@ -9,28 +9,41 @@ import { root, run } from './process.ts';
 
 const dist = join(root, 'dist');
 
-function configure(target: 'native' | 'wasm'): string {
+/** `gcc12` is the native build as a user of Debian 12 would make it: with no tests and no build type. */
+type Platform = 'native' | 'wasm' | 'gcc12';
+
+/** The program that configures the platform, with the arguments that are its own. */
+function cmakeFor(platform: Platform, toolchain: string): [string, ...string[]] {
+  const forDevelopers = ['-DGRADLET_TESTS=ON', '-DCMAKE_COMPILE_WARNING_AS_ERROR=ON'];
+  if (platform === 'wasm') return ['emcmake', 'cmake', `-DCMAKE_PREFIX_PATH=${toolchain}`, ...forDevelopers];
+  const libraries = `-DCMAKE_PREFIX_PATH=${toolchain};${environment('command')}`;
+  if (platform === 'native') return ['cmake', libraries, '-DCMAKE_CXX_COMPILER=clang++', ...forDevelopers];
+  const oldest = join(environment('gcc12'), 'bin');
+  return [join(oldest, 'cmake'), libraries, `-DCMAKE_CXX_COMPILER=${join(oldest, 'g++')}`];
+}
+
+/** Returns the build folder. */
+export function configure(platform: Platform): string {
   const toolchain = environment('toolchain');
   // One compiler cache serves every checkout, and the temporary clone in which npm builds a git dependency.
   process.env.CCACHE_DIR ??= join(dirname(toolchain), 'ccache');
   Object.assign(process.env, { CCACHE_BASEDIR: resolve(root), CCACHE_NOHASHDIR: '1' });
-  if (target === 'wasm') process.env.EM_BINARYEN_ROOT = environment('binaryen');
+  if (platform === 'wasm') process.env.EM_BINARYEN_ROOT = environment('binaryen');
 
-  const folder = join(root, 'build', target);
-  const stamp = join(folder, 'configured-for');
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === root + toolchain) return folder;
+  const folder = join(root, 'build', platform);
+  const [cmake, ...options] = cmakeFor(platform, toolchain);
+  options.push('-S', root, '-B', folder, '-G', 'Ninja', '--log-level=WARNING', '-DCMAKE_CXX_COMPILER_LAUNCHER=ccache');
+  const stamp = join(folder, 'configured-with');
+  const commandLine = [cmake, ...options].join(' ');
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === commandLine) return folder;
   rmSync(folder, { recursive: true, force: true });
-  const options = ['-S', root, '-B', folder, '-G', 'Ninja', '--log-level=WARNING', '-DGRADLET_TESTS=ON'];
-  options.push(`-DCMAKE_PREFIX_PATH=${toolchain}`, '-DCMAKE_CXX_COMPILER_LAUNCHER=ccache');
-  options.push('-DCMAKE_COMPILE_WARNING_AS_ERROR=ON');
-  if (target === 'wasm') run('emcmake', ['cmake', ...options]);
-  else run('cmake', [...options, '-DCMAKE_CXX_COMPILER=clang++']);
-  writeFileSync(stamp, root + toolchain);
+  run(cmake, options);
+  writeFileSync(stamp, commandLine);
   return folder;
 }
 
 /** Returns the build folder. */
-export function buildTargets(platform: 'native' | 'wasm', targets: readonly string[]): string {
+export function buildTargets(platform: Platform, targets: readonly string[]): string {
   const folder = configure(platform);
   run('ninja', ['-C', folder, ...targets]);
   return folder;

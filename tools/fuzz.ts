@@ -6,17 +6,23 @@ import { buildRuntime, buildTargets } from './build.ts';
 import { python } from './install.ts';
 import { DevError, root, run, succeeds } from './process.ts';
 
-export const FUZZ_TARGETS = ['onnx', 'ort', 'checkpoint'];
+/** These need the engine under sanitizers, and the package for their seeds. */
+const ENGINE_TARGETS = ['onnx', 'ort', 'checkpoint'];
+export const FUZZ_TARGETS = [...ENGINE_TARGETS, 'npz'];
 const folder = join(root, 'build/fuzz');
 
-/** The package must have been built. */
-export function prepareFuzzers(): void {
+const needsEngine = (targets: readonly string[]): boolean => targets.some((name) => ENGINE_TARGETS.includes(name));
+
+/** The package must have been built, if the targets need it. */
+export function prepareFuzzers(targets: readonly string[] = FUZZ_TARGETS): void {
   buildTargets(
     'native',
-    FUZZ_TARGETS.map((target) => `fuzz_${target}`),
+    targets.map((target) => `fuzz_${target}`),
   );
-  run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
   rmSync(join(folder, 'seeds'), { recursive: true, force: true });
+  run(python(), ['tests/fuzz/npz_seeds.py', join(folder, 'seeds/npz')]);
+  if (!needsEngine(targets)) return;
+  run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
   run('node', ['tests/fuzz/seeds.ts', join(folder, 'seeds')]);
 }
 
@@ -48,9 +54,10 @@ export async function runFuzz(args: string[]): Promise<void> {
   if (positionals.some((name) => !FUZZ_TARGETS.includes(name)) || !(seconds >= 0)) {
     throw new DevError(`usage: ./dev fuzz [${FUZZ_TARGETS.join('] [')}] [--minutes N]`);
   }
-  await buildRuntime(['relaxed', 'relaxed-threads']);
-  prepareFuzzers();
-  const failed = (positionals.length > 0 ? positionals : FUZZ_TARGETS).filter((target) => !fuzz(target, seconds));
+  const targets = positionals.length > 0 ? positionals : FUZZ_TARGETS;
+  if (needsEngine(targets)) await buildRuntime(['relaxed', 'relaxed-threads']);
+  prepareFuzzers(targets);
+  const failed = targets.filter((target) => !fuzz(target, seconds));
   if (failed.length > 0)
     throw new DevError(`There are findings for ${failed.join(', ')}; the files are in build/fuzz.`);
 }

@@ -13,7 +13,8 @@ const npmTool = (name: string): string => join(root, 'node_modules/.bin', name);
 const pythonTool = (name: string): string => join(environment('python'), 'bin', name);
 
 function cppFiles(): string[] {
-  const listed = outputOf('git', ['ls-files', '--cached', '--others', '--exclude-standard', '*.h', '*.cpp']);
+  const patterns = ['*.h', '*.hpp', '*.c', '*.cpp'];
+  const listed = outputOf('git', ['ls-files', '--cached', '--others', '--exclude-standard', ...patterns]);
   return listed.split('\n').filter((file) => existsSync(join(root, file)));
 }
 

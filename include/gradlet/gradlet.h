@@ -1,7 +1,7 @@
 /* The flat C interface of the gradlet engine.
  *
  * The Ort calls are those of onnxruntime-web's WebAssembly module, with the same meanings. The Gradlet calls
- * add to them.
+ * add to them. gradlet.hpp wraps them for C++, and examples/native has a whole program.
  *
  * - A call that returns int gives 0 or an error code. One that returns a pointer gives NULL on failure.
  *   OrtGetLastError then tells why. No call aborts on a null, released or wrong kind of handle.
@@ -38,19 +38,54 @@ typedef struct GradletSessionOptions GradletSessionOptions;
 typedef struct GradletTensor GradletTensor;
 typedef struct GradletTrainingSession GradletTrainingSession;
 
+/* The error codes, which are ONNX Runtime's. */
+enum {
+  GRADLET_OK = 0,
+  GRADLET_FAIL = 1,             /* such as a gradient that is not finite */
+  GRADLET_INVALID_ARGUMENT = 2, /* a bad handle, feed, option or checkpoint */
+  GRADLET_NO_SUCH_FILE = 3,
+  GRADLET_RUNTIME_EXCEPTION = 6, /* memory ran out */
+  GRADLET_INVALID_PROTOBUF = 7,  /* the file is not a model */
+  GRADLET_NOT_IMPLEMENTED = 9,
+  GRADLET_INVALID_GRAPH = 10
+};
+
+/* The element types of tensors, which have their ONNX numbers. */
+enum {
+  GRADLET_FLOAT32 = 1,
+  GRADLET_UINT8 = 2,
+  GRADLET_INT8 = 3,
+  GRADLET_UINT16 = 4,
+  GRADLET_INT16 = 5,
+  GRADLET_INT32 = 6,
+  GRADLET_INT64 = 7,
+  GRADLET_STRING = 8,
+  GRADLET_BOOL = 9,
+  GRADLET_FLOAT16 = 10,
+  GRADLET_FLOAT64 = 11,
+  GRADLET_UINT32 = 12,
+  GRADLET_UINT64 = 13,
+  GRADLET_BFLOAT16 = 16
+};
+
+enum { GRADLET_LOG_VERBOSE, GRADLET_LOG_INFO, GRADLET_LOG_WARNING, GRADLET_LOG_ERROR, GRADLET_LOG_FATAL };
+enum { GRADLET_LOCATION_CPU = 1 };
+/* The three graphs of a training session. */
+enum { GRADLET_GRAPH_TRAIN, GRADLET_GRAPH_EVAL, GRADLET_GRAPH_PREDICT };
+
 /* The engine */
 
-/* Sets the size of the thread pool that all sessions share. Log levels run from 0 (verbose) to 4 (fatal). */
+/* Sets the log level, and the size of the thread pool that all sessions share. Until it is called, that size is 1. */
 GRADLET_API int OrtInit(int num_threads, int log_level);
 /* The outcome of this thread's last call that can fail. The message is borrowed, and NULL after a success. */
 GRADLET_API void OrtGetLastError(int* code, const char** message);
 GRADLET_API void OrtFree(void* block);
 GRADLET_API int GradletGetThreadCount(void);
 
-/* Tensors. Element types have their ONNX numbers. */
+/* Tensors, which are dense and in row-major order */
 
-/* Borrows `data` until the tensor is released. For strings (type 8) it holds pointers to NUL-terminated UTF-8,
- * which are copied. `location` is 1 (CPU) or 2 (pinned CPU). */
+/* Borrows `data` until the tensor is released. For strings it holds pointers to NUL-terminated UTF-8,
+ * which are copied. `location` is GRADLET_LOCATION_CPU, or 2 for pinned memory. */
 GRADLET_API GradletTensor* OrtCreateTensor(int type, void* data, size_t byte_length, const size_t* dims, size_t rank,
                                            int location);
 /* The caller frees `dims`, and borrows `data`. For strings it frees `data` too: that is a block of pointers,
@@ -85,6 +120,7 @@ GRADLET_API GradletInferenceSession* OrtCreateSession(const void* model, size_t 
 GRADLET_API int OrtGetInputOutputCount(GradletInferenceSession* session, size_t* inputs, size_t* outputs);
 GRADLET_API char* OrtGetInputName(GradletInferenceSession* session, size_t index);
 GRADLET_API char* OrtGetOutputName(GradletInferenceSession* session, size_t index);
+/* Every input must be given, in any order. Only the named outputs are computed. */
 GRADLET_API int OrtRun(GradletInferenceSession* session, const char* const* input_names, GradletTensor* const* inputs,
                        size_t input_count, const char* const* output_names, size_t output_count,
                        GradletTensor** outputs, GradletRunOptions* options);
@@ -135,8 +171,9 @@ GRADLET_API char* GradletInspectModel(GradletModel* model);
 GRADLET_API GradletInferenceSession* GradletCreateInferenceSession(GradletModel* model, GradletSessionOptions* options);
 GRADLET_API void GradletReleaseModel(GradletModel* model);
 
-/* Nested options under dotted keys, such as "optimizer.learningRate". A list has the keys "length", "0", "1",
- * and so on. A regular expression is an object with its "pattern" and the list of its "matches". */
+/* The options of fromModel in the JavaScript API (docs/api.md), under dotted keys such as "optimizer.learningRate".
+ * A boolean is 0 or 1. A list has the keys "length", "0", "1", and so on; one item may stand for a list of itself.
+ * A regular expression is an object with its "pattern" and the list of its "matches". */
 GRADLET_API GradletOptions* GradletCreateOptions(void);
 GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key, double value);
 GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
@@ -153,7 +190,7 @@ GRADLET_API GradletTrainingSession* GradletCreateTrainingSession(GradletModel* m
 
 /* Any training session. Inputs and outputs are positional, and complete. */
 
-/* `graph` is 0 for training, 1 for evaluation and 2 for prediction. */
+/* `graph` is one of the GRADLET_GRAPH values. */
 GRADLET_API int OrtTrainingGetModelInputOutputCount(GradletTrainingSession* session, size_t* inputs, size_t* outputs,
                                                     int graph);
 GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* session, size_t index, bool is_input,
@@ -163,17 +200,21 @@ GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* ses
  * needless. Give none of them, or all, with NULL for any that is left out. */
 GRADLET_API GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph);
 
+/* Computes the outputs, of which the first is the loss, and adds the gradients to those since the last reset. */
 GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,
                                         size_t input_count, GradletTensor** outputs, size_t output_count,
                                         GradletRunOptions* options);
+/* The outputs with no dropout and with running statistics. */
 GRADLET_API int OrtTrainingEvalStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                                     GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+/* Updates the parameters. Gradients that are not finite are an error, and are discarded. */
 GRADLET_API int OrtTrainingOptimizerStep(GradletTrainingSession* session, GradletRunOptions* options);
 /* The next train step overwrites the gradients instead of adding to them. */
 GRADLET_API int OrtTrainingLazyResetGrad(GradletTrainingSession* session);
 /* A train step, an optimizer step and a reset. */
 GRADLET_API int GradletStep(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                             GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
+/* The model's own outputs with the live weights. It takes no labels. */
 GRADLET_API int GradletPredict(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                                GradletTensor** outputs, size_t output_count, GradletRunOptions* options);
 
@@ -191,6 +232,7 @@ GRADLET_API char* GradletGetParameterName(GradletTrainingSession* session, size_
 GRADLET_API char* GradletListParameters(GradletTrainingSession* session);
 GRADLET_API GradletTensor* GradletGetParameter(GradletTrainingSession* session, const char* name);
 GRADLET_API GradletTensor* GradletGetGradient(GradletTrainingSession* session, const char* name);
+/* The setters copy all of the values, or none if one does not fit. */
 GRADLET_API int GradletSetParameters(GradletTrainingSession* session, const char* const* names,
                                      GradletTensor* const* values, size_t count);
 GRADLET_API int GradletSetGradients(GradletTrainingSession* session, const char* const* names,
@@ -244,6 +286,40 @@ GRADLET_API GradletTensor* GradletSaveFitCheckpoint(GradletTrainingSession* sess
 /* Profiling, for either kind of session. The profile is JSON: an array with one object per step of a plan. */
 GRADLET_API int GradletStartProfiling(void* session);
 GRADLET_API char* GradletEndProfiling(void* session);
+
+#ifndef __EMSCRIPTEN__
+
+/* Only in the native library */
+
+/* These two strings are borrowed. The second names the vector instructions chosen for this machine, such as "AVX2". */
+GRADLET_API const char* GradletGetVersion(void);
+GRADLET_API const char* GradletGetInstructionSet(void);
+/* How many cores this process may use, within its affinity mask and its container's quota. For OrtInit. */
+GRADLET_API int GradletGetCoreCount(void);
+
+/* These read a file and its side files: a model's from inside its folder, and a checkpoint's from `path` + ".data". */
+GRADLET_API GradletModel* GradletLoadModelFile(const char* path);
+GRADLET_API GradletCheckpoint* GradletLoadCheckpointFile(const char* path);
+
+/* Fills in the "matches" of each "pattern" in `options`, so call it before GradletCreateTrainingSession. A pattern is
+ * an ECMAScript regular expression, bare or as /.../ or /.../i, and may match any part of a name. */
+GRADLET_API int GradletMatchPatterns(GradletModel* model, GradletOptions* options);
+
+/* OrtTrainingCreateSession for models that are loaded already. It takes their weights, and the last two may be NULL. */
+GRADLET_API GradletTrainingSession* GradletCreateArtifactSession(GradletCheckpoint* checkpoint,
+                                                                 GradletModel* train_model, GradletModel* eval_model,
+                                                                 GradletModel* optimizer_model,
+                                                                 GradletSessionOptions* options);
+/* Starts dropout and shuffling again from `seed`, as the option "seed" does for a plain model. */
+GRADLET_API int GradletSetSeed(GradletTrainingSession* session, int64_t seed);
+
+/* The required inputs as JSON, as in GradletInspectModel. Those that a loss adds have the type "undefined". */
+GRADLET_API char* GradletInspectInputs(GradletTrainingSession* session, int graph);
+/* JSON: {nominal, parameters: [{name, type, dims, trainable, moments}], optimizer: {steps, learningRate} or null,
+ * properties: {name: value}}. `moments` counts the optimizer's tensors for that parameter. */
+GRADLET_API char* GradletInspectCheckpoint(GradletCheckpoint* checkpoint);
+
+#endif
 
 #ifdef __cplusplus
 }

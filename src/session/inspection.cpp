@@ -6,42 +6,12 @@
 #include "lower/operator.h"
 #include "lower/refusals.h"
 #include "session/inputs.h"
+#include "session/json.h"
 #include "session/weights.h"
 #include "surgery/linear_layers.h"
 
 namespace gradlet {
 namespace {
-
-class JsonList {
- public:
-  template <class... Parts>
-  void add(const Parts&... parts) {
-    items_ += text(items_.empty() ? "" : ",", parts...);
-  }
-
-  std::string json() const { return text("[", items_, "]"); }
-
- private:
-  std::string items_;
-};
-
-/// The start of an object, which the caller closes.
-std::string openTensor(std::string_view name, DType type) {
-  return text("{\"name\":", jsonString(name), ",\"type\":", jsonString(nameOf(type)));
-}
-
-std::string describeValues(std::span<const onnx::ValueInfo> values, bool areInputs) {
-  JsonList list;
-  for (const onnx::ValueInfo& value : values) {
-    JsonList dims;
-    for (const onnx::Dimension& dimension : value.shape.value_or(std::vector<onnx::Dimension>()))
-      dims.add(dimension.size >= 0 ? text(dimension.size)
-                                   : jsonString(dimension.symbol.empty() ? "?" : dimension.symbol));
-    list.add(openTensor(value.name, value.type), value.shape ? ",\"dims\":" + dims.json() : "",
-             areInputs && isOptional(value) ? ",\"optional\":true}" : "}");
-  }
-  return list.json();
-}
 
 std::string describeParameters(const onnx::Model& model, const InitializerRoles& roles) {
   JsonList list;
@@ -103,6 +73,19 @@ std::string describeGradientStops(const onnx::Model& model, onnx::NameSet varyin
 }
 
 }  // namespace
+
+std::string describeValues(std::span<const onnx::ValueInfo> values, bool areInputs) {
+  JsonList list;
+  for (const onnx::ValueInfo& value : values) {
+    JsonList dims;
+    for (const onnx::Dimension& dimension : value.shape.value_or(std::vector<onnx::Dimension>()))
+      dims.add(dimension.size >= 0 ? text(dimension.size)
+                                   : jsonString(dimension.symbol.empty() ? "?" : dimension.symbol));
+    list.add(openTensor(value.name, value.type), value.shape ? ",\"dims\":" + dims.json() : "",
+             areInputs && isOptional(value) ? ",\"optional\":true}" : "}");
+  }
+  return list.json();
+}
 
 std::string inspectModel(onnx::Model model) {
   const std::vector<std::string> outputs = onnx::namesOf(model.outputs);

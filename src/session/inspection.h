@@ -7,5 +7,7 @@ namespace gradlet {
 
 /// JSON, in the form of ModelInspection in js/src/inspect.ts.
 std::string inspectModel(onnx::Model model);
+/// Its member `inputs` or `outputs`.
+std::string describeValues(std::span<const onnx::ValueInfo> values, bool areInputs);
 
 }  // namespace gradlet

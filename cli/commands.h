@@ -1,0 +1,66 @@
+// The commands, and what the command line gives each. A path that was not given is empty.
+#pragma once
+
+#include "dataset.h"
+#include "option_set.h"
+
+namespace gradlet::cli {
+
+struct InspectCommand {
+  std::string file;
+  bool asJson = false;
+};
+
+/// What training and profiling both start from.
+struct Setup {
+  std::string model;
+  OptionSet options;
+  std::string startCheckpoint;
+  DataSource data{.mappingFlag = "--map"};
+  size_t batchSize = 0;  // 0 for the default
+  int threads = 0;       // 0 for one to a core
+};
+
+struct TrainCommand {
+  Setup setup;
+  DataSource validation{.mappingFlag = "--validation-map"};
+  uint64_t epochs = 1;
+  size_t accumulate = 1;
+  bool keepsOrder = false;
+  bool dropsLast = false;
+  std::string output;
+  std::vector<std::string> outputNames;
+  std::string checkpoint;
+  uint64_t checkpointSteps = UINT64_MAX;
+  double checkpointSeconds = 30;
+  bool resumes = false;
+};
+
+struct ExportCommand {
+  std::string model;
+  std::string checkpoint;
+  OptionSet options;
+  std::string output;
+  std::vector<std::string> outputNames;
+};
+
+struct ProfileCommand {
+  Setup setup;
+  /// Each is NAME=SIZE.
+  std::vector<std::string> dimensions;
+  size_t steps = 10;
+  size_t top = 20;
+  bool asJson = false;
+};
+
+using Command = std::variant<InspectCommand, TrainCommand, ExportCommand, ProfileCommand>;
+
+/// Nothing, if it has printed the help or the version.
+std::optional<Command> parseCommandLine(int count, char** arguments);
+
+void run(const InspectCommand& command);
+void run(const TrainCommand& command);
+void run(const ExportCommand& command);
+void run(const ProfileCommand& command);
+
+}  // namespace gradlet::cli
