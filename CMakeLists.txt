@@ -38,6 +38,10 @@ file(GLOB common_sources CONFIGURE_DEPENDS src/*/*.cpp)
 list(REMOVE_ITEM common_sources ${kernel_sources})
 list(REMOVE_ITEM kernel_sources ${threaded_pool_source} ${serial_pool_source})
 
+# These are in one WebAssembly engine alone, which only those who ask for WebGPU download.
+file(GLOB webgpu_sources CONFIGURE_DEPENDS src/wgsl/*.cpp src/gpu/*.cpp src/capi/webgpu/*.cpp)
+list(REMOVE_ITEM common_sources ${webgpu_sources})
+
 option(GRADLET_TESTS "Build the C++ tests" OFF)
 file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 

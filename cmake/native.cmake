@@ -20,10 +20,6 @@ file(READ package.json package)
 string(JSON gradlet_version GET "${package}" version)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS package.json)
 
-# Only WebAssembly has a GPU to talk to.
-file(GLOB webgpu_sources CONFIGURE_DEPENDS src/wgsl/*.cpp src/gpu/*.cpp src/capi/webgpu/*.cpp)
-list(REMOVE_ITEM common_sources ${webgpu_sources})
-
 # The levels are set here, so that the engine is as fast in any build type, or in none.
 set(cpu_sources ${kernel_sources} ${simd_source} ${threaded_pool_source})
 file(GLOB native_sources CONFIGURE_DEPENDS src/capi/native/*.cpp)

@@ -14,10 +14,6 @@ target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_ST
 # The first link builds Emscripten's system libraries for minutes. In this pool its progress shows as it goes.
 set(CMAKE_JOB_POOL_LINK console)
 
-# Only those who ask for WebGPU download these.
-file(GLOB webgpu_sources CONFIGURE_DEPENDS src/wgsl/*.cpp src/gpu/*.cpp src/capi/webgpu/*.cpp)
-list(REMOVE_ITEM common_sources ${webgpu_sources})
-
 # Kernels are built for speed, and everything else for size.
 add_objects(common -Oz ${common_sources})
 add_objects(webgpu_objects -Oz ${webgpu_sources})

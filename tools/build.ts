@@ -1,7 +1,7 @@
 // Builds the engine with CMake, and the npm package around it.
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { engineMark, VARIANTS, type Variant } from '../js/src/engine/variants.ts';
+import { BUILDS, type Build, engineMark } from '../js/src/engine/variants.ts';
 import { bundle } from './bundle.ts';
 import { adaptGlue } from './glue.ts';
 import { environment, installPackages } from './install.ts';
@@ -55,7 +55,7 @@ function markSection(mark: string): Buffer {
 }
 
 /** Enough of dist/ to run on the given engines. */
-export async function buildRuntime(variants: readonly Variant[]): Promise<void> {
+export async function buildRuntime(variants: readonly Build[]): Promise<void> {
   installPackages();
   const engines = join(buildTargets('wasm', variants), 'engines');
   const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')) as { version: string };
@@ -72,7 +72,7 @@ export async function buildRuntime(variants: readonly Variant[]): Promise<void> 
 
 export async function buildPackage(): Promise<void> {
   rmSync(dist, { recursive: true, force: true });
-  await buildRuntime(VARIANTS);
+  await buildRuntime(BUILDS);
   run(join(root, 'node_modules/.bin/tsc'), ['-p', 'js']);
   // TypeScript tells a CommonJS declaration from an ES one by the nearest package.json.
   cpSync(join(dist, 'types'), join(dist, 'types-cjs'), { recursive: true });

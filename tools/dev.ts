@@ -17,6 +17,7 @@ const commands: Record<string, (args: string[]) => Promise<void>> = {
     await (await import('./federated.ts')).runFederated(args);
   },
 
+  cli: async () => (await import('./native.ts')).buildCommand(),
   studio: async (args) => (await import('./studio.ts')).runStudio(args),
   bench: async (args) => (await import('./bench.ts')).runBench(args),
   example: async (args) => (await import('./examples.ts')).runExample(args),

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
 import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
 import { environment, installBrowser, installPeers, python } from './install.ts';
+import { prepareNativeTests } from './native.ts';
 import { root, run, succeeds } from './process.ts';
 
 export interface Tally {
@@ -152,6 +153,15 @@ export const suites: Record<string, Suite> = {
       run(python(), ['tests/federated/transformer.py', 'build/oracle'], { env: { PYTHONPATH: 'tests/oracle' } });
       // Most of its time goes in waiting.
       return runVitest('federated', { VITEST_MAX_WORKERS: '3' });
+    },
+  },
+  native: {
+    about: 'the installed library and the gradlet command, as GCC 12 builds them',
+    claims: ['native'],
+    run() {
+      installPeers();
+      prepareNativeTests();
+      return runVitest('native');
     },
   },
   package: {

@@ -1,8 +1,8 @@
 // Runs clang-tidy, which takes minutes, on the files that have not yet passed as they are.
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { environment } from './install.ts';
 import { outputOf, root, succeeds } from './process.ts';
 
@@ -30,12 +30,9 @@ export function passesClangTidy(buildFolder: string): boolean {
     .map((compilation) => ({ file: compilation.file, stamp: join(passed, digestOf(compilation)) }))
     .filter(({ stamp }) => !existsSync(stamp));
   if (due.length === 0) return true;
-  const patterns = due.map(({ file }) => `${relative(root, file)}$`);
-  if (!succeeds('run-clang-tidy', ['-quiet', '-p', buildFolder, `-j${availableParallelism()}`, ...patterns]))
-    return false;
-  for (const { stamp } of due) {
-    mkdirSync(dirname(stamp), { recursive: true });
-    writeFileSync(stamp, '');
-  }
-  return true;
+  mkdirSync(passed, { recursive: true });
+  // Each file is stamped as it passes, so that one finding does not cost all the others again.
+  const each = 'clang-tidy --quiet -p "$0" "$1" 2>&1 && touch "$2"';
+  const all = `printf '%s\\0' "$@" | xargs -0 -n 2 -P ${availableParallelism()} sh -c '${each}' "$0"`;
+  return succeeds('sh', ['-c', all, buildFolder, ...due.flatMap(({ file, stamp }) => [file, stamp])]);
 }

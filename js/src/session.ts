@@ -12,6 +12,10 @@ export interface ProfileEntry {
   kernel: string;
   /** Per call, for matrix products and convolutions; otherwise 0. */
   flops: number;
+  /** The working memory that the step's results take. Later steps reuse it. */
+  bytes: number;
+  /** The working memory of the step's whole plan. */
+  workingBytes: number;
   calls: number;
   /** Over all calls. */
   milliseconds: number;

@@ -1,5 +1,6 @@
 // The ABI's access to the state of a training session.
 #include "capi/handles.h"
+#include "session/json.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -73,15 +74,14 @@ char* GradletGetParameterName(GradletTrainingSession* session, size_t index, boo
 char* GradletListParameters(GradletTrainingSession* session) {
   return guardedPointer([&] {
     const TrainingState& state = checked(session).session.state();
-    std::string list;
+    JsonList list;
     for (const TrainingState::Entry& entry : state.entries()) {
       const Parameter& parameter = *entry.parameter;
-      list += text(list.empty() ? "" : ",", "{\"name\":", jsonString(parameter.name), ",\"type\":\"",
-                   parameter.value.type(), "\",\"dims\":", parameter.value.shape(),
-                   ",\"trainable\":", parameter.trainable ? "true" : "false",
-                   ",\"statistic\":", state.isTrackedStatistic(entry) ? "true" : "false", "}");
+      list.add(openTensor(parameter.name, parameter.value.type()), ",\"dims\":", parameter.value.shape(),
+               ",\"trainable\":", parameter.trainable ? "true" : "false",
+               ",\"statistic\":", state.isTrackedStatistic(entry) ? "true}" : "false}");
     }
-    return copyForCaller(text("[", list, "]"));
+    return copyForCaller(list.json());
   });
 }
 
