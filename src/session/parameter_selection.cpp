@@ -53,9 +53,11 @@ std::vector<Parameter> selectParameters(const AdaptedModel& adapted, const Train
 
   std::vector<Parameter> parameters;
   for (const auto& [name, value, wasConstant] : model.initializers) {
-    if (trained.contains(name) || isWeight(name) || (roles.statistics.contains(name) && isFloat(value.type())))
-      parameters.push_back(
-          {.name = name, .value = value.converted(DType::Float32), .trainable = trained.contains(name)});
+    if (!trained.contains(name) && !isWeight(name) && !(roles.statistics.contains(name) && isFloat(value.type())))
+      continue;
+    parameters.push_back({.name = name, .value = value.converted(DType::Float32), .trainable = trained.contains(name)});
+    // The model's file does not have a new weight, so every checkpoint must, even if it is frozen.
+    parameters.back().hasChanged = std::ranges::count(adapted.newWeights, name) > 0;
   }
   return parameters;
 }

@@ -1,4 +1,5 @@
-// Each function comes after those that it calls.
+// Each function comes after those that it calls. They avoid && and ||, which are branches: a long chain of those takes
+// SwiftShader's compiler exponential time.
 #include "wgsl/library.h"
 
 #include <string_view>
@@ -17,7 +18,7 @@ fn hasSignBit(x: f32) -> bool { return bitcast<u32>(x) >= 0x80000000u; }
 fn withSignOf(x: f32, size: f32) -> f32 { return floatOf(sizeBits(size) | (bitcast<u32>(x) & 0x80000000u)); }
 fn isNan(x: f32) -> bool { return sizeBits(x) > 0x7f800000u; }
 fn isFinite(x: f32) -> bool { return sizeBits(x) < 0x7f800000u; }
-fn isBelow(a: f32, b: f32) -> bool { return a < b && !isNan(a) && !isNan(b); }
+fn isBelow(a: f32, b: f32) -> bool { return (a < b) & !isNan(a) & !isNan(b); }
 fn keepNan(x: f32, result: f32) -> f32 { return select(result, x, isNan(x)); }
 fn within(x: f32, low: f32, high: f32) -> f32 { return keepNan(x, min(max(x, low), high)); }
 fn flushTiny(x: f32) -> f32 { return select(x, 0.0, sizeBits(x) < sizeBits(1e-30)); })";
@@ -28,7 +29,7 @@ fn widened(low: u32, bits: u32, hasSign: bool) -> vec2u {
   let number = extractBits(i32(low), 0u, bits);
   return select(vec2u(extractBits(low, 0u, bits), 0u), vec2u(u32(number), u32(number >> 31u)), hasSign);
 }
-fn isNegative(a: vec2u, hasSign: bool) -> bool { return hasSign && a.y >= 0x80000000u; }
+fn isNegative(a: vec2u, hasSign: bool) -> bool { return hasSign & (a.y >= 0x80000000u); }
 fn isLess(a: vec2u, b: vec2u, hasSign: bool) -> bool {
   return select(select(a.y < b.y, i32(a.y) < i32(b.y), hasSign), a.x < b.x, a.y == b.y);
 }
@@ -43,14 +44,14 @@ fn productOf(a: vec2u, b: vec2u) -> vec2u {
   return vec2u(a.x * b.x, p.y * q.y + (first >> 16u) + (second >> 16u) + a.x * b.y + a.y * b.x);
 }
 fn shiftedLeft(a: vec2u, count: vec2u) -> vec2u {
-  if (count.y != 0u || count.x >= 64u) { return vec2u(); }
+  if ((count.y != 0u) | (count.x >= 64u)) { return vec2u(); }
   if (count.x >= 32u) { return vec2u(0u, a.x << count.x); }
   return vec2u(a.x << count.x, (a.y << count.x) | ((a.x >> 1u) >> (31u - count.x)));
 }
 fn shiftedRight(a: vec2u, count: vec2u, hasSign: bool) -> vec2u {
   let fill = vec2u(0u - u32(isNegative(a, hasSign)));
   let b = a ^ fill;
-  if (count.y != 0u || count.x >= 64u) { return fill; }
+  if ((count.y != 0u) | (count.x >= 64u)) { return fill; }
   if (count.x >= 32u) { return vec2u(b.y >> count.x, 0u) ^ fill; }
   return vec2u((b.x >> count.x) | ((b.y << 1u) << (31u - count.x)), b.y >> count.x) ^ fill;
 }
@@ -67,7 +68,7 @@ fn divided(dividend: vec2u, divisor: vec2u, hasSign: bool) -> vec4u {
       let overflows = rest.y >= 0x80000000u;
       rest = sumOf(rest, rest) | vec2u(whole.y >> 31u, 0u);
       whole = sumOf(whole, whole);
-      if (overflows || !isLess(rest, b, false)) { rest = sumOf(rest, negated(b)); whole.x |= 1u; }
+      if (overflows | !isLess(rest, b, false)) { rest = sumOf(rest, negated(b)); whole.x |= 1u; }
     }
   }
   let isBelowZero = isNegative(dividend, hasSign);
@@ -75,7 +76,7 @@ fn divided(dividend: vec2u, divisor: vec2u, hasSign: bool) -> vec4u {
                select(rest, negated(rest), isBelowZero));
 }
 fn integerPower(base: vec2u, exponent: vec2u, hasSign: bool) -> vec2u {
-  if (isNegative(exponent, hasSign) && any(magnitudeOf(base, hasSign) != vec2u(1u, 0u))) { return vec2u(); }
+  if (isNegative(exponent, hasSign) & any(magnitudeOf(base, hasSign) != vec2u(1u, 0u))) { return vec2u(); }
   var result = vec2u(1u, 0u);
   var square = base;
   for (var n = magnitudeOf(exponent, hasSign); any(n != vec2u()); n = shiftedRight(n, vec2u(1u, 0u), false)) {
@@ -120,7 +121,7 @@ fn decodeSmall(code: u32, form: vec4u) -> f32 {
   let size = code % signBit;
   let exponent = size >> form.y;
   let fraction = size - (exponent << form.y);
-  if (form.w == 2u && code == signBit) { return notANumber(); }
+  if ((form.w == 2u) & (code == signBit)) { return notANumber(); }
   var result = ldexp(f32(fraction + (u32(exponent > 0u) << form.y)), i32(max(exponent, 1u)) - i32(form.z + form.y));
   if (size > largestCode(form)) { result = select(notANumber(), infinity(), fraction == 0u); }
   return floatOf(bitcast<u32>(result) | (u32((code & signBit) != 0u) << 31u));
@@ -135,7 +136,7 @@ fn encodeSmall(x: f32, form: vec4u) -> u32 {
   let shift = min(23u - form.y + u32(exponent - own), 31u);
   let steps = (digits + (1u << (shift - 1u)) - 1u + ((digits >> shift) & 1u)) >> shift;
   let size = min((u32(exponent + i32(form.z) - 1) << form.y) + steps, largestCode(form) + u32(form.w != 3u));
-  return select(size, size | signBit, hasSignBit(x) && !(form.w == 2u && size == 0u));
+  return select(size, size | signBit, hasSignBit(x) & ((form.w != 2u) | (size != 0u)));
 }
 fn decodeExponent(code: u32) -> f32 { return floatOf((code << 23u) | (u32(code % 255u == 0u) << 22u)); }
 fn encodeExponent(x: f32) -> u32 { return select(min(bitcast<u32>(x) >> 23u, 255u), 255u, sizeBits(x) == 0u); }
@@ -144,7 +145,7 @@ fn decodeDouble(bits: vec2u) -> f32 {
   let fraction = ((bits.y & 0xfffffu) << 3u) | (bits.x >> 29u);
   var size = (u32(exponent) << 23u) + fraction + u32((bits.x & 0x1fffffffu) + fraction % 2u > 0x10000000u);
   if (exponent <= 0) { size = 0u; }
-  if (exponent >= 255) { size = select(0x7f800000u, 0x7fc00000u, exponent == 1151 && (fraction | bits.x) != 0u); }
+  if (exponent >= 255) { size = select(0x7f800000u, 0x7fc00000u, (exponent == 1151) & ((fraction | bits.x) != 0u)); }
   return floatOf(size | (bits.y & 0x80000000u));
 }
 fn encodeDouble(x: f32) -> vec2u {
@@ -159,7 +160,7 @@ fn orderOfFloat(x: f32) -> u32 {
 
 // WGSL promises only three digits for sin and atan, and no relative accuracy for log near 1. Its tanh overflows.
 constexpr std::string_view kFunctions = R"(
-fn sqrtOf(x: f32) -> f32 { return select(select(x, sqrt(x), isFinite(x) && x > 0.0), notANumber(), isBelow(x, 0.0)); }
+fn sqrtOf(x: f32) -> f32 { return select(select(x, sqrt(x), isFinite(x) & (x > 0.0)), notANumber(), isBelow(x, 0.0)); }
 fn expOf(x: f32) -> f32 { return keepNan(x, select(select(exp(x), 0.0, x < -87.0), infinity(), x > 88.722)); }
 fn expm1Of(x: f32) -> f32 {
   let tail = 1.0 / 24 + x * (1.0 / 120 + x * (1.0 / 720 + x * (1.0 / 5040 + x / 40320)));
@@ -244,9 +245,9 @@ fn floatPower(base: f32, exponent: f32) -> f32 {
   if (exponent == 0.0) { return 1.0; }
   if (isNan(base)) { return base; }
   let isWhole = floor(exponent) == exponent;
-  if (base < 0.0 && isFinite(base) && !isWhole) { return notANumber(); }
+  if ((base < 0.0) & isFinite(base) & !isWhole) { return notANumber(); }
   var size = 1.0;
-  if (isWhole && abs(exponent) < 256.0) {
+  if (isWhole & (abs(exponent) < 256.0)) {
     var square = abs(base);
     for (var n = u32(abs(exponent)); n > 0u; n /= 2u) {
       if (n % 2u == 1u) { size *= square; }
@@ -256,10 +257,10 @@ fn floatPower(base: f32, exponent: f32) -> f32 {
   } else if (abs(base) != 1.0) {
     size = expOf(exponent * logOf(abs(base)));
   }
-  return select(size, withSignOf(base, size), isWhole && fract(exponent * 0.5) == 0.5);
+  return select(size, withSignOf(base, size), isWhole & (fract(exponent * 0.5) == 0.5));
 }
 fn floatRemainder(a: f32, b: f32) -> f32 {
-  if (!isFinite(a) || isNan(b) || b == 0.0) { return notANumber(); }
+  if (!isFinite(a) | isNan(b) | (b == 0.0)) { return notANumber(); }
   var rest = abs(a);
   let gap = i32(sizeBits(a) >> 23u) - i32(sizeBits(b) >> 23u);
   for (var shift = gap; shift >= 0; shift--) {

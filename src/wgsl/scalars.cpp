@@ -45,11 +45,11 @@ std::string_view patternForFloats(ScalarOp op) {
     case Divide: return "($0 / $1)";
     case Remainder: return "floatRemainder($0, $1)";
     case Power: return "floatPower($0, $1)";
-    case Min: return "select($0, $1, isBelow($1, $0) || isNan($1))";
-    case Max: return "select($0, $1, isBelow($0, $1) || isNan($1))";
-    case Equal: return "flagOf($0 == $1 && !isNan($0) && !isNan($1))";
+    case Min: return "select($0, $1, isBelow($1, $0) | isNan($1))";
+    case Max: return "select($0, $1, isBelow($0, $1) | isNan($1))";
+    case Equal: return "flagOf(($0 == $1) & !isNan($0) & !isNan($1))";
     case Less: return "flagOf(isBelow($0, $1))";
-    case LessOrEqual: return "flagOf($0 <= $1 && !isNan($0) && !isNan($1))";
+    case LessOrEqual: return "flagOf(($0 <= $1) & !isNan($0) & !isNan($1))";
     case KeepIfPositive: return "select(0.0, $0, isBelow(0.0, $1))";
     case Saturate: return "within($0, 0.0, $1)";
     case GeluGradient: return "($0 * geluSlope($1))";
@@ -57,7 +57,7 @@ std::string_view patternForFloats(ScalarOp op) {
     case SquaredDifference: return "(($0 - $1) * ($0 - $1))";
     case MultiplyAdd: return "($0 * $1 + $2)";
     case ScaledDifference: return "(($0 - $1) * $2)";
-    case KeepIfBetween: return "select(0.0, $0, isBelow(0.0, $1) && $1 < $2)";
+    case KeepIfBetween: return "select(0.0, $0, isBelow(0.0, $1) & ($1 < $2))";
     case MovingAverage: return "flushTiny($0 + $2 * ($1 - $0))";
     case MovingSquare: return "flushTiny($0 + $2 * ($1 * $1 - $0))";
     case DivideByRoot: return "($0 / (sqrt($1) + $2))";
@@ -110,7 +110,7 @@ std::string narrowed(DType type, const std::string& value) {
 
 std::string converted(DType from, DType to, const std::string& value) {
   if (isFloat(from) == isFloat(to)) return value;
-  if (to == DType::Bool) return text("flagOf(", value, " != 0.0 || isNan(", value, "))");
+  if (to == DType::Bool) return text("flagOf(sizeBits(", value, ") != 0u)");
   if (isFloat(from)) return text("truncated(", value, ", ", to == DType::Uint64 ? "false" : "true", ")");
   if (sizeOf(from) < 4) return text("f32(i32(", value, ".x))");
   return text("roundedToFloat(", value, ", ", signOf(from), ")");

@@ -102,6 +102,20 @@ test('trainableOnly leaves out only what the model file still has', async () => 
   expect(await resumed.saveCheckpoint({ trainableOnly: true })).toEqual(small);
 });
 
+test('trainableOnly keeps a new weight that is frozen, since no file has it', async () => {
+  const open = (seed, checkpointState) =>
+    TrainingSession.fromModel(dropoutModel(), {
+      loss: 'crossEntropy',
+      lora: { rank: 2 },
+      frozen: [/lora_A/],
+      seed,
+      checkpointState,
+    });
+  const session = await open(1);
+  const resumed = await open(2, await session.saveCheckpoint({ trainableOnly: true }));
+  expect(await allParameters(resumed)).toEqual(await allParameters(session));
+});
+
 test('version 1 opens, and a version from the future does not', async () => {
   const { checkpointState } = readArtifacts(fixture('mlp'));
   expect(await allParameters(await openFixture('mlp', { checkpointState: withVersion(checkpointState, 1) }))).toEqual(

@@ -208,6 +208,11 @@ describe('reductions', () => {
     }
   });
 
+  test('a dispatch with many comparisons compiles', () =>
+    expectSameOnBoth([
+      ['MaxPool', [noise(1, 1, 5, 5)], { kernel_shape: [2, 2], strides: [2, 2], storage_order: 1 }, 2],
+    ]));
+
   test('steps that read other rows are not fused with them', () => {
     const sums = reduce('ReduceSum', noise(200, 200), 1);
     return expectSameOnBoth([['Sub', [noise(200, 200), ['Transpose', [sums]]]]], 1e-4);
