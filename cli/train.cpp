@@ -95,10 +95,8 @@ class Keeper {
   }
 
   void save() {
-    // A model's file has the frozen weights again, unless they are new ones. Artifacts have none.
-    const OptionSet& options = command_.setup.options;
-    const bool mayFreezeNewWeights = options.has("frozen") && (options.has("head") || options.has("lora"));
-    const bool trainableOnly = !isArtifactFolder(command_.setup.model) && !mayFreezeNewWeights;
+    // A model's file has the frozen weights again. Artifacts have none.
+    const bool trainableOnly = !isArtifactFolder(command_.setup.model);
     const std::string progress = writePosition(fitting_.position);
     file_.write(Tensor(GradletSaveFitCheckpoint(fitting_.session.get(), trainableOnly, progress.c_str())).bytes());
     unsavedSteps_ = 0;
