@@ -23,13 +23,21 @@ add_objects(simd_relaxed "-O3;-mrelaxed-simd" ${simd_source})
 add_objects(pool_serial -O2 ${serial_pool_source})
 add_objects(pool_threads -O2 ${threaded_pool_source})
 
+# The C library's usual pow and log bring 7 kB of tables to the download. Linking with -Oz would choose these too, but
+# it slows the kernels by 2%.
+enable_language(C)
+set(musl ${EMSCRIPTEN_ROOT_PATH}/system/lib/libc/musl)
+add_library(small_math OBJECT ${musl}/src/math/pow_small.c ${musl}/src/math/log_small.c ${musl}/src/math/log2_small.c)
+target_include_directories(small_math PRIVATE ${musl}/src/internal ${musl}/src/include ${musl}/arch/emscripten)
+target_compile_options(small_math PRIVATE -Oz -pthread -w)
+
 set(runtime_methods HEAPU8 HEAP32 HEAPU32 wasmMemory stackSave stackRestore stackAlloc UTF8ToString stringToUTF8
   lengthBytesUTF8)
 list(JOIN runtime_methods "," runtime_methods)
 
 function(add_engine name simd pool)
   add_executable(${name})
-  target_link_libraries(${name} PRIVATE common kernels ${simd} ${pool})
+  target_link_libraries(${name} PRIVATE common kernels small_math ${simd} ${pool})
   set_target_properties(${name} PROPERTIES PREFIX gradlet- SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/engines)
   # Emscripten expects a newer Binaryen than conda-forge can install beside it, and warns.
   target_link_options(${name} PRIVATE -O3 -fwasm-exceptions -Wno-version-check --no-entry
