@@ -1,4 +1,5 @@
 // Everything that can be opened on the thread that has the engine.
+import { requireObject, warnOfMisspellings } from '../checks.js';
 import type { ModelInspection } from '../inspect.js';
 import type { ExternalData, SessionOptions } from '../ort-options.js';
 import type { Loading, Source } from '../source.js';
@@ -19,6 +20,8 @@ export interface Openable {
 
 export const openers = {
   async artifacts(loading: Loading, artifacts: Artifacts, sessionOptions: SessionOptions) {
+    requireObject(artifacts, 'artifacts');
+    warnOfMisspellings(artifacts, ['checkpointState', 'checkpointData', 'trainModel', 'evalModel', 'optimizerModel']);
     const engine = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
       openArtifacts(provider, artifacts, sessionOptions, loading),
     );

@@ -1,5 +1,5 @@
 // Fetches the files of a training session and hands them to the engine.
-import { requireObject, warnOfMisspellings } from '../checks.js';
+import { requireObject } from '../checks.js';
 import { ErrorCode, GradletError } from '../errors.js';
 import { readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
 import { isLocation, type Loading, readSource, type Source } from '../source.js';
@@ -49,8 +49,6 @@ export async function openArtifacts(
   sessionOptions: SessionOptions,
   loading: Loading,
 ): Promise<Created> {
-  requireObject(artifacts, 'artifacts');
-  warnOfMisspellings(artifacts, ['checkpointState', 'checkpointData', 'trainModel', 'evalModel', 'optimizerModel']);
   const { checkpointState, checkpointData, trainModel, evalModel, optimizerModel } = artifacts;
   const [module, sideFiles, checkpointFile, ...models] = await Promise.all([
     provider.load(),
