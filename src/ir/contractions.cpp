@@ -68,6 +68,7 @@ Value mean(Value x, const Ints& axes) {
 Value total(Value x) { return reshape(sum(x, range(0, x.rank())), {}); }
 
 Value sumToShape(Value x, const Shape& shape) {
+  require(broadcastShapes(shape, x.shape()) == x.shape(), "cannot sum ", x.shape(), " down to ", shape);
   const Shape padded = joined(Ints(x.rank() - shape.size(), 1), shape);
   Ints axes = range(0, x.rank());
   std::erase_if(axes, [&](int64_t axis) { return padded[axis] != 1; });

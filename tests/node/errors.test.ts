@@ -121,6 +121,13 @@ describe('files', () => {
     await expectError(session.run({}), 2, /do not fit its data|differ in length/);
   });
 
+  test('a gradient is not summed down to a shape with more axes than it has', async () => {
+    const initializers = { x: table(2, 2), scale: floats([1, 2], [1, 1, 2]), statistic: table(2, 1) };
+    const nodes = [['ms.LayerNormalizationGrad', ['x', 'x', 'scale', 'statistic', 'statistic'], ['dx', 'y', 'db']]];
+    const session = await InferenceSession.create(onnxModel({ nodes, initializers, outputs: { y: {} } }));
+    await expectError(session.run({}), 2, /cannot sum \[2, 2\] down to \[1, 1, 2\]/);
+  });
+
   const own = readArtifacts(fixture('mlp'));
   const other = readArtifacts(fixture('cnn'));
   test.each([

@@ -44,17 +44,20 @@ const press = (page, name) => page.getByRole('button', { name, exact: true }).cl
 const progressOf = (page) => page.locator('#progress').evaluate((bar) => bar.value);
 
 async function drop(page, zone, ...files) {
-  await page.locator(zone).scrollIntoViewIfNeeded();
-  const { x, y } = await page.locator(zone).boundingBox();
   const devtools = await page.context().newCDPSession(page);
-  for (const type of ['dragEnter', 'dragOver', 'drop']) {
-    await devtools.send('Input.dispatchDragEvent', {
-      type,
-      x: x + 20,
-      y: y + 20,
-      data: { items: [], files, dragOperationsMask: 1 },
-    });
-  }
+  const data = { items: [], files, dragOperationsMask: 1 };
+  let point;
+  // The page may still be scrolling or growing, so let go only when the zone lights up, as a user would.
+  const hover = async () => {
+    await page.locator(zone).scrollIntoViewIfNeeded();
+    const { x, y } = await page.locator(zone).boundingBox();
+    point = { x: x + 20, y: y + 20 };
+    for (const type of ['dragEnter', 'dragOver'])
+      await devtools.send('Input.dispatchDragEvent', { type, ...point, data });
+    return page.locator(`${zone}.active`).count();
+  };
+  await expect.poll(hover, { timeout: 30_000 }).toBe(1);
+  await devtools.send('Input.dispatchDragEvent', { type: 'drop', ...point, data });
 }
 
 async function train(page, fields = {}) {
