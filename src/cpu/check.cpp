@@ -1,6 +1,7 @@
 // The kernel that looks for bad indices and for numbers that are not finite.
 #include <algorithm>
 #include <atomic>
+#include <cfloat>
 #include <cmath>
 
 #include "cpu/kernels.h"
@@ -13,7 +14,7 @@ std::optional<Index> findViolation(const plan::Check& step, const Context& conte
     const auto* values = context.at<const float>(step.values);
     std::atomic<bool> allFinite = true;
     parallelRanges(step.count, kBlockLength, step.count / 4, [&](Index begin, Index end, Workspace&) {
-      if (!context.routines.allFinite(values + begin, end - begin)) allFinite = false;
+      if (!context.routines.allWithin(values + begin, end - begin, FLT_MAX)) allFinite = false;
     });
     if (allFinite) return std::nullopt;
     return std::find_if(values, values + step.count, [](float value) { return !std::isfinite(value); }) - values;

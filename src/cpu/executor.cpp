@@ -24,9 +24,13 @@ void requireInTable(const plan::Indexing& step, const Context& context) {
 }
 
 template <class Kernel>
-void runStep(const Kernel& kernel, const Context& context) {
+void runStep(const Kernel& kernel, const Context& context, FiniteResults& finiteResults) {
+  if constexpr (std::is_same_v<plan::Check, Kernel>) {
+    if (finiteResults.covers(kernel, context)) return;
+  }
   if constexpr (std::is_base_of_v<plan::Indexing, Kernel>) requireInTable(kernel, context);
   runKernel(kernel, context);
+  if constexpr (requires { finiteResults.note(kernel, context); }) finiteResults.note(kernel, context);
 }
 
 }  // namespace
@@ -48,10 +52,11 @@ void Executor::run(const plan::Plan& plan, std::span<std::byte* const> slots, st
   buffers_.insert(buffers_.end(), slots.begin(), slots.end());
   for (const Tensor& constant : plan.constants) buffers_.push_back(constant.data());
   const Context context{bestRoutines(), buffers_};
+  finiteResults_.advance();
 
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Clock::time_point start = stepSeconds.empty() ? Clock::time_point() : Clock::now();
-    std::visit([&](const auto& kernel) { runStep(kernel, context); }, plan.steps[i].kernel);
+    std::visit([&](const auto& kernel) { runStep(kernel, context, finiteResults_); }, plan.steps[i].kernel);
     if (!stepSeconds.empty()) stepSeconds[i] += std::chrono::duration<double>(Clock::now() - start).count();
   }
 }

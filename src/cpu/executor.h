@@ -1,6 +1,7 @@
 // Runs plans on the CPU, all in one arena.
 #pragma once
 
+#include "cpu/finite_results.h"
 #include "plan/plan.h"
 
 namespace gradlet::cpu {
@@ -14,7 +15,10 @@ class Executor {
   /// If `stepSeconds` is given, each step's time is added to its entry.
   void run(const plan::Plan& plan, std::span<std::byte* const> slots, std::span<double> stepSeconds = {});
 
+  FiniteResults& finiteResults() { return finiteResults_; }
+
  private:
+  FiniteResults finiteResults_;
   std::shared_ptr<std::byte> arena_;
   uint64_t arenaSize_ = 0;
   std::vector<std::byte*> buffers_;

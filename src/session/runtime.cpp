@@ -78,6 +78,7 @@ void Runtime::call(FunctionRef<void()> work, FunctionRef<void()> rewind) {
     throw;
   }
   device_->endCall();
+  ++finishedCalls_;
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -87,11 +88,13 @@ void Runtime::fetch(std::span<const Tensor> tensors) {
 
 void Runtime::noteChanged(const Tensor& tensor) {
   if (device_) device_->noteChanged(tensor);
+  executor_.finiteResults().advance();
 }
 
 void Runtime::copy(const Tensor& to, const Tensor& from) {
   if (device_) return device_->copy(to, from);
   to.copyFrom(from.data());
+  noteChanged(to);
 }
 
 void Runtime::setToZero(const Tensor& tensor) {

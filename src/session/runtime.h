@@ -50,12 +50,20 @@ class Runtime {
   /// asks the host to try again.
   void call(FunctionRef<void()> work, FunctionRef<void()> rewind);
 
+  /// The same in every attempt of one call. Empty on the CPU, where a call has only one.
+  std::optional<int64_t> callNumber() const { return device_ ? std::optional(finishedCalls_) : std::nullopt; }
+
   // The host's access to state that plans may write. On a GPU `fetch` may throw gpu::Pending.
   void fetch(std::span<const Tensor> tensors);
   /// After the host has written all of it.
   void noteChanged(const Tensor& tensor);
   void copy(const Tensor& to, const Tensor& from);
   void setToZero(const Tensor& tensor);
+
+  /// Announces that plans will check `tensor` for numbers that are not finite, so that the CPU can prepare for that.
+  void expectChecks(const Tensor& tensor) { executor_.finiteResults().watch(tensor.data()); }
+  /// From now on the host may write to `tensor` without a word.
+  void noteShared(const Tensor& tensor) { executor_.finiteResults().unwatch(tensor.data()); }
 
   /// Starts from an empty profile.
   void startProfiling() { profile_.emplace(); }
@@ -66,6 +74,7 @@ class Runtime {
   cpu::Executor executor_;
   std::unique_ptr<gpu::Device> device_;
   bool isInCall_ = false;
+  int64_t finishedCalls_ = 0;
   compile::Options compileOptions_;
   Log log_;
   std::optional<Profile> profile_;

@@ -57,6 +57,7 @@ TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
       }) {
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
+  for (const TrainingState::Entry* entry : state().entries(true)) runtime_.expectChecks(entry->gradient);
   // It needs no feeds, so its errors and its memory need not wait for the first step.
   if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, state().optimizerVariant());
 }
@@ -223,6 +224,7 @@ Tensor TrainingSession::parameter(std::string_view name) {
 Tensor TrainingSession::gradient(std::string_view name) {
   Tensor buffer = gradientBuffer(name);
   runtime_.fetch(std::span(&buffer, 1));
+  runtime_.noteShared(buffer);
   return buffer;
 }
 

@@ -1,10 +1,12 @@
 // The C ABI, as a native program uses it.
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <thread>
 
 #include "abi_support.h"
 #include "allocations.h"
+#include "format/model_file.h"
 
 namespace gradlet::testing {
 
@@ -54,6 +56,36 @@ TEST_CASE("sessions on separate threads share the pool, and do not disturb each 
   CHECK(losses[0] > 0);
   CHECK(losses[1] == losses[0]);
   CHECK(losses[2] == losses[0]);
+}
+
+TEST_CASE("a NaN written into a gradient's live memory does not reach the weights") {
+  onnx::Model graph{{.nodes = {{.opType = "MatMul", .inputs = {"x", "weight"}, .outputs = {"y"}}},
+                     .initializers = {{"weight", Random(1).tensor({64, 64})}},
+                     .inputs = {{"x", DType::Float32}},
+                     .outputs = {{"y", DType::Float32}}}};
+  graph.opsets = {{"", 17}};
+  const Tensor file = onnx::joinParts(onnx::writeModel(graph));
+  const auto model = owned(GradletLoadModel(file.data(), file.byteSize(), nullptr), GradletReleaseModel);
+  const auto options = owned(GradletCreateOptions(), GradletReleaseOptions);
+  GradletSetStringOption(options.get(), "loss", "mse");
+  const auto session =
+      owned(GradletCreateTrainingSession(model.get(), options.get(), nullptr, nullptr), OrtTrainingReleaseSession);
+  const auto gradient = owned(GradletGetGradient(session.get(), "weight"), OrtReleaseTensor);
+  int type = 0;
+  void* live = nullptr;
+  size_t* dims = nullptr;
+  size_t rank = 0;
+  REQUIRE(OrtGetTensorData(gradient.get(), &type, &live, &dims, &rank) == 0);
+  OrtFree(dims);
+
+  const Tensors tensors{Random(2).tensor({1, 64}), Tensor(DType::Float32, {})};
+  const std::array handles{borrow(tensors[0]), borrow(tensors[1])};
+  const std::array inputs{handles[0].get(), handles[0].get()};
+  GradletTensor* loss = handles[1].get();
+  REQUIRE_MESSAGE(OrtTrainingRunTrainStep(session.get(), inputs.data(), 2, &loss, 1, nullptr) == 0, lastError());
+  static_cast<float*>(live)[7] = NAN;
+  CHECK(OrtTrainingOptimizerStep(session.get(), nullptr) == 1);
+  CHECK(lastError().starts_with("The gradient of 'weight' must be finite, but element 7 is"));
 }
 
 TEST_CASE("null, released and mismatched handles are errors") {

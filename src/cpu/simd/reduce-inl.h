@@ -71,14 +71,13 @@ inline void reduceEachColumn(ScalarOp op, float* result, const float* values, In
   withReducer(op, [&](auto reducer) HWY_ATTR { reducer.eachColumn(result, values, rows, columns, accumulate); });
 }
 
-inline bool allFinite(const float* values, Index count) {
-  // x - x is +0 for a finite x and NaN for any other, so the bits can simply be collected.
-  Vector collected = zero();
-  forEachVector(count, [&](Index i, auto width) HWY_ATTR {
-    const Vector value = width.read(values + i);
-    collected = hn::Or(collected, value - value);
-  });
-  return hn::AllTrue(kFloats, collected == zero());
+inline bool allWithin(const float* values, Index count, float limit) {
+  const Vector limits = splat(limit);
+  const Vector sign = constant<-0.0F>();
+  auto holds = zero() <= limits;
+  forEachVector(count, [&](Index i, auto width)
+                           HWY_ATTR { holds = hn::And(holds, hn::AndNot(sign, width.read(values + i)) <= limits); });
+  return hn::AllTrue(kFloats, holds);
 }
 
 }  // namespace gradlet::cpu::HWY_NAMESPACE

@@ -36,7 +36,7 @@ const Routines& routines() {
                                   .adamDirection = adamDirection,
                                   .random = random,
                                   .copy = copy,
-                                  .allFinite = allFinite,
+                                  .allWithin = allWithin,
                                   .reduceEachRow = reduceEachRow,
                                   .reduceEachColumn = reduceEachColumn,
                                   .pack = pack,

@@ -87,7 +87,8 @@ struct Routines {
   void (*adamDirection)(const AdamBlock& block, Index count);
   void (*random)(float* result, uint64_t key, Index position, Index count);
   void (*copy)(Grid<float> to, Grid<const float> from, Index rows, Index columns);
-  bool (*allFinite)(const float* values, Index count);
+  /// Whether all lie from -limit to limit, which a NaN does not.
+  bool (*allWithin)(const float* values, Index count, float limit);
 
   /// These combine into `result` if `accumulate` is set, and otherwise overwrite it.
   using ReduceLoop = void (*)(ScalarOp op, float* result, const float* values, Index rows, Index columns,
