@@ -86,24 +86,25 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
     for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
     if (!compiled->bindings.assumptionsHold(runtime, foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
-    missesOnValues_ = 0;
+    // On a GPU, the call that made a plan finds it again in its next attempt.
+    if (!compiled->madeInCall || compiled->madeInCall != runtime.callNumber()) missesOnValues_ = 0;
     // The arena is gone if it once failed to grow.
     return runtime.reserve(plans_.front().executable);
   }
+  checkFeeds(feeds);
+  plans_.push_front(compileFor(runtime, feeds, variant));
   if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
     runtime.log().write(LogLevel::Warning, "'", name_,
                         "' is compiled anew for every batch, which is slow: a shape or a "
                         "branch in the model depends on the values in the batch.");
   }
-  checkFeeds(feeds);
-  plans_.push_front(compileFor(runtime, feeds, variant));
   if (plans_.size() > kMostCachedPlans) plans_.pop_back();
   runtime.reserve(plans_.front().executable);
 }
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
   const auto start = std::chrono::steady_clock::now();
-  Compiled compiled{.variant = Ints(variant.begin(), variant.end())};
+  Compiled compiled{.variant = Ints(variant.begin(), variant.end()), .madeInCall = runtime.callNumber()};
   Scope scope(runtime, feeds, foundValues_);
   try {
     const ir::Values outputs = definition_(scope, variant);

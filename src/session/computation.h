@@ -62,6 +62,7 @@ class Computation {
     std::vector<Signature> outputs;
     Bindings bindings;
     Executable executable;
+    std::optional<int64_t> madeInCall;
   };
 
   void checkFeeds(Feeds feeds) const;

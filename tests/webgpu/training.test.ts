@@ -215,3 +215,15 @@ test('a shape that depends on the weights and on the batch is followed from step
   const sessions = await bothFromModel(model, { loss: 'output', optimizer: { type: 'sgd', learningRate: 0.4 } });
   await expectSameTraining(sessions, (step) => ({ x: floats([1, 0.5, step === 2 ? -1 : 1, 1]) }));
 });
+
+test('a model that is compiled anew for every batch gets a warning', async () => {
+  const x = { type: 'float32', dims: [20] };
+  const session = await gpu.inference(
+    onnxModel({ inputs: { x }, outputs: { y: {} }, nodes: [['NonZero', ['x'], ['y']]] }),
+  );
+  const find = (count) => session.run({ x: floats(new Float32Array(20).fill(1, 0, count)) });
+  for (let round = 0; round < 20; round++) await find(1 + (round % 2));
+  expect(gpu.warnings.join()).not.toMatch(/anew/);
+  for (let count = 3; count < 20; count++) await find(count);
+  expect(gpu.warnings.join()).toMatch(/compiled anew for every batch/);
+});
