@@ -1,6 +1,7 @@
 // Changes that leave a model readable. Most changes of single bytes break its lengths, and get no further.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "format/model_file.h"
@@ -14,14 +15,22 @@ namespace {
 
 using namespace onnx;
 
+/// Attributes from earlier files, by operator. They bring names and texts that chance would not spell.
+std::map<std::string, std::vector<Attribute>>& seenAttributes() {
+  static std::map<std::string, std::vector<Attribute>> attributes;
+  return attributes;
+}
+
 class Mutator {
  public:
   Mutator(Model& model, unsigned seed) : model_(model), random_(seed) {}
 
   void mutate() {
     const std::vector<Node*> nodes = allNodesOf(model_);
+    if (!nodes.empty()) remember(*anyOf(nodes));
+    if (below(12) == 0 && !model_.initializers.empty()) return makeInput();
     const size_t kind = below(10);
-    if (kind < 5 && !nodes.empty()) return mutate(*nodes[below(nodes.size())]);
+    if (kind < 5 && !nodes.empty()) return mutate(*anyOf(nodes));
     if (kind < 8 && !model_.initializers.empty()) return mutate(anyOf(model_.initializers).value);
     if (kind < 9 && !model_.inputs.empty()) return mutate(anyOf(model_.inputs));
     model_.opsets[0].version = lower::kOldestOpset + static_cast<int64_t>(below(21));
@@ -66,11 +75,45 @@ class Mutator {
     return anyOf(names);
   }
 
+  void remember(const Node& node) {
+    constexpr size_t kMostRemembered = 64;
+    if (node.attributes.empty() || !isOperator(node.opType)) return;
+    const Attribute& attribute = anyOf(node.attributes);
+    if (!attribute.graphs.empty() || !attribute.tensors.empty()) return;
+    std::vector<Attribute>& seen = seenAttributes()[node.opType];
+    (seen.size() < kMostRemembered ? seen.emplace_back() : anyOf(seen)) = attribute;
+  }
+
+  static bool isOperator(std::string_view name) {
+    return std::ranges::any_of(lower::operatorFamilies(), [&](const lower::OperatorFamily& family) {
+      return std::ranges::count(family.operators(), name, &lower::Operator::name) > 0;
+    });
+  }
+
+  void borrowAttribute(Node& node) {
+    const auto seen = seenAttributes().find(node.opType);
+    if (seen == seenAttributes().end()) return;
+    const Attribute& borrowed = anyOf(seen->second);
+    std::erase_if(node.attributes, [&](const Attribute& own) { return own.name == borrowed.name; });
+    node.attributes.push_back(borrowed);
+  }
+
+  /// What is fed is not folded, so it reaches the compiler and the checks that run with the plan.
+  void makeInput() {
+    const auto chosen = model_.initializers.begin() + static_cast<ptrdiff_t>(below(model_.initializers.size()));
+    if (!chosen->value) return;
+    std::vector<Dimension> shape;
+    for (const int64_t size : chosen->value.shape()) shape.push_back({.size = size});
+    model_.inputs.push_back({.name = chosen->name, .type = chosen->value.type(), .shape = shape});
+    model_.initializers.erase(chosen);
+  }
+
   void mutate(Node& node) {
     static constexpr const char* kAttributes[] = {"axis",         "axes",           "pads",      "strides",
                                                   "dilations",    "group",          "keepdims",  "kernel_shape",
                                                   "output_shape", "output_padding", "ceil_mode", "num_heads",
                                                   "block_size",   "batch_dims",     "layout"};
+    if (below(6) == 0) return borrowAttribute(node);
     const size_t kind = below(10);
     if (kind < 5 && !node.attributes.empty()) {
       Attribute& attribute = anyOf(node.attributes);
@@ -131,7 +174,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
   Tensor file;
   const bool isMutated = seed % 4 != 0 && fuzzing::attempt([&] {
                            onnx::Model model = onnx::readModel(fuzzing::bytesAt(data, size));
-                           fuzzing::Mutator(model, seed).mutate();
+                           // Several changes at once get past checks that two shapes agree.
+                           fuzzing::Mutator mutator(model, seed);
+                           for (unsigned count = 0; count <= seed / 4 % 3; ++count) mutator.mutate();
                            file = onnx::joinParts(onnx::writeModel(model));
                          });
   if (!isMutated || file.byteSize() > room) return LLVMFuzzerMutate(data, size, room);
