@@ -66,8 +66,8 @@ double applyReal(ScalarOp op, double a, double b, double c) {
     case ScalarOp::MultiplyAdd: return a * b + c;
     case ScalarOp::ScaledDifference: return (a - b) * c;
     case ScalarOp::KeepIfBetween: return b > 0 && b < c ? a : 0;
-    case ScalarOp::MovingAverage: return flushTiny(a + c * (b - a));
-    case ScalarOp::MovingSquare: return flushTiny(a + c * (b * b - a));
+    case ScalarOp::MovingAverage: return flushTiny((1 - c) * a + c * b);
+    case ScalarOp::MovingSquare: return flushTiny((1 - c) * a + c * b * b);
     case ScalarOp::DivideByRoot: return a / (std::sqrt(b) + c);
     default: return a;
   }

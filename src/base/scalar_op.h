@@ -74,8 +74,9 @@ enum class ScalarOp : uint8_t {
   ScaledDifference,  // (a - b) * c
   KeepIfBetween,     // 0 < b < c ? a : 0
   // The optimizers' inner formulas. As single operations they run at the speed of a dedicated kernel.
-  MovingAverage,  // FlushTiny(a + c * (b - a))
-  MovingSquare,   // FlushTiny(a + c * (b * b - a))
+  // Not a + c * (b - a), which turns an infinite a into NaN. A huge gradient makes one, as it does in PyTorch.
+  MovingAverage,  // FlushTiny((1 - c) * a + c * b)
+  MovingSquare,   // FlushTiny((1 - c) * a + c * b * b)
   DivideByRoot,   // a / (sqrt(b) + c)
 };
 

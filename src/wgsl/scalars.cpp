@@ -58,8 +58,8 @@ std::string_view patternForFloats(ScalarOp op) {
     case MultiplyAdd: return "($0 * $1 + $2)";
     case ScaledDifference: return "(($0 - $1) * $2)";
     case KeepIfBetween: return "select(0.0, $0, isBelow(0.0, $1) & ($1 < $2))";
-    case MovingAverage: return "flushTiny($0 + $2 * ($1 - $0))";
-    case MovingSquare: return "flushTiny($0 + $2 * ($1 * $1 - $0))";
+    case MovingAverage: return "flushTiny((1.0 - $2) * $0 + $2 * $1)";
+    case MovingSquare: return "flushTiny((1.0 - $2) * $0 + $2 * $1 * $1)";
     case DivideByRoot: return "($0 / (sqrt($1) + $2))";
     default: return "$0";
   }

@@ -52,10 +52,10 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   if constexpr (kOp == KeepIfBetween) return hn::IfThenElseZero(hn::And(b > zero(), b < c), a);
   if constexpr (kOp == Select) return hn::IfThenElse(a == zero(), c, b);
   if constexpr (kOp == MultiplyAdd) return multiplyAdd(a, b, c);
-  if constexpr (kOp == MovingAverage) return flushBelow<kTiny>(multiplyAdd(b - a, c, a));
+  if constexpr (kOp == MovingAverage) return flushBelow<kTiny>(multiplyAdd(splat(1) - c, a, c * b));
   if constexpr (kOp == MovingSquare) {
     const Vector kept = flushBelow<kRootOfTiny>(b);
-    return flushBelow<kTiny>(multiplyAdd(kept * kept - a, c, a));
+    return flushBelow<kTiny>(multiplyAdd(splat(1) - c, a, c * kept * kept));
   }
   if constexpr (kOp == DivideByRoot) return a / (hn::Sqrt(b) + c);
 }
