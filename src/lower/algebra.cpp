@@ -132,17 +132,27 @@ void Einsum(const NodeContext& node) {
   node.setOutput(result.arranged(wanted));
 }
 
-/// Gaussian elimination with row pivoting.
+/// Swaps the column with the largest element to the front. Returns that, and the sign that it gives the determinant.
+std::pair<Value, Value> withLargestColumnFirst(Value x) {
+  const Value chosen = argReduce(ScalarOp::Max, reduce(ScalarOp::Max, abs(x), {-2}), -1);
+  const Value isChosen = equal(iota(x.builder(), DType::Int64, x.size(-1), -1, x.rank()), chosen);
+  const Value others = sliceAxis(select(isChosen, sliceAxis(x, -1, 0, 1), x), -1, 1, x.size(-1) - 1);
+  return {concat({sum(select(isChosen, x, 0), {-1}), others}, -1), select(equal(chosen, 0), scalarLike(x, 1), -1)};
+}
+
+/// Gaussian elimination with full pivoting. Pivots of 0 then come last, so a singular matrix has its right gradient.
 void Det(const NodeContext& node) {
   Value x = widened(node.input(0));
   require(x.size(-1) == x.size(-2), "its matrices are not square");
   Value product = filled(node.builder(), x.type(), joined(sublist(x.shape(), 0, x.rank() - 2), {1, 1}), 1);
   for (int64_t size = x.size(-1); size > 0; --size) {
+    const auto [swapped, sign] = withLargestColumnFirst(x);
+    x = swapped;
     const Value chosen = argReduce(ScalarOp::Max, abs(sliceAxis(x, -1, 0, 1)), -2);
     const Value isChosen = equal(iota(node.builder(), DType::Int64, size, -2, x.rank()), chosen);
     const Value pivotRow = sum(select(isChosen, x, 0), {-2});
     const Value pivot = sliceAxis(pivotRow, -1, 0, 1);
-    product = product * select(equal(chosen, 0), pivot, -pivot);
+    product = product * sign * select(equal(chosen, 0), pivot, -pivot);
     const Value others = sliceAxis(select(isChosen, sliceAxis(x, -2, 0, 1), x), -2, 1, size - 1);
     const Value factors = sliceAxis(others, -1, 0, 1) / select(equal(pivot, 0), 1, pivot);
     x = sliceAxis(others - factors * pivotRow, -1, 1, size - 1);

@@ -37,7 +37,14 @@ double sourceOf(const NodeContext& node, const Axis& axis, double position) {
   switch (transformOf(node)) {
     case kSymmetric: return centered + inputSize / 2 * (1 - static_cast<double>(axis.outputSize) / exactSize);
     case kPyTorch: return axis.outputSize > 1 ? centered : 0;
-    case kAlignCorners: return axis.outputSize > 1 ? position * (inputSize - 1) / (exactSize - 1) : 0;
+    case kAlignCorners: {
+      // The standard's reference takes the size before it is rounded down. PyTorch means the size after, and so does
+      // ONNX Runtime, for which our exports are made.
+      const std::string& producer = node.lowering().model().producer;
+      const bool isRounded = producer == "pytorch" || producer == "gradlet";
+      const double size = isRounded ? static_cast<double>(axis.outputSize) : exactSize;
+      return axis.outputSize > 1 ? position * (inputSize - 1) / (size - 1) : 0;
+    }
     case kAsymmetric: return position / axis.scale;
     case kCrop: {
       const double fraction = axis.outputSize > 1 ? position / (exactSize - 1) : 0.5;
@@ -120,6 +127,11 @@ Value staysInside(const NodeContext& node, int64_t axisNumber, const Axis& axis,
 }
 
 Value resizeAxes(const NodeContext& node, Value x, const Ints& axes, std::vector<Axis> resized) {
+  // The tables take long to fill, so a result that is too large is refused first.
+  Shape shape = x.shape();
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = resized[i].outputSize;
+  if (elementCount(shape) == 0) return filled(node.builder(), x.type(), shape, 0);
+  require(x.size() > 0, "an empty tensor cannot be resized to ", shape);
   const bool crops = transformOf(node) == kCrop;
   const Tensor region = crops ? node.tensorInput(1) : Tensor();
   require(!crops || region.size() == 2 * std::ssize(axes), "its roi needs a start and an end for each axis");
@@ -148,7 +160,7 @@ std::vector<Axis> axesFromSizes(const NodeContext& node, Value x, const Ints& ax
     result.push_back({x.size(axes[i]), sizes[i], static_cast<double>(sizes[i]) / static_cast<double>(x.size(axes[i]))});
   }
   const size_t policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  if (policy == 0 || result.empty()) return result;
+  if (policy == 0 || result.empty() || x.size() == 0) return result;
   const double scale =
       (policy == 1 ? std::ranges::min(result, {}, &Axis::scale) : std::ranges::max(result, {}, &Axis::scale)).scale;
   for (Axis& axis : result) axis = {axis.inputSize, std::llround(scale * static_cast<double>(axis.inputSize)), scale};
@@ -169,7 +181,6 @@ void Resize(const NodeContext& node) {
 }  // namespace
 
 Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
-  require(x.size() > 0, "an empty tensor cannot be resized");
   Ints axes = node.ints("axes", range(0, x.rank()));
   for (int64_t& axis : axes) axis = normalizeAxis(axis, x.rank());
   normalizeAxes(axes, x.rank());
@@ -179,13 +190,13 @@ Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
     for (int64_t i = 0; i < scales.size(); ++i) {
       // In float32, as ONNX Runtime computes it: 10 * 0.7 is then 7, not just under.
       const double size = static_cast<float>(x.size(axes[i])) * static_cast<float>(scales.number(i));
-      require(size >= 1 && size <= kMaxElements, "its scale ", scales.number(i), " is out of range");
+      require(scales.number(i) > 0 && size <= kMaxElements, "its scale ", scales.number(i), " is out of range");
       resized.push_back({x.size(axes[i]), static_cast<int64_t>(size), scales.number(i)});
     }
   } else {
     if (sizes.size() > axes.size() && std::ssize(sizes) == x.rank()) sizes = permuted(sizes, axes);
-    require(sizes.size() == axes.size() && elementCount(sizes) > 0, "it needs a scale or a positive size for each of ",
-            axes.size(), " axes");
+    require(sizes.size() == axes.size(), "it needs a scale or a size for each of ", axes.size(), " axes");
+    elementCount(sizes);
     resized = axesFromSizes(node, x, axes, sizes);
   }
   return resizeAxes(node, x, axes, std::move(resized));

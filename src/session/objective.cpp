@@ -105,7 +105,12 @@ std::vector<std::string> Objective::predictionNames() const {
 }
 
 ir::Values Objective::build(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const {
-  const ir::Values values = lowerWithState(lowering, scope, state, inputs_, targets_);
+  // A target's name must not hide a tensor of the model that happens to have it too.
+  std::vector<onnx::ValueInfo> inputs = inputs_;
+  for (onnx::ValueInfo& input : inputs) {
+    if (std::ranges::count(model_->inputs, input.name, &onnx::ValueInfo::name) == 0) input.name.clear();
+  }
+  const ir::Values values = lowerWithState(lowering, scope, state, inputs, targets_);
   ir::Values outputs{scope.builder().scalar(DType::Float32, 0)};
   for (size_t i = 0; i < losses_.size(); ++i) {
     const LossOptions& loss = losses_[i];

@@ -125,3 +125,14 @@ test('each round of a loop draws its own numbers, in evaluation too', async () =
   const session = await TrainingSession.fromModel(model, { loss: 'mse', seed: 1 });
   expect(new Set([...(await session.predict({})).y.data, ...(await session.predict({})).y.data]).size).toBe(12);
 });
+
+test('no images, as when a detector finds no box, are resized to none', async () => {
+  const model = onnxModel({
+    inputs: { x: { type: 'float32' } },
+    outputs: { y: {} },
+    initializers: { scales: floats([1, 1, 2, 2]) },
+    nodes: [['Resize', ['x', '', 'scales'], ['y'], { mode: 'linear' }]],
+  });
+  const { y } = await (await InferenceSession.create(model)).run({ x: floats([], [0, 1, 3, 4]) });
+  expect(y.dims).toEqual([0, 1, 6, 8]);
+});

@@ -317,3 +317,36 @@ test('two sessions average their weights', async () => {
     );
   expectSameTensors(...(await Promise.all(sessions.map((session) => session.predict(batchFor('mlp', 2))))), 0, 0);
 });
+
+test.each([
+  ['weight', {}, 'target'],
+  ['frozen tensor', { trainable: ['other'] }, 'other'],
+])("a loss's target does not replace a %s of the same name", async (_, options, trained) => {
+  const model = onnxModel({
+    inputs: { x: { type: 'float32', dims: [2] } },
+    outputs: { y: {} },
+    initializers: { target: floats([2, 3]), other: floats([1, 2]) },
+    nodes: [
+      ['Mul', ['x', 'target'], ['product']],
+      ['Add', ['product', 'other'], ['y']],
+    ],
+  });
+  const session = await TrainingSession.fromModel(model, { loss: 'mse', ...options });
+  expect(lossOf(await session.runTrainStep({ x: floats([1, 1]), target: floats([2, 2]) }))).toBe(5);
+  expect([...(await session.getGradients())[trained].data]).toEqual([1, 3]);
+});
+
+test('the gradient of a singular determinant is its cofactors', async () => {
+  const model = onnxModel({
+    inputs: { x: { type: 'float32', dims: [] } },
+    outputs: { y: {} },
+    initializers: { w: floats([0, 1, 2, 0, 3, 5, 0, 4, 9], [3, 3]) },
+    nodes: [
+      ['Det', ['w'], ['determinant']],
+      ['Mul', ['determinant', 'x'], ['y']],
+    ],
+  });
+  const session = await TrainingSession.fromModel(model, { loss: 'output' });
+  await session.runTrainStep({ x: floats([1], []) });
+  expectClose((await session.getGradients()).w.data, [7, 0, 0, -1, 0, 0, -1, 0, 0], 1e-5);
+});

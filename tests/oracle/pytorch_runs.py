@@ -43,6 +43,15 @@ def segmenter():
     )
 
 
+def resampler():
+    return nn.Sequential(
+        nn.Conv1d(2, 3, 1),
+        nn.Upsample(scale_factor=0.5, mode="linear", align_corners=True),
+        nn.Upsample(scale_factor=2.5, mode="linear", align_corners=True),
+        nn.Conv1d(3, 5, 1),
+    )
+
+
 class TwoWayLstm(nn.Module):
     def __init__(self):
         super().__init__()
@@ -98,6 +107,13 @@ def targets(size):
     return {"target": torch.rand(size, 5)}
 
 
+def targets_with_outlier(size):
+    target = torch.rand(size, 5)
+    if size == 6:
+        target[0, 0] = 1e25
+    return {"target": target}
+
+
 def export(model, feeds):
     file = io.BytesIO()
     torch.onnx.export(
@@ -144,7 +160,8 @@ def record(name, make_model, shape, make_targets, options, loss, make_optimizer=
         value.backward()
         losses.append(value.item())
         gradients = gradients or encode_all((key, weight.grad) for key, weight in model.named_parameters())
-        nn.utils.clip_grad_norm_(model.parameters(), options.get("optimizer", {}).get("clipNorm", math.inf))
+        if limit := options.get("optimizer", {}).get("clipNorm"):
+            nn.utils.clip_grad_norm_(model.parameters(), limit)
         optimizer.step()
         scheduler.step()
     model.eval()
@@ -153,7 +170,7 @@ def record(name, make_model, shape, make_targets, options, loss, make_optimizer=
         "model": encode_bytes(file),
         "options": options,
         "batches": [encode_all(batch.items()) for batch in batches],
-        "losses": losses,
+        "losses": [str(value).replace("inf", "Infinity") for value in losses],  # JSON has no such number
         "firstGradients": gradients,
         "evalLoss": loss_on(batches[STEPS]).item(),
         "parameters": encode_all(item for item in model.state_dict().items() if item[1].is_floating_point()),
@@ -241,6 +258,15 @@ def record_all():
         {"loss": {"type": "causalLanguageModel", "ignoreIndex": 2, "labelSmoothing": 0.1}},
         lambda y, t: entropy(y[:, :-1].transpose(1, 2), t[:, 1:], ignore_index=2, label_smoothing=0.1),
     )
+    yield record(
+        "gradients whose squares overflow",
+        lambda: nn.Linear(13, 5),
+        (13,),
+        targets_with_outlier,
+        {"loss": "mse"},
+        functional.mse_loss,
+    )
+    yield record("resizing to sizes that are rounded", resampler, (2, 7), labels(7), {"loss": "crossEntropy"}, entropy)
     yield record("quantization-aware training", FakeQuantized, (13,), labels(), {"loss": "crossEntropy"}, entropy)
     yield record("a box-overlap loss inside the graph", BoxOverlapLoss, (13,), targets, {"loss": "output"}, None)
     yield record("a loss inside the graph", OwnLoss, (13,), targets, {"loss": "output"}, None)
