@@ -30,11 +30,12 @@ Attribute readAttribute(Bytes message, ExternalTensors& external, int depth) {
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
       case 1: attribute.name = in.string(); break;
-      case 2:
+      // Of a single value that is given twice, the later one counts.
+      case 2: floats.clear(); [[fallthrough]];
       case 7: in.appendFixed(floats, sizeof(float)); break;
-      case 3:
+      case 3: attribute.ints.clear(); [[fallthrough]];
       case 8: in.appendIntegers(attribute.ints); break;
-      case 4:
+      case 4: attribute.strings.clear(); [[fallthrough]];
       case 9: attribute.strings.push_back(in.string()); break;
       case 5:
       case 10: attribute.tensors.push_back(readTensor(in.bytes(), external).value); break;

@@ -50,6 +50,13 @@ double workOf(const Node& node, const Graph& graph) {
 
 }  // namespace
 
+Builder& Value::builder() const {
+  if (builder_ == nullptr) fail(ErrorCode::InvalidGraph, "an input that it needs is missing");
+  return *builder_;
+}
+
+const Node& Value::node() const { return builder().graph().nodes[id_]; }
+
 Value Builder::input(DType type, Shape shape) {
   elementCount(shape);
   return intern({.op = Op::Input, .type = type, .shape = std::move(shape), .attributes = {{graph_.slotCount++}}});

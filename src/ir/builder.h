@@ -19,7 +19,8 @@ class Value {
   explicit operator bool() const { return builder_ != nullptr; }
   bool operator==(const Value&) const = default;
 
-  Builder& builder() const { return *builder_; }
+  /// Fails for an empty value: an optional input that a lowering took for granted.
+  Builder& builder() const;
   NodeId id() const { return id_; }
   const Node& node() const;
   Value input(size_t index) const { return {builder_, node().inputs[index]}; }
@@ -78,7 +79,5 @@ class Builder {
   int64_t requests_ = 0;
   double work_ = 0;
 };
-
-inline const Node& Value::node() const { return builder_->graph().nodes[id_]; }
 
 }  // namespace gradlet::ir

@@ -2,6 +2,7 @@
 // serves the runs that take the same path.
 #include <algorithm>
 
+#include "format/node_order.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -71,16 +72,28 @@ void If(const NodeContext& node) {
   setOutputs(node, node.lowering().call(node.graph(isTrue(node.input(0)) ? "then_branch" : "else_branch"), {}));
 }
 
+/// Whether the body computes its condition from neither the round nor the state, so that it cannot change its mind.
+bool hasFixedCondition(const onnx::Graph& body) {
+  const onnx::NameSet sources = onnx::ancestryOf(body, std::span(&body.outputs[0].name, 1)).values;
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    if (i != 1 && sources.contains(body.inputs[i].name)) return false;
+  }
+  return true;
+}
+
 void Loop(const NodeContext& node) {
   constexpr int64_t kMostTestedRounds = 4096;
   constexpr int64_t kRoundsPerStop = 32;
   Builder& builder = node.builder();
+  const onnx::Graph& body = node.graph("body");
   Iteration iteration(node, contentsOf(node, 2, node.node().inputs.size()), 1);
   Value goesOn = node.hasInput(1) ? node.input(1) : builder.scalar(DType::Bool, 1);
   for (int64_t round = 0, count = node.integerInput(0, INT64_MAX); round < count && isTrue(goesOn); ++round) {
     const Contents results = iteration.advance(
         {Content::tensor(builder.scalar(DType::Int64, static_cast<double>(round))), Content::tensor(goesOn)}, {});
     if (node.hasInput(1)) goesOn = results[0].asTensor();
+    if (round == 0 && goesOn.node().isConstant && isTrue(goesOn) && (!node.hasInput(1) || hasFixedCondition(body)))
+      node.lowering().requireRoomForCalls(body, count - 1);
     if (goesOn.node().isConstant || round % kRoundsPerStop != kRoundsPerStop - 1) continue;
     require(round < kMostTestedRounds, "it has not ended after ", kMostTestedRounds, " rounds");
     // Testing the condition computes everything since the last known values, so the state is made known at times.
@@ -110,6 +123,7 @@ Contents scan(const NodeContext& node, Contents inputs) {
   inputs.resize(inputs.size() - scannedCount);
 
   Iteration iteration(node, std::move(inputs), 0);
+  node.lowering().requireRoomForCalls(node.graph("body"), scanned[0].size(0));
   for (int64_t time = 0; time < scanned[0].size(0); ++time) {
     Contents slices;
     for (const Value x : scanned) slices.push_back(Content::tensor(pick(x, 0, time)));

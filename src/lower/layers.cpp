@@ -105,6 +105,8 @@ void Col2Im(const NodeContext& node) {
   const Ints kernel = node.intsInput(2);
   const int64_t taps = elementCount(kernel);
   require(columns.rank() == 3 && taps > 0, "its input must have three axes, and its blocks a size");
+  require(columns.size(1) % taps == 0, "its input's second axis must be a multiple of ", taps, ", the size of a block");
+  elementCount(Ints{taps, taps});
   const Shape leading{columns.size(0), columns.size(1) / taps};
   const auto tap = [&](int64_t axis) { return iota(node.builder(), DType::Int64, taps, axis, 2); };
   const Value filters = reshape(cast(equal(tap(0), tap(1)), columns.type()), joined({taps, 1}, kernel));

@@ -32,6 +32,10 @@ Lowering::Lowering(const onnx::Model& model, ir::Builder& builder, Settings sett
 }
 
 void Lowering::define(std::string_view name, Content content) {
+  // A sequence is copied from node to node, so a loop that keeps adding to one takes quadratic time.
+  const int64_t mostItems = 32 * limits().operations;
+  definedItemCount_ += std::ssize(content.items);
+  require(definedItemCount_ <= mostItems, "the model's nodes pass on more than ", mostItems, " tensors in sequences");
   for (ir::Value& value : content.items) {
     requireRank(value.shape().size());
     value = cast(value, computedType(settings_.precision, value.type()));
@@ -52,9 +56,14 @@ ir::Values Lowering::run(std::span<const std::string> targets) {
   return results;
 }
 
+void Lowering::requireRoomForCalls(const onnx::Graph& graph, int64_t count) const {
+  require(count <= (limits().nodes - innerNodeCount_) / (std::ssize(graph.nodes) + 1),
+          "the model's loops unroll to more than ", limits().nodes, " nodes");
+}
+
 Contents Lowering::call(const onnx::Graph& graph, const Contents& arguments) {
+  requireRoomForCalls(graph, 1);
   innerNodeCount_ += std::ssize(graph.nodes) + 1;
-  require(innerNodeCount_ <= limits().nodes, "the model's loops unroll to more than ", limits().nodes, " nodes");
   require(arguments.size() == graph.inputs.size(), "its graph has ", graph.inputs.size(), " inputs, but is given ",
           arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i].name, arguments[i]);

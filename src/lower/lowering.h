@@ -64,6 +64,8 @@ class Lowering {
   ir::Values run(std::span<const std::string> targets);
   /// Lowers a graph inside a node, once more for each call.
   Contents call(const onnx::Graph& graph, const Contents& arguments);
+  /// Fails now if that many more calls would pass the limit.
+  void requireRoomForCalls(const onnx::Graph& graph, int64_t count) const;
 
   const Content& content(const std::string& name);
   ir::Value value(const std::string& name);
@@ -96,6 +98,7 @@ class Lowering {
   std::map<ir::NodeId, ir::Value> statistics_;
   int64_t drawsOfNode_ = 0;
   int64_t innerNodeCount_ = 0;
+  int64_t definedItemCount_ = 0;
 };
 
 }  // namespace gradlet::lower

@@ -21,8 +21,18 @@ double NodeSettings::number(std::string_view name, double fallback) const {
   return attribute(name).floats[0];
 }
 
+Ints NodeSettings::ints(std::string_view name, const Ints& fallback) const {
+  if (!has(name)) return fallback;
+  const onnx::Attribute& given = attribute(name);
+  require(given.floats.empty() && given.strings.empty() && given.tensors.empty(), "the attribute '", name,
+          "' must hold integers");
+  return saturated(given.ints);
+}
+
 size_t NodeSettings::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
-  if (!has(name) || attribute(name).strings.empty() || attribute(name).strings[0].empty()) return 0;
+  if (!has(name)) return 0;
+  require(attribute(name).ints.empty() && attribute(name).floats.empty(), "the attribute '", name, "' must be a text");
+  if (attribute(name).strings.empty() || attribute(name).strings[0].empty()) return 0;
   const std::string& given = attribute(name).strings[0];
   const auto* found = std::ranges::find(choices, given);
   refuseIf(found == choices.end(), "'", given, "' is not a supported ", name);

@@ -39,9 +39,7 @@ class NodeSettings {
   int64_t integer(std::string_view name) const { return integer(attribute(name).name, 0); }
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
   double number(std::string_view name, double fallback) const;
-  Ints ints(std::string_view name, const Ints& fallback = {}) const {
-    return has(name) ? saturated(attribute(name).ints) : fallback;
-  }
+  Ints ints(std::string_view name, const Ints& fallback = {}) const;
   /// The position of the attribute's text among `choices`. The first is the default.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
   const onnx::Graph& graph(std::string_view name) const;

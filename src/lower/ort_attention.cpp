@@ -35,7 +35,8 @@ void attendWithPast(const NodeContext& node, AttentionInputs& inputs, Value past
                     size_t maskInput) {
   constexpr size_t kBiasInput = 5;
   inputs.scale = node.number("scale", 0);
-  if (pastKey && pastValue) {
+  if (pastKey || pastValue) {
+    require(pastKey && pastValue, "it needs both a past key and a past value, or neither");
     inputs.key = concat({pastKey, inputs.key}, 2);
     inputs.value = concat({pastValue, inputs.value}, 2);
   }
@@ -160,6 +161,7 @@ void GroupQueryAttention(const NodeContext& node) {
   const int64_t batch = inputs.query.size(0);
   const int64_t count = inputs.query.size(2);
   const int64_t total = node.integerInput(6, count);
+  require(node.hasInput(3) == node.hasInput(4), "it needs both a past key and a past value, or neither");
   require(total >= count && (total == count || node.hasInput(3)), "its total_sequence_length is ", total);
   const int64_t length = std::max(total, node.hasInput(3) ? node.input(3).size(2) : 0);
   const Value lengths =

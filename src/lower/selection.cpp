@@ -58,6 +58,7 @@ void Unique(const NodeContext& node) {
   refuseIf(x.type() == DType::String, "strings are not supported");
   const Tensor rows = node.builder().demand(moveAxis(x, axis, 0));
   const int64_t rowSize = elementCount(rows.shape(), 1, x.rank());
+  Ints inverse(x.size(axis));  // first, so that a lack of memory shows at once
   std::map<Ints, Ints> placesByRow;
   for (int64_t row = 0; row < x.size(axis); ++row) {
     Ints key(rowSize);
@@ -69,7 +70,6 @@ void Unique(const NodeContext& node) {
 
   Ints firsts;
   Ints counts;
-  Ints inverse(x.size(axis));
   for (const auto& [key, places] : node.flag("sorted", true) ? placesByRow : placesByFirst) {
     for (const int64_t place : places) inverse[place] = std::ssize(firsts);
     firsts.push_back(places[0]);

@@ -121,6 +121,39 @@ describe('files', () => {
     await expectError(session.run({}), 2, /do not fit its data|differ in length/);
   });
 
+  const past = floats([1, 2], [1, 1, 1, 2]);
+  const step = floats([1, 2], [1, 1, 2]);
+  const lengths = [1, 2].map((length) => new Tensor('int32', [length], [1]));
+  test.each([
+    [
+      'ms.GroupQueryAttention',
+      [step, step, step, past, null, ...lengths],
+      { num_heads: 1, kv_num_heads: 1 },
+      /both a past/,
+    ],
+    ['ms.MultiHeadAttention', [step, step, step, null, null, null, past], { num_heads: 1 }, /both a past/],
+    ['Pad', [table(2, 2), ints([1, 1, 1, 1])], { mode: 1 }, /'mode' must be a text/],
+    ['Transpose', [table(2, 2)], { perm: [0.5, 1.5] }, /'perm' must hold integers/],
+    ['Col2Im', [floats([1, 2, 3], [1, 3, 1]), ints([1, 2]), ints([1, 2])], {}, /multiple of 2/],
+  ])('a malformed %s node', async (op, inputs, attributes, message) => {
+    const names = inputs.map((input, index) => (input ? `in${index}` : ''));
+    const initializers = Object.fromEntries(
+      inputs.map((input, index) => [names[index], input]).filter(([name]) => name),
+    );
+    const session = await InferenceSession.create(
+      onnxModel({ nodes: [[op, names, ['y'], attributes]], initializers, outputs: { y: {} } }),
+    );
+    await expectError(session.run({}), 2, message);
+  });
+
+  test('of a number that an attribute holds twice, the later counts, as in protobuf', async () => {
+    const nodes = [['Flatten', ['x'], ['y'], { axis: 2 }]];
+    const model = Buffer.from(onnxModel({ nodes, initializers: { x: table(2, 3) }, outputs: { y: {} } }));
+    // The field that gives the attribute's kind makes way for a first value, of 0.
+    model.set([0x18, 0x80, 0], model.indexOf('axis') + 4);
+    expect((await (await InferenceSession.create(model)).run({})).y.dims).toEqual([6, 1]);
+  });
+
   test('a gradient is not summed down to a shape with more axes than it has', async () => {
     const initializers = { x: table(2, 2), scale: floats([1, 2], [1, 1, 2]), statistic: table(2, 1) };
     const nodes = [['ms.LayerNormalizationGrad', ['x', 'x', 'scale', 'statistic', 'statistic'], ['dx', 'y', 'db']]];

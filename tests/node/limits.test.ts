@@ -66,6 +66,15 @@ const endlessLoop = {
   outputs: { on: {}, b: {} },
   nodes: [['Identity', ['a'], ['b']]],
 };
+const growingLoop = {
+  inputs: { round: {}, on: {}, list: {} },
+  outputs: { goesOn: {}, longer: {} },
+  nodes: [
+    ['Less', ['round', 'many'], ['goesOn']],
+    ['SequenceInsert', ['list', 'one'], ['longer']],
+  ],
+};
+const many = ints([2n ** 62n], []);
 const emptyNodes = (count) =>
   Buffer.concat([Buffer.of(0x3a, 0xfe, 0xff, 0xff, 0x07), Buffer.alloc(2 * count, Buffer.of(0x0a, 0))]);
 
@@ -90,9 +99,39 @@ test.each([
   ['work', () => filled([46000, 46000], ['MatMul', ['x', 'x'], ['y']]), /arithmetic operations/, 20],
   [
     'unrolled length',
-    () => modelOf([['Loop', ['many', '', 'one'], ['y'], { body: endlessLoop }]], { many: ints([2n ** 62n], []) }),
+    () => modelOf([['Loop', ['many', '', 'one'], ['y'], { body: endlessLoop }]], { many }),
     /unroll/,
-    300,
+    20,
+  ],
+  [
+    'unrolled length, under a condition that never changes',
+    () => modelOf([['Loop', ['', 'one', 'one'], ['y'], { body: endlessLoop }]]),
+    /unroll/,
+    20,
+  ],
+  [
+    'sequences',
+    () =>
+      modelOf(
+        [
+          ['SequenceEmpty', [], ['none']],
+          ['Loop', ['', 'one', 'none'], ['all'], { body: growingLoop }],
+          ['SequenceLength', ['all'], ['y']],
+        ],
+        { many },
+      ),
+    /tensors in sequences/,
+    50,
+  ],
+  [
+    'the size of a resized tensor',
+    () =>
+      modelOf([['Resize', ['x', '', '', 'sizes'], ['y'], { axes: [0] }]], {
+        x: floats([1, 2], [1, 2]),
+        sizes: ints([2 ** 30]),
+      }),
+    /more than 2147483647 elements/,
+    20,
   ],
 ])('past the limit on %s, a model is refused in little memory', (_, makeModel, message, megabytes) => {
   const outcome = runOn(
