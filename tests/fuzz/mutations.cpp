@@ -172,13 +172,14 @@ class Mutator {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed) {
   using namespace gradlet;
   Tensor file;
-  const bool isMutated = seed % 4 != 0 && fuzzing::attempt([&] {
-                           onnx::Model model = onnx::readModel(fuzzing::bytesAt(data, size));
-                           // Several changes at once get past checks that two shapes agree.
-                           fuzzing::Mutator mutator(model, seed);
-                           for (unsigned count = 0; count <= seed / 4 % 3; ++count) mutator.mutate();
-                           file = onnx::joinParts(onnx::writeModel(model));
-                         });
+  const auto mutateGraph = [&] {
+    onnx::Model model = onnx::readModel(fuzzing::bytesAt(data, size));
+    // Several changes at once get past checks that two shapes agree.
+    fuzzing::Mutator mutator(model, seed);
+    for (unsigned count = 0; count <= seed / 4 % 3; ++count) mutator.mutate();
+    file = onnx::joinParts(onnx::writeModel(model));
+  };
+  const bool isMutated = seed % 4 != 0 && fuzzing::attempt(mutateGraph);
   if (!isMutated || file.byteSize() > room) return LLVMFuzzerMutate(data, size, room);
   file.copyTo(data);
   return file.byteSize();
