@@ -28,18 +28,18 @@ export async function bundle(dist: string, version: string): Promise<void> {
   const { build } = await import('esbuild');
   const files: Record<string, BuildOptions> = {
     'gradlet.mjs': { packages: 'external' },
-    'gradlet.cjs': { packages: 'external', format: 'cjs', inject: [source('script-url/commonjs.ts')] },
+    'gradlet.cjs': { packages: 'external', format: 'cjs', inject: [source('base/script-url-commonjs.ts')] },
     'gradlet.min.mjs': { minify: true },
     'gradlet.min.js': {
       minify: true,
       format: 'iife',
       globalName: 'gradlet',
-      inject: [source('script-url/classic.ts')],
+      inject: [source('base/script-url-classic.ts')],
       // Pages written for onnxruntime-web's script tag look for `ort`.
       footer: { js: 'globalThis.ort??=gradlet;' },
     },
     // A page's import map does not reach its workers, so this has no imports either.
-    'gradlet-worker.mjs': { entryPoints: [source('proxy/worker.ts')], minifyIdentifiers: true },
+    'gradlet-worker.mjs': { entryPoints: [source('worker/worker.ts')], minifyIdentifiers: true },
     'gradlet-executor.mjs': { entryPoints: [source('webgpu/index.ts')], minify: true },
   };
   for (const [name, options] of Object.entries(files)) {

@@ -1,5 +1,5 @@
 // Edits the JavaScript that Emscripten writes for each build of the engine.
-import type { Build } from '../js/src/engine/variants.ts';
+import type { Build } from '../js/src/base/variants.ts';
 import { DevError } from './process.ts';
 
 type Edit = [pattern: RegExp, replacement: string];

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildPackage, buildTargets } from './build.ts';
 import { environment, installPackages, installPeers } from './install.ts';
-import { findLayerViolations } from './layers.ts';
+import { findImportViolations, findLayerViolations } from './layers.ts';
 import { DevError, outputOf, root, run, succeeds } from './process.ts';
 import { passesClangTidy } from './tidy.ts';
 
@@ -42,7 +42,8 @@ export async function lint(): Promise<void> {
   installPeers();
   const native = buildTargets('native', ['generated_headers']);
   const checks: Record<string, () => boolean> = {
-    layers: () => reportsNothing(findLayerViolations(join(root, 'src'))),
+    layers: () =>
+      reportsNothing([...findLayerViolations(join(root, 'src')), ...findImportViolations(join(root, 'js/src'))]),
     'clang-format': () => succeeds('clang-format', ['--dry-run', '--Werror', ...cppFiles()]),
     biome: () => succeeds(npmTool('biome'), ['ci', '--error-on-warnings']),
     tsc: () => succeeds(npmTool('tsc'), ['-p', '.']),

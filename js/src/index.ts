@@ -1,22 +1,22 @@
 import { registerBackend, Tensor } from 'onnxruntime-common';
-import { env } from './env.js';
-import { GradletError } from './errors.js';
-import { InferenceSession } from './inference-session.js';
-import { inspectModel } from './inspect.js';
+import { InferenceSession } from './api/inference-session.js';
+import { inspectModel } from './api/inspect.js';
+import { TrainingSession } from './api/training-session.js';
+import { env } from './base/env.js';
+import { GradletError } from './base/errors.js';
+import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './base/trace.js';
 import { checkpoints } from './storage/checkpoints.js';
-import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './trace.js';
-import { TrainingSession } from './training-session.js';
 
 export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
-export type { Env, LogLevel, WasmFlags, WebGpuFlags } from './env.js';
-export type { Feeds, Fetches, Outputs } from './feeds.js';
-export type * from './fit/options.js';
-export type * from './inspect.js';
-export type { ExternalData, RunOptions, SessionOptions } from './ort-options.js';
-export type { ProfileEntry } from './session.js';
-export type { LoadOptions, LoadProgress, Source } from './source.js';
-export type * from './training-options.js';
-export type { Artifacts as TrainingSessionCreateOptions } from './training-options.js';
+export type { Env, LogLevel, WasmFlags, WebGpuFlags } from './base/env.js';
+export type { Feeds, Fetches, Outputs } from './types/feeds.js';
+export type * from './types/fit-options.js';
+export type * from './types/inspection.js';
+export type { ProfileEntry } from './types/profile.js';
+export type { RunOptions, SessionOptions } from './types/session-options.js';
+export type { ExternalData, LoadOptions, LoadProgress, Source } from './types/source.js';
+export type * from './types/training-options.js';
+export type { Artifacts as TrainingSessionCreateOptions } from './types/training-options.js';
 export {
   checkpoints,
   env,

@@ -62,20 +62,6 @@ std::string lowercase(std::string_view name) {
   return lowered;
 }
 
-std::string jsonString(std::string_view value) {
-  constexpr std::string_view kHexDigits = "0123456789abcdef";
-  std::string quoted = "\"";
-  for (const char letter : value) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || letter == '"' || letter == '\\') {
-      quoted += text("\\u00", kHexDigits.substr(code >> 4, 1), kHexDigits.substr(code & 15, 1));
-    } else {
-      quoted += letter;
-    }
-  }
-  return quoted + '"';
-}
-
 std::string quotedList(std::span<const std::string> names, size_t limit) {
   if (names.empty()) return "none";
   std::string result;

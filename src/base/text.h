@@ -46,8 +46,6 @@ std::string text(const Parts&... parts) {
 
 /// Of ASCII letters only.
 std::string lowercase(std::string_view name);
-/// In double quotes, with JSON's escapes.
-std::string jsonString(std::string_view value);
 
 /// "'a', 'b', 'c'", cut short after `limit` names.
 std::string quotedList(std::span<const std::string> names, size_t limit = 20);

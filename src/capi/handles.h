@@ -4,8 +4,9 @@
 #include "capi/boundary.h"
 #include "format/model_file.h"
 #include "gradlet/gradlet.h"
-#include "session/inference_session.h"
-#include "session/training_session.h"
+#include "ort/artifact_recipe.h"
+#include "runtime/inference_session.h"
+#include "training/training_session.h"
 
 namespace gradlet::capi {
 

@@ -1,6 +1,6 @@
 // The ABI's models: reading them, and asking about them.
 #include "capi/handles.h"
-#include "session/inspection.h"
+#include "model/inspection.h"
 #include "surgery/own_weights.h"
 
 using namespace gradlet;
@@ -73,7 +73,7 @@ GradletTensor* GradletGetPatternNames(GradletModel* model, GradletOptions* optio
     const onnx::Model& contents = checked(model).forTraining();
     std::vector<std::string> names = patternNamesOf(contents);
     if (options != nullptr) {
-      const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(checked(options).tree));
+      const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(checked(options).tree).adaptation);
       names.insert(names.end(), adapted.newWeights.begin(), adapted.newWeights.end());
     }
     return new GradletTensor(HostTensor::listing(std::move(names)));

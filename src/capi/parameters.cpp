@@ -1,6 +1,6 @@
 // The ABI's access to the state of a training session.
+#include "base/json.h"
 #include "capi/handles.h"
-#include "session/json.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -74,14 +74,16 @@ char* GradletGetParameterName(GradletTrainingSession* session, size_t index, boo
 char* GradletListParameters(GradletTrainingSession* session) {
   return guardedPointer([&] {
     const TrainingState& state = checked(session).session.state();
-    JsonList list;
+    Json list = Json::array();
     for (const TrainingState::Entry& entry : state.entries()) {
       const Parameter& parameter = *entry.parameter;
-      list.add(openTensor(parameter.name, parameter.value.type()), ",\"dims\":", parameter.value.shape(),
-               ",\"trainable\":", parameter.trainable ? "true" : "false",
-               ",\"statistic\":", state.isTrackedStatistic(entry) ? "true}" : "false}");
+      list.add(Json::object({{"name", parameter.name},
+                             {"type", parameter.value.type()},
+                             {"dims", Json::array(parameter.value.shape())},
+                             {"trainable", parameter.trainable},
+                             {"statistic", state.isTrackedStatistic(entry)}}));
     }
-    return copyForCaller(list.json());
+    return copyForCaller(list.text());
   });
 }
 

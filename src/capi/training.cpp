@@ -95,7 +95,7 @@ GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, Gradle
     const SessionOptions sessionOptions = sessionOptionsOf(session_options);
     const Checkpoint* saved = resume_from == nullptr ? nullptr : checked(resume_from).checkpoint.get();
     auto* session = new GradletTrainingSession(
-        recipeFromModel(adaptModel(contents, parsed), parsed, saved, sessionOptions), sessionOptions);
+        recipeFromModel(adaptModel(contents, parsed.adaptation), parsed, saved, sessionOptions), sessionOptions);
     model->giveUpWeights();
     return session;
   });

@@ -7,30 +7,18 @@ namespace {
 
 uintptr_t addressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-template <class List>
-Ints numbersOf(const List& list) {
-  return {list.begin(), list.end()};
-}
-
 }  // namespace
 
-void Commands::addCommand(std::string_view name, std::initializer_list<TextPart> parts) {
-  std::string command = text(json_.empty() ? "[\"" : ",[\"", name, "\"");
-  for (const TextPart& part : parts) part.appendTo(command += ',');
-  json_ += command + "]";
-}
-
 void Commands::createProgram(int32_t program, const wgsl::Translation& translation) {
-  std::string sources;
-  for (const std::string& source : translation.sources) sources += text(sources.empty() ? "" : ",", jsonString(source));
-  std::string dispatches;
+  Json dispatches = Json::array();
   for (const wgsl::Dispatch& dispatch : translation.dispatches) {
-    dispatches += text(dispatches.empty() ? "{" : ",{", "\"source\":", dispatch.source,
-                       ",\"workgroups\":", numbersOf(dispatch.workgroups), ",\"buffers\":", numbersOf(dispatch.buffers),
-                       ",\"parameters\":", numbersOf(dispatch.parameters),
-                       ",\"writesStatus\":", dispatch.writesStatus ? "true}" : "false}");
+    dispatches.add(Json::object({{"source", dispatch.source},
+                                 {"workgroups", Json::array(dispatch.workgroups)},
+                                 {"buffers", Json::array(dispatch.buffers)},
+                                 {"parameters", Json::array(dispatch.parameters)},
+                                 {"writesStatus", dispatch.writesStatus}}));
   }
-  add("program", program, text("[", sources, "]"), text("[", dispatches, "]"));
+  add("program", program, Json::array(translation.sources), dispatches);
 }
 
 void Commands::release(int32_t number) noexcept {
@@ -67,9 +55,8 @@ void Commands::startBatch() {
   ++batch_;
 }
 
-std::string Commands::take() {
-  std::string all = text("[", json_, "]");
-  json_ = {};
+Json Commands::take() {
+  Json all = std::exchange(json_, Json::array());
   takenSources_ = std::exchange(sources_, {});
   ++batch_;
   return all;

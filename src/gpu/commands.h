@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/json.h"
 #include "wgsl/translation.h"
 
 namespace gradlet::gpu {
@@ -42,16 +42,15 @@ class Commands {
   void startBatch();
 
   /// Hands over the commands so far, as an array. The host has carried out those from before.
-  std::string take();
+  Json take();
 
  private:
   template <class... Parts>
-  void add(std::string_view name, const Parts&... parts) {
-    addCommand(name, {parts...});
+  void add(const Parts&... parts) {
+    json_.add(Json::array(std::initializer_list<Json>{parts...}));
   }
-  void addCommand(std::string_view name, std::initializer_list<TextPart> parts);
 
-  std::string json_;
+  Json json_ = Json::array();
   std::vector<Tensor> sources_;
   std::vector<Tensor> takenSources_;
   int32_t lastNumber_ = kScratchBuffer;

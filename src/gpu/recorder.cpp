@@ -39,8 +39,10 @@ Recorder::Recorder(wgsl::Limits limits) : limits_(limits), residents_(commands_,
 
 std::string Recorder::takeCommands() {
   hasUnanswered_ = false;
-  return text("{\"commands\":", commands_.take(), ",\"waits\":", std::exchange(waits_, false) ? "true" : "false",
-              ",\"isUnfinished\":", journal_.empty() ? "false}" : "true}");
+  return Json::object({{"commands", commands_.take()},
+                       {"waits", std::exchange(waits_, false)},
+                       {"isUnfinished", !journal_.empty()}})
+      .text();
 }
 
 Place Recorder::inArena(uint64_t offset) {

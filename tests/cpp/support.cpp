@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "cpu/simd/routines.h"
-#include "session/scope.h"
+#include "runtime/scope.h"
 
 namespace gradlet::testing {
 

@@ -8,10 +8,11 @@
 
 #include "base/limits.h"
 #include "format/model_file.h"
-#include "session/inference_session.h"
-#include "session/inspection.h"
-#include "session/training_session.h"
+#include "model/inspection.h"
+#include "ort/artifact_recipe.h"
+#include "runtime/inference_session.h"
 #include "surgery/own_weights.h"
+#include "training/training_session.h"
 
 namespace {
 
@@ -99,7 +100,7 @@ void trainModel(onnx::Model model, OptionTree tree, const Shape& targetShape, co
   surgery::separateWeights(model);
   tree["seed"] = 1.0;
   const TrainingOptions options = parseTrainingOptions(tree);
-  TrainingSession session(recipeFromModel(adaptModel(model, options), options, saved, quiet()), quiet());
+  TrainingSession session(recipeFromModel(adaptModel(model, options.adaptation), options, saved, quiet()), quiet());
   train(session, targetShape);
 }
 

@@ -1,6 +1,6 @@
 // Emscripten's JavaScript, which the build supplies.
 declare module '*.mjs' {
-  const factory: import('./module.js').ModuleFactory;
+  const factory: import('../types/engine-module.js').ModuleFactory;
   export default factory;
 }
 

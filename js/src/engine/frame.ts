@@ -1,7 +1,7 @@
-import { bytesOf } from '../arrays.js';
-import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
-import type { GpuCall } from './gpu.js';
-import type { CallName, EngineModule, ReleaseName } from './module.js';
+import { bytesOf } from '../base/arrays.js';
+import { ErrorCode, GradletError, invalidArgument } from '../base/errors.js';
+import type { CallName, EngineModule, ReleaseName } from '../types/engine-module.js';
+import type { GpuCall } from '../types/gpu-queue.js';
 
 type Argument = number | boolean | string;
 

@@ -1,8 +1,10 @@
-import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
-import { type SessionOptions, writeSessionOptions } from '../ort-options.js';
-import type { Loading, Source } from '../source.js';
+import type { Loading } from '../storage/source.js';
+import type { Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { SessionOptions } from '../types/session-options.js';
+import type { Source } from '../types/source.js';
 import { Frame } from './frame.js';
 import { loadModel } from './model-file.js';
+import { writeSessionOptions } from './ort-options.js';
 import { openOnProvider } from './providers.js';
 import { run } from './run.js';
 import { EngineSession } from './session.js';

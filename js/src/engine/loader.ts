@@ -1,16 +1,16 @@
 // Chooses one of the engine's builds and starts it, once.
-import { env, LOG_LEVELS, warnOnce } from '../env.js';
-import { ErrorCode, GradletError, messageOf } from '../errors.js';
-import { importNodeModule, isNode } from '../host.js';
-import { findMovedFiles, workerScriptFor } from '../package-files.js';
-import { readSource } from '../source.js';
+import { env, LOG_LEVELS, warnOnce } from '../base/env.js';
+import { ErrorCode, GradletError, messageOf } from '../base/errors.js';
+import { importNodeModule, isNode } from '../base/host.js';
+import { findMovedFiles, workerScriptFor } from '../base/package-files.js';
+import { type Build, engineMark, VARIANTS, type Variant } from '../base/variants.js';
+import { readSource } from '../storage/source.js';
+import type { EngineModule, ModuleConfig, ModuleFactory } from '../types/engine-module.js';
 import { Frame } from './frame.js';
 import plain from './gradlet-plain.mjs';
 import plainThreads from './gradlet-plain-threads.mjs';
 import relaxed from './gradlet-relaxed.mjs';
 import relaxedThreads from './gradlet-relaxed-threads.mjs';
-import type { EngineModule, ModuleConfig, ModuleFactory } from './module.js';
-import { type Build, engineMark, VARIANTS, type Variant } from './variants.js';
 
 // They are small and alike. Importing them on demand would split the bundle, which Vite 7 refuses in a worker.
 const factories: Record<Variant, ModuleFactory> = {

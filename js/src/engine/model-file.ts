@@ -1,10 +1,11 @@
 // Streams a model and its side files into the engine, so that neither is ever held twice.
 
-import { type ExternalData, listSideFiles } from '../ort-options.js';
-import { type Loading, locationBeside, type Source, streamSource } from '../source.js';
+import { type Loading, locationBeside, streamSource } from '../storage/source.js';
+import type { EngineModule } from '../types/engine-module.js';
+import type { ExternalData, Source } from '../types/source.js';
 import { Frame } from './frame.js';
-import type { EngineModule } from './module.js';
-import type { Provider } from './providers.js';
+import { listSideFiles } from './ort-options.js';
+import type { Provider } from './provider.js';
 import { takeStrings } from './tensors.js';
 
 export interface LoadedModel {

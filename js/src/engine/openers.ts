@@ -1,11 +1,12 @@
 // Everything that can be opened on the thread that has the engine.
-import { requireObject, warnOfMisspellings } from '../checks.js';
-import type { ModelInspection } from '../inspect.js';
-import type { ExternalData, SessionOptions } from '../ort-options.js';
-import type { Loading, Source } from '../source.js';
-import type { Artifacts, TrainingOptions } from '../training-options.js';
+import { requireObject, warnOfMisspellings } from '../base/checks.js';
+import type { Loading } from '../storage/source.js';
+import type { GpuQueue } from '../types/gpu-queue.js';
+import type { ModelInspection } from '../types/inspection.js';
+import type { SessionOptions } from '../types/session-options.js';
+import type { ExternalData, Source } from '../types/source.js';
+import type { Artifacts, TrainingOptions } from '../types/training-options.js';
 import { Frame } from './frame.js';
-import type { GpuQueue } from './gpu.js';
 import { InferenceEngine } from './inference.js';
 import { loadModel } from './model-file.js';
 import { cpuProvider, openOnProvider } from './providers.js';

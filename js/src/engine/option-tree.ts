@@ -1,5 +1,5 @@
 // Passes nested options to the engine, which checks them and holds their defaults.
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../base/errors.js';
 import type { Frame } from './frame.js';
 
 const DEEPEST_NESTING = 8;

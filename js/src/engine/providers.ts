@@ -1,24 +1,16 @@
 // Chooses among a session's execution providers, and opens the session on the first that works.
-import { requireObject, warnOfMisspellings } from '../checks.js';
-import { warnOnce } from '../env.js';
-import { ErrorCode, GradletError, invalidArgument, quotedList } from '../errors.js';
-import type { SessionOptions } from '../ort-options.js';
-import type { Loading } from '../source.js';
-import type { Frame } from './frame.js';
-import type { GpuQueue } from './gpu.js';
+import { requireObject, warnOfMisspellings } from '../base/checks.js';
+import { warnOnce } from '../base/env.js';
+import { ErrorCode, GradletError, invalidArgument, quotedList } from '../base/errors.js';
+import type { Loading } from '../storage/source.js';
+import type { ReleaseName } from '../types/engine-module.js';
+import type { SessionOptions } from '../types/session-options.js';
 import { loadEngine } from './loader.js';
-import type { EngineModule, ReleaseName } from './module.js';
+import type { Provider } from './provider.js';
 import type { SessionHandle } from './session.js';
 import { startWebGpu } from './webgpu-provider.js';
 
 const PROVIDERS = ['wasm', 'cpu', 'webgpu'];
-
-export interface Provider {
-  load(): Promise<EngineModule>;
-  /** Completes the session options that `handle` stands for, and returns it. */
-  configure(frame: Frame, handle: number): number;
-  queueFor?(module: EngineModule, session: number): GpuQueue;
-}
 
 export type Created = Pick<SessionHandle, 'module' | 'handle'>;
 

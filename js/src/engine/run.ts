@@ -1,11 +1,13 @@
 // What every call that takes feeds and returns outputs has in common.
 import type { Tensor } from 'onnxruntime-common';
-import { requireObject } from '../checks.js';
-import { invalidArgument, quotedList } from '../errors.js';
-import type { Feeds, Outputs, RunArguments, Signature } from '../feeds.js';
-import { type RunOptions, writeRunOptions } from '../ort-options.js';
+import { requireObject } from '../base/checks.js';
+import { invalidArgument, quotedList } from '../base/errors.js';
+import { isTensorLike, requireFeeds } from '../data/tensors.js';
+import type { Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { RunOptions } from '../types/session-options.js';
 import type { Frame } from './frame.js';
-import { isTensorLike, readOutput, writeTensor } from './tensors.js';
+import { writeRunOptions } from './ort-options.js';
+import { readOutput, writeTensor } from './tensors.js';
 
 /** The engine's side of a run. `inputs` and `outputs` are the addresses of arrays of handles. */
 export type Invoke = (call: {
@@ -50,12 +52,6 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
   return fetches.size > 0
     ? { fetches, options: third as RunOptions | undefined }
     : { fetches: everything, options: second as RunOptions };
-}
-
-export function requireFeeds(feeds: unknown, name: string): asserts feeds is Feeds {
-  if (typeof feeds !== 'object' || feeds === null || Array.isArray(feeds) || isTensorLike(feeds)) {
-    throw new TypeError(`${name} must be an object that maps input names to Tensors.`);
-  }
 }
 
 /** Returns a handle for each input, or 0 for an optional one that is left out. */

@@ -1,9 +1,9 @@
-import { releasedError } from '../errors.js';
-import type { ProfileEntry } from '../session.js';
-import { TRACE } from '../trace.js';
+import { releasedError } from '../base/errors.js';
+import { TRACE } from '../base/trace.js';
+import type { EngineModule, ReleaseName } from '../types/engine-module.js';
+import type { GpuQueue } from '../types/gpu-queue.js';
+import type { ProfileEntry } from '../types/profile.js';
 import { Frame } from './frame.js';
-import type { GpuQueue } from './gpu.js';
-import type { EngineModule, ReleaseName } from './module.js';
 
 export interface SessionHandle {
   module: EngineModule;

@@ -1,14 +1,17 @@
 // Fetches the files of a training session and hands them to the engine.
-import { requireObject } from '../checks.js';
-import { ErrorCode, GradletError } from '../errors.js';
-import { readSideFiles, type SessionOptions, writeSessionOptions } from '../ort-options.js';
-import { isLocation, type Loading, readSource, type Source } from '../source.js';
-import type { Artifacts, TrainingOptions } from '../training-options.js';
+import { requireObject } from '../base/checks.js';
+import { ErrorCode, GradletError } from '../base/errors.js';
+import { isLocation, type Loading, readSource } from '../storage/source.js';
+import type { EngineModule } from '../types/engine-module.js';
+import type { SessionOptions } from '../types/session-options.js';
+import type { Source } from '../types/source.js';
+import type { Artifacts, TrainingOptions } from '../types/training-options.js';
 import { Frame } from './frame.js';
 import { loadModel } from './model-file.js';
-import type { EngineModule } from './module.js';
 import { writeOptionTree } from './option-tree.js';
-import type { Created, Provider } from './providers.js';
+import { readSideFiles, writeSessionOptions } from './ort-options.js';
+import type { Provider } from './provider.js';
+import type { Created } from './providers.js';
 import { takeStrings } from './tensors.js';
 
 function fileArguments(frame: Frame, file: Uint8Array | undefined): [pointer: number, length: number] {

@@ -1,14 +1,14 @@
 // Fetches the WebGPU executor and its build of the engine, the first time that a session asks for them.
 import { Tensor } from 'onnxruntime-common';
-import { env, warnOnce } from '../env.js';
-import { ErrorCode, GradletError, invalidArgument, messageOf, quotedList } from '../errors.js';
-import type { SessionOptions } from '../ort-options.js';
-import { findMovedFiles } from '../package-files.js';
-import type { Loading } from '../source.js';
+import { env, warnOnce } from '../base/env.js';
+import { ErrorCode, GradletError, invalidArgument, messageOf, quotedList } from '../base/errors.js';
+import { findMovedFiles } from '../base/package-files.js';
+import { arrayClassOf, checkedData, isTensorLike, typeNameOf } from '../data/tensors.js';
+import type { Loading } from '../storage/source.js';
+import type { SessionOptions } from '../types/session-options.js';
 import { Frame } from './frame.js';
 import { loadWebGpuEngine } from './loader.js';
-import type { Provider } from './providers.js';
-import { arrayClassOf, checkedData, isTensorLike, typeNameOf } from './tensors.js';
+import type { Provider } from './provider.js';
 
 const LOCATIONS = ['cpu', 'cpu-pinned', 'gpu-buffer'];
 

@@ -1,6 +1,6 @@
 // Checks what `joinFederation` is given, before it calls the server.
-import { requireCount, requireObject, requireOptions, requireSignal, requireTypes } from '../checks.js';
-import { invalidArgument } from '../errors.js';
+import { requireCount, requireObject, requireOptions, requireSignal, requireTypes } from '../base/checks.js';
+import { invalidArgument } from '../base/errors.js';
 import type { FederationOptions } from './options.js';
 
 const DATA = ['trainingData', 'evaluationData'] as const;

@@ -1,7 +1,8 @@
 // The number of examples in a data set, which Flower weights a node's reply by.
-import type { Feeds } from '../feeds.js';
+
 import { exampleCount } from '../fit/batches.js';
-import type { Dataset } from '../fit/options.js';
+import type { Feeds } from '../types/feeds.js';
+import type { Dataset } from '../types/fit-options.js';
 
 /** A stream can be counted only as it is read, so ask for the `count` after `data` has been through an epoch. */
 export function counting(given: Dataset): { data: Dataset; count(): number } {

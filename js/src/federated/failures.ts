@@ -1,4 +1,4 @@
-import { ErrorCode, GradletError } from '../errors.js';
+import { ErrorCode, GradletError } from '../base/errors.js';
 
 /** The server sent something that cannot be used. The message says nothing of the node's data, so the server may see it. */
 export class BadMessage extends GradletError {}

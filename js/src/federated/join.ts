@@ -1,4 +1,4 @@
-import { invalidArgument } from '../errors.js';
+import { invalidArgument } from '../base/errors.js';
 import type { TrainingSession } from '../index.js';
 import { checkOptions, serverUrl } from './arguments.js';
 import { generateKey, importKey, signerFor } from './key.js';

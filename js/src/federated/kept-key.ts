@@ -1,7 +1,7 @@
 // Keeps a node's key between visits.
 import { createStore, get, update } from 'idb-keyval';
-import { ErrorCode, GradletError, messageOf } from '../errors.js';
-import { importFiles, importNodeModule, isNode } from '../host.js';
+import { ErrorCode, GradletError, messageOf } from '../base/errors.js';
+import { importFiles, importNodeModule, isNode } from '../base/host.js';
 import { generateKey, generateKeyText, importKey } from './key.js';
 import type { NodeKey } from './options.js';
 

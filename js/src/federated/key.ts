@@ -1,6 +1,6 @@
 // A node's key, and the formats in which Flower and its operators handle it.
-import { joinBytes } from '../arrays.js';
-import { ErrorCode, GradletError, invalidArgument } from '../errors.js';
+import { joinBytes } from '../base/arrays.js';
+import { ErrorCode, GradletError, invalidArgument } from '../base/errors.js';
 import type { NodeKey } from './options.js';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-384', hash: 'SHA-256' };

@@ -1,7 +1,7 @@
 // Which of the server's arrays is which of the model's parameters.
-import { requireObject, requireOptions, requireTypes } from '../checks.js';
-import { invalidArgument } from '../errors.js';
-import type { NamePattern, ParameterInfo } from '../training-options.js';
+import { requireObject, requireOptions, requireTypes } from '../base/checks.js';
+import { invalidArgument } from '../base/errors.js';
+import type { NamePattern, ParameterInfo } from '../types/training-options.js';
 import { sizeOf } from './npy.js';
 import type { FederationOptions, ServerName } from './options.js';
 

@@ -1,5 +1,5 @@
 // Arrays of floats in NumPy's .npy format.
-import { bytesOf, joinBytes } from '../arrays.js';
+import { bytesOf, joinBytes } from '../base/arrays.js';
 
 const MAGIC = '\x93NUMPY';
 const HEADER_ALIGNMENT = 64;

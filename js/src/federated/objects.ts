@@ -1,5 +1,5 @@
 // Flower's objects: a head of "<type> <children's ids> <body's length>", a zero byte and a body. An id is their hash.
-import { joinBytes } from '../arrays.js';
+import { joinBytes } from '../base/arrays.js';
 import { damaged, excerpt } from './failures.js';
 import { ObjectTree } from './schema.js';
 

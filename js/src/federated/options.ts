@@ -1,6 +1,6 @@
 // The types of the arguments and results of `joinFederation`.
-import type { Dataset, FitOptions } from '../fit/options.js';
-import type { NamePattern } from '../training-options.js';
+import type { Dataset, FitOptions } from '../types/fit-options.js';
+import type { NamePattern } from '../types/training-options.js';
 
 /** An ECDSA key on the curve P-384: a WebCrypto pair, or the text of an OpenSSH or PKCS #8 private key. */
 export type NodeKey = CryptoKeyPair | string;

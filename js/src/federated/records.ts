@@ -1,5 +1,5 @@
 // A message's content, to and from its tree of objects.
-import { joinBytes } from '../arrays.js';
+import { joinBytes } from '../base/arrays.js';
 import { damaged, excerpt, misfit, oversized } from './failures.js';
 import { type IncomingObject, makeObject, type OutgoingObject, openObject } from './objects.js';
 import type { Metrics, RoundConfig } from './options.js';

@@ -1,6 +1,7 @@
 // The node's own work in a round: from the server's instruction to the reply.
-import type { Dataset, Evaluation } from '../fit/options.js';
+
 import type { TrainingSession } from '../index.js';
+import type { Dataset, Evaluation } from '../types/fit-options.js';
 import { clipUpdate } from './clipping.js';
 import { counting } from './counting.js';
 import type { Naming } from './naming.js';

@@ -1,5 +1,5 @@
 // The messages of Flower's Fleet API, with only the fields that a node uses.
-import { messageOf } from '../errors.js';
+import { messageOf } from '../base/errors.js';
 import { damaged } from './failures.js';
 import {
   bool,

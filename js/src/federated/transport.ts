@@ -1,6 +1,6 @@
 // One signed call of the Fleet API over HTTP.
-import { joinBytes } from '../arrays.js';
-import { messageOf } from '../errors.js';
+import { joinBytes } from '../base/arrays.js';
+import { messageOf } from '../base/errors.js';
 import { BadMessage, CallFailure, excerpt, oversized, type Remedy } from './failures.js';
 import type { Signer } from './key.js';
 import type { MessageType } from './protobuf.js';

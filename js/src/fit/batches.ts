@@ -1,10 +1,9 @@
 // Turns each form of data set into batches.
-import { bytesOf, viewLike } from '../arrays.js';
-import { requireFeeds } from '../engine/run.js';
-import { checkedData, isTensorLike } from '../engine/tensors.js';
-import { invalidArgument } from '../errors.js';
-import type { Feeds } from '../feeds.js';
-import type { Batches, Dataset, EvaluateOptions } from './options.js';
+import { bytesOf, viewLike } from '../base/arrays.js';
+import { invalidArgument } from '../base/errors.js';
+import { checkedData, isTensorLike, requireFeeds } from '../data/tensors.js';
+import type { Feeds } from '../types/feeds.js';
+import type { Batches, Dataset, EvaluateOptions } from '../types/fit-options.js';
 
 const DEFAULT_BATCH_SIZE = 32;
 

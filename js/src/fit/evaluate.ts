@@ -1,7 +1,7 @@
-import { requireCount, requireOptions, requireSignal, requireTypes } from '../checks.js';
-import { nextTask } from '../host.js';
+import { requireCount, requireOptions, requireSignal, requireTypes } from '../base/checks.js';
+import { nextTask } from '../base/host.js';
+import type { Dataset, EvaluateOptions, Evaluation } from '../types/fit-options.js';
 import { type BatchSource, batchSource, exampleCount } from './batches.js';
-import type { Dataset, EvaluateOptions, Evaluation } from './options.js';
 import type { Trainee } from './trainee.js';
 
 /** `others` are the further options that the caller knows. */

@@ -1,12 +1,12 @@
 // The loop over a data set. It stays on the caller's thread, where the data and the callbacks are.
-import { requireCount, requireTypes } from '../checks.js';
-import { invalidArgument } from '../errors.js';
-import type { Feeds } from '../feeds.js';
-import { nextTask } from '../host.js';
+import { requireCount, requireTypes } from '../base/checks.js';
+import { invalidArgument } from '../base/errors.js';
+import { nextTask } from '../base/host.js';
+import type { Feeds } from '../types/feeds.js';
+import type { Dataset, EpochResult, FitOptions, FitProgress, FitResult } from '../types/fit-options.js';
 import { type BatchSource, batchSource, copyRows, exampleCount } from './batches.js';
 import { checkEvaluateOptions, scoreAll } from './evaluate.js';
 import { Keeper } from './keeper.js';
-import type { Dataset, EpochResult, FitOptions, FitProgress, FitResult } from './options.js';
 import { type Position, startOfEpoch, startOfFit } from './position.js';
 import type { Trainee } from './trainee.js';
 

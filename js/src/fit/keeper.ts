@@ -1,8 +1,8 @@
 // Saves the checkpoints of `fit`, and resumes from them.
-import { requireCount, requireOptions, requireTypes } from '../checks.js';
-import { invalidArgument } from '../errors.js';
+import { requireCount, requireOptions, requireTypes } from '../base/checks.js';
+import { invalidArgument } from '../base/errors.js';
 import { checkpointStore } from '../storage/store.js';
-import type { CheckpointOptions } from './options.js';
+import type { CheckpointOptions } from '../types/fit-options.js';
 import { type Position, readPosition, startOfFit, writePosition } from './position.js';
 import type { Trainee } from './trainee.js';
 

@@ -1,6 +1,6 @@
 // How far `fit` has come. As JSON it is the property "gradlet.fit" of a checkpoint, so later releases must read it.
-import { invalidArgument } from '../errors.js';
-import type { EpochResult } from './options.js';
+import { invalidArgument } from '../base/errors.js';
+import type { EpochResult } from '../types/fit-options.js';
 
 /** The part of an epoch that is done. */
 export interface PartialEpoch {

@@ -1,5 +1,5 @@
 import type { BatchScore } from '../engine/training.js';
-import type { Feeds } from '../feeds.js';
+import type { Feeds } from '../types/feeds.js';
 
 /** What a loop over a data set needs of a session. `TrainingEngine` does the work. */
 export interface Trainee {

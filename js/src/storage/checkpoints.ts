@@ -1,5 +1,5 @@
-import { bytesOf, isBuffer } from '../arrays.js';
-import { invalidArgument } from '../errors.js';
+import { bytesOf, isBuffer } from '../base/arrays.js';
+import { invalidArgument } from '../base/errors.js';
 import { isCheckpoint } from './backend.js';
 import { checkpointStore } from './store.js';
 

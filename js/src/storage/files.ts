@@ -1,5 +1,5 @@
 // Checkpoints under Node: a name is a file's path.
-import { importFiles, importNodeModule } from '../host.js';
+import { importFiles, importNodeModule } from '../base/host.js';
 import { type Backend, isCheckpoint } from './backend.js';
 
 const importPath = () => importNodeModule<typeof import('node:path')>('path');

@@ -1,6 +1,6 @@
 // Runs the storage's operations in the order asked for, and explains their failures.
-import { ErrorCode, GradletError, messageOf } from '../errors.js';
-import { isNode } from '../host.js';
+import { ErrorCode, GradletError, messageOf } from '../base/errors.js';
+import { isNode } from '../base/host.js';
 import type { Backend } from './backend.js';
 import { files } from './files.js';
 import { indexedDb } from './indexed-db.js';

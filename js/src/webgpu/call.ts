@@ -1,8 +1,8 @@
 // One call on a GPU session. It may wait in a queue and be made several times, so it takes its own copy of each argument.
 import type { Tensor } from 'onnxruntime-common';
-import { bytesOf, classOf, isBuffer, viewLike } from '../arrays.js';
-import type { GpuCall, Staged } from '../engine/gpu.js';
-import type { EngineModule } from '../engine/module.js';
+import { bytesOf, classOf, isBuffer, viewLike } from '../base/arrays.js';
+import type { EngineModule } from '../types/engine-module.js';
+import type { GpuCall, Staged } from '../types/gpu-queue.js';
 import { byteLengthOf, createTensorBuffer, tensorOver, transfer } from './buffers.js';
 import { guarded } from './device.js';
 import type { Routes } from './executor.js';

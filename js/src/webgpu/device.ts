@@ -1,5 +1,5 @@
 // Finds a GPU, and turns its failures into errors.
-import type { WebGpuFlags } from '../env.js';
+import type { WebGpuFlags } from '../base/env.js';
 import type { Host } from './host.js';
 
 /** GPUBufferUsage's numbers. Under Node, a device may come without those globals. */

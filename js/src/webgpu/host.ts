@@ -1,8 +1,8 @@
 // This folder is a file of its own, which is fetched only for WebGPU. Bundlers copy it unread, so what it imports is a
 // second copy. It is handed whatever must be the package's own.
 import type { Tensor } from 'onnxruntime-common';
-import type { arrayClassOf, checkedData, isTensorLike, typeNameOf } from '../engine/tensors.js';
-import type { ErrorCode, GradletError } from '../errors.js';
+import type { ErrorCode, GradletError } from '../base/errors.js';
+import type { arrayClassOf, checkedData, isTensorLike, typeNameOf } from '../data/tensors.js';
 
 export interface Host {
   Tensor: typeof Tensor;

@@ -1,5 +1,5 @@
 // Makes a GPU session's calls one after another, each until the engine has all that it waited for.
-import type { GpuQueue } from '../engine/gpu.js';
+import type { GpuQueue } from '../types/gpu-queue.js';
 import { Call, type Setting } from './call.js';
 import type { Orders } from './commands.js';
 import { requireAlive } from './device.js';

@@ -1,48 +1,32 @@
 // Describes a checkpoint.
-#include <array>
-#include <charconv>
-#include <cmath>
-
+#include "base/json.h"
 #include "capi/handles.h"
-#include "session/json.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
 
 namespace {
 
-std::string toJson(int64_t number) { return text(number); }
-std::string toJson(const std::string& string) { return jsonString(string); }
-
-/// The shortest digits that give the same float. JSON has no numbers that are not finite, so those are strings.
-std::string toJson(float number) {
-  std::array<char, 32> buffer{};
-  const std::string digits(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), number).ptr);
-  return std::isfinite(number) ? digits : jsonString(digits);
-}
-
-std::string describeCheckpoint(const Checkpoint& checkpoint) {
-  JsonList parameters;
+Json describeCheckpoint(const Checkpoint& checkpoint) {
+  Json parameters = Json::array();
   for (const Parameter& parameter : checkpoint.parameters) {
-    parameters.add(openTensor(parameter.name, parameter.value.type()),
-                   checkpoint.isNominal ? "" : text(",\"dims\":", parameter.value.shape()),
-                   ",\"trainable\":", parameter.trainable ? "true" : "false", ",\"moments\":", parameter.moments.size(),
-                   "}");
+    Json description = Json::object({{"name", parameter.name}, {"type", parameter.value.type()}});
+    if (!checkpoint.isNominal) description.add("dims", Json::array(parameter.value.shape()));
+    parameters.add(description.add("trainable", parameter.trainable).add("moments", parameter.moments.size()));
   }
-  std::string properties;
-  for (const auto& [name, value] : checkpoint.properties) {
-    properties += text(properties.empty() ? "" : ",", jsonString(name), ":",
-                       std::visit([](const auto& held) { return toJson(held); }, value));
-  }
-  const std::string optimizer =
-      text("{\"steps\":", checkpoint.completedSteps, ",\"learningRate\":", toJson(checkpoint.initialLearningRate), "}");
-  return text("{\"nominal\":", checkpoint.isNominal ? "true" : "false", ",\"parameters\":", parameters.json(),
-              ",\"optimizer\":", checkpoint.hasOptimizerState ? optimizer : "null", ",\"properties\":{", properties,
-              "}}");
+  Json properties = Json::object();
+  for (const auto& [name, value] : checkpoint.properties)
+    properties.add(name, std::visit([](const auto& held) { return Json(held); }, value));
+  const Json optimizer =
+      Json::object({{"steps", checkpoint.completedSteps}, {"learningRate", checkpoint.initialLearningRate}});
+  return Json::object({{"nominal", checkpoint.isNominal},
+                       {"parameters", parameters},
+                       {"optimizer", checkpoint.hasOptimizerState ? optimizer : Json()},
+                       {"properties", properties}});
 }
 
 }  // namespace
 
 char* GradletInspectCheckpoint(GradletCheckpoint* checkpoint) {
-  return guardedPointer([&] { return copyForCaller(describeCheckpoint(*checked(checkpoint).checkpoint)); });
+  return guardedPointer([&] { return copyForCaller(describeCheckpoint(*checked(checkpoint).checkpoint).text()); });
 }

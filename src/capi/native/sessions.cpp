@@ -1,6 +1,6 @@
 // The calls on training sessions that JavaScript has no need of.
 #include "capi/handles.h"
-#include "session/inspection.h"
+#include "model/inspection.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -36,6 +36,6 @@ char* GradletInspectInputs(GradletTrainingSession* session, int graph) {
     require(graph >= GRADLET_GRAPH_TRAIN && graph <= GRADLET_GRAPH_PREDICT, "There is no graph ", graph, ".");
     const Computation& computation = checked(session).session.computation(static_cast<TrainingSession::Graph>(graph));
     return copyForCaller(
-        describeValues(std::span(computation.inputs()).first(computation.requiredInputCount()), false));
+        describeValues(std::span(computation.inputs()).first(computation.requiredInputCount()), false).text());
   });
 }

@@ -1,0 +1,241 @@
+import type { Tensor } from 'onnxruntime-common';
+import { noEvalModelError } from '../base/errors.js';
+import type { Opened } from '../engine/link.js';
+import type { TrainingDescription, TrainingEngine } from '../engine/training.js';
+import { evaluate } from '../fit/evaluate.js';
+import { runFit } from '../fit/fit.js';
+import type { Trainee } from '../fit/trainee.js';
+import type { Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
+import type { RunOptions, SessionOptions } from '../types/session-options.js';
+import type { Source } from '../types/source.js';
+import type { Artifacts, ParameterInfo, SaveOptions, Schedule, TrainingOptions } from '../types/training-options.js';
+import { open, splitLoadOptions } from './open.js';
+import { Session } from './session.js';
+
+/** Trains a model: a plain ONNX file through `fromModel`, or ONNX Runtime's artifacts through `create`. */
+export class TrainingSession extends Session<TrainingEngine> {
+  /** The training names again, where onnxruntime-web keeps them. */
+  readonly handler: Signature;
+  readonly #description: TrainingDescription;
+  readonly #trainee: Trainee;
+
+  private constructor({ link, description }: Opened<'model' | 'artifacts'>, modelHoldsWeights: boolean) {
+    super(link, description.executionProvider);
+    const { inputNames, outputNames } = description.training;
+    this.handler = { inputNames, outputNames };
+    this.#description = description;
+    this.#trainee = {
+      fixedBatchSize: description.fixedBatchSize,
+      modelHoldsWeights,
+      step: (...args) => this.call('fit', ...args),
+      score: (...args) => this.call('evaluate', ...args),
+      shuffle: (...args) => this.call('fitShuffle', ...args),
+      keepCheckpoint: (...args) => this.call('fitSave', ...args),
+      takeUpCheckpoint: (...args) => this.call('fitResume', ...args),
+      evalInputNames: () => this.evalInputNames,
+    };
+  }
+
+  /** Trains from the files that ONNX Runtime's `generate_artifacts` writes. */
+  static async create(artifacts: Artifacts, sessionOptions: SessionOptions = {}): Promise<TrainingSession> {
+    const [loading, rest] = splitLoadOptions(sessionOptions);
+    return new TrainingSession(await open('artifacts', [artifacts, rest], loading), false);
+  }
+
+  /** Trains an ordinary ONNX model. */
+  static async fromModel(
+    source: Source,
+    options: TrainingOptions,
+    sessionOptions: SessionOptions = {},
+  ): Promise<TrainingSession> {
+    const [[loading, rest], [sessionLoading, sessionRest]] = [
+      splitLoadOptions(options),
+      splitLoadOptions(sessionOptions),
+    ];
+    return new TrainingSession(
+      await open('model', [source, rest, sessionRest], { ...sessionLoading, ...loading }),
+      true,
+    );
+  }
+
+  get trainingInputNames(): readonly string[] {
+    return this.handler.inputNames;
+  }
+
+  get trainingOutputNames(): readonly string[] {
+    return this.handler.outputNames;
+  }
+
+  /** The same as `trainingInputNames`. */
+  get inputNames(): readonly string[] {
+    return this.handler.inputNames;
+  }
+
+  /** The same as `trainingOutputNames`. */
+  get outputNames(): readonly string[] {
+    return this.handler.outputNames;
+  }
+
+  get evalInputNames(): readonly string[] {
+    return this.#evalSignature().inputNames;
+  }
+
+  get evalOutputNames(): readonly string[] {
+    return this.#evalSignature().outputNames;
+  }
+
+  /** Trains on a whole data set, a step at a time. Calls made meanwhile run between the steps. */
+  fit(data: Dataset, options: FitOptions = {}): Promise<FitResult> {
+    return runFit(this.#trainee, data, options);
+  }
+
+  /** The mean loss over a data set, and for a loss over classes the accuracy. It changes nothing. */
+  evaluate(data: Dataset, options: EvaluateOptions = {}): Promise<Evaluation> {
+    return evaluate(this.#trainee, data, options);
+  }
+
+  /** A train step, an optimizer step and a gradient reset in one call. */
+  step(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
+  step(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  step(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
+    return this.call('step', feeds, rest);
+  }
+
+  /** Computes the loss and adds its gradients to those since the last reset. */
+  runTrainStep(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
+  runTrainStep(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  runTrainStep(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
+    return this.call('runTrainStep', feeds, rest);
+  }
+
+  /** Computes the loss with no dropout and with running statistics, and changes nothing. */
+  runEvalStep(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
+  runEvalStep(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  runEvalStep(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
+    return this.call('runEvalStep', feeds, rest);
+  }
+
+  /** The model's own outputs with the live weights. It needs no labels, and ignores any that it is given. */
+  predict(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
+  predict(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  predict(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
+    return this.call('predict', feeds, rest);
+  }
+
+  /** Updates the parameters from the gradients, which it does not clear. */
+  runOptimizerStep(options?: RunOptions): Promise<void> {
+    return this.call('runOptimizerStep', options);
+  }
+
+  /** Makes the next train step overwrite the gradients instead of adding to them. */
+  lazyResetGrad(): Promise<void> {
+    return this.call('lazyResetGrad');
+  }
+
+  /** How many elements the parameters have. */
+  getParametersSize(trainableOnly = true): Promise<number> {
+    return this.call('getParametersSize', trainableOnly);
+  }
+
+  /** A copy of the parameters as one float32 tensor, in the order of `getParameters`. */
+  getContiguousParameters(trainableOnly = true): Promise<Tensor> {
+    return this.call('getContiguousParameters', trainableOnly);
+  }
+
+  /** The reverse of `getContiguousParameters`. It takes the floats, or their little-endian bytes. */
+  loadParametersBuffer(buffer: Uint8Array | Float32Array, trainableOnly = true): Promise<void> {
+    return this.call('loadParametersBuffer', buffer, trainableOnly);
+  }
+
+  /** What `getParameters` would give, without the values. */
+  listParameters(): Promise<ParameterInfo[]> {
+    return this.call('listParameters');
+  }
+
+  /** Copies of the named parameters. By default, of all of them, frozen ones and running statistics too. */
+  getParameters(names?: readonly string[]): Promise<Outputs> {
+    return this.call('getParameters', names);
+  }
+
+  /** Sets the parameters that `values` names: all of them, or none if one does not fit. */
+  setParameters(values: Feeds): Promise<void> {
+    return this.call('setParameters', values);
+  }
+
+  /** Copies of the accumulated gradients. By default, of every trainable parameter. */
+  getGradients(names?: readonly string[]): Promise<Outputs> {
+    return this.call('getGradients', names);
+  }
+
+  /** Replaces the accumulated gradients that `values` names, such as to mask them before an optimizer step. */
+  setGradients(values: Feeds): Promise<void> {
+    return this.call('setGradients', values);
+  }
+
+  /** The rate of the next optimizer step, with any schedule applied. */
+  getLearningRate(): Promise<number> {
+    return this.call('getLearningRate');
+  }
+
+  /** Sets the rate that any schedule scales. Parameter groups with a rate of their own keep it. */
+  setLearningRate(rate: number): Promise<void> {
+    return this.call('setLearningRate', rate);
+  }
+
+  /** It counts every optimizer step so far, not just those from now on. `null` removes the schedule. */
+  setSchedule(schedule: Schedule | null): Promise<void> {
+    return this.call('setSchedule', schedule);
+  }
+
+  /**
+   * From now on optimizer steps add `mu * (w - the present w)` to each gradient, which keeps the weights near where
+   * they are, as FedProx does. 0 ends that. Checkpoints do not hold it.
+   */
+  setProximalTerm(mu: number): Promise<void> {
+    return this.call('setProximalTerm', mu);
+  }
+
+  /** Metadata that is saved with the checkpoint. Whole numbers are kept exactly, others as float32. */
+  setProperty(name: string, value: number | bigint | string): Promise<void> {
+    return this.call('setProperty', name, value);
+  }
+
+  /** `undefined` if there is no such property. */
+  getProperty(name: string): Promise<number | bigint | string | undefined> {
+    return this.call('getProperty', name);
+  }
+
+  /** A checkpoint in ONNX Runtime's format. Training that resumes from it goes on bit for bit. */
+  saveCheckpoint(options: SaveOptions = {}): Promise<Uint8Array> {
+    return this.call('saveCheckpoint', options);
+  }
+
+  /**
+   * Goes on from a checkpoint's bytes, such as another adapter's. Parameters that it lacks stay as they are. The
+   * gradients are dropped, and the optimizer starts afresh unless the checkpoint has its state.
+   */
+  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike): Promise<void> {
+    return this.call('loadCheckpoint', checkpoint);
+  }
+
+  /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
+  exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
+    return this.call('exportModel', outputNames);
+  }
+
+  #evalSignature(): Signature {
+    if (this.#description.evaluation === undefined) throw noEvalModelError();
+    return this.#description.evaluation;
+  }
+}
+
+/** onnxruntime-web's names for these types. */
+export declare namespace TrainingSession {
+  type SessionOptions = import('../types/session-options.js').SessionOptions;
+  type RunOptions = import('../types/session-options.js').RunOptions;
+  type FeedsType = Feeds;
+  type FetchesType = Fetches;
+  type ReturnType = Outputs;
+  type UriOrBuffer = Source;
+}

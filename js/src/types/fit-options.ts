@@ -1,0 +1,87 @@
+// The types of the arguments and results of `fit` and `evaluate`.
+import type { Feeds } from './feeds.js';
+
+/** If they have a `length`, progress is known from the first epoch on. */
+export type Batches = (Iterable<Feeds> | AsyncIterable<Feeds>) & { readonly length?: number };
+
+/** Feeds that hold the whole set along axis 0, an array of batches, or a function that gives an epoch's batches. */
+export type Dataset = Feeds | readonly Feeds[] | ((about: { epoch: number }) => Batches | Promise<Batches>);
+
+export interface EvaluateOptions {
+  /** For feeds that hold the whole set. Default 32, or the model's own if it takes only one size. */
+  batchSize?: number;
+  /** Leaves out a last batch that is short, which a model with a fixed batch size cannot take. */
+  dropLast?: boolean;
+  /** Stops between steps. The call then rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface Evaluation {
+  loss: number;
+  /** From 0 to 1, over the labels that are not ignored. Only a loss over classes has it. */
+  accuracy?: number;
+}
+
+export interface EpochResult {
+  /** The mean over the epoch's examples. */
+  loss: number;
+  validationLoss?: number;
+  validationAccuracy?: number;
+}
+
+/** For a stream with no `length`, the members that may be `undefined` are so until one epoch has ended. */
+export interface FitProgress {
+  /** Counts from 1. */
+  epoch: number;
+  epochs: number;
+  /** Optimizer steps made in this epoch, and how many it has. */
+  step: number;
+  steps: number | undefined;
+  /** From 0 to 1, over all epochs. */
+  progress: number | undefined;
+  /** These three leave out the time spent in callbacks. */
+  secondsElapsed: number;
+  secondsLeft: number | undefined;
+  examplesPerSecond: number;
+}
+
+export interface StepReport extends FitProgress {
+  /** Of this step's examples, before the update. */
+  loss: number;
+}
+
+export interface EpochReport extends FitProgress, EpochResult {}
+
+/** Beside what is set here, `fit` saves after each epoch and when its signal stops it. */
+export interface CheckpointOptions {
+  /** As for `checkpoints.save`: a name in the browser's storage, or a file's path under Node. */
+  name: string;
+  everySteps?: number;
+  /** Default 30. */
+  everySeconds?: number;
+  /** As for `saveCheckpoint`. Default true for a session from `fromModel`, whose model has the other weights. */
+  trainableOnly?: boolean;
+}
+
+export interface FitOptions extends EvaluateOptions {
+  /** Default 1. */
+  epochs?: number;
+  /** For feeds that hold the whole set. Default true. */
+  shuffle?: boolean;
+  /** How many batches make one optimizer step, each weighted by its size. Default 1. */
+  accumulate?: number;
+  /** Scored after each epoch. */
+  validation?: Dataset;
+  /** Training waits for a promise that a callback returns. */
+  onStep?: (report: StepReport) => unknown;
+  onEpoch?: (report: EpochReport) => unknown;
+  /** Where to save as training goes. */
+  checkpoint?: string | CheckpointOptions;
+  /** Goes on from `checkpoint`, if that exists, at the very batch where it was saved. */
+  resume?: boolean;
+}
+
+export interface FitResult {
+  /** After a resume, it starts with the earlier epochs. */
+  epochs: EpochResult[];
+}

@@ -1,0 +1,144 @@
+// The types of the options of TrainingSession. The engine checks their values and holds their defaults.
+import type { ExternalData, LoadOptions, Source } from './source.js';
+
+/** The files that ONNX Runtime's `generate_artifacts` writes. */
+export interface Artifacts {
+  checkpointState: Source;
+  /** The side file of a very large checkpoint. Beside a URL or a path, it is found by itself. */
+  checkpointData?: Source;
+  trainModel: Source;
+  evalModel?: Source;
+  optimizerModel?: Source;
+}
+
+/** An initializer's exact name, or a regular expression over the names. */
+export type NamePattern = string | RegExp;
+
+interface CommonLossOptions {
+  /** The value of the model that the loss reads. By default, the model's first output. */
+  output?: string;
+  /** The loss is multiplied by this. */
+  scale?: number;
+}
+
+export interface CrossEntropyOptions extends CommonLossOptions {
+  type: 'crossEntropy';
+  /** The name of the input that takes the class numbers. Default `labels`. */
+  target?: string;
+  /** Default 1, as in PyTorch. */
+  classAxis?: number;
+  /** Examples with this label do not count. Default -100. */
+  ignoreIndex?: number;
+  labelSmoothing?: number;
+  /** One weight per class. */
+  weight?: readonly number[] | Float32Array;
+}
+
+/** Each position predicts the next label. The classes are on the last axis, and the labels are usually the input. */
+export interface CausalLanguageModelOptions extends Omit<CrossEntropyOptions, 'type' | 'classAxis'> {
+  type: 'causalLanguageModel';
+}
+
+export interface RegressionLossOptions extends CommonLossOptions {
+  type: 'mse' | 'l1' | 'huber' | 'bceWithLogits';
+  /** The name of the input that takes the wanted values. Default `target`. */
+  target?: string;
+  /** Where `huber` turns from square to linear. Default 1. */
+  delta?: number;
+}
+
+/** The model computes its own loss. */
+export interface OutputLossOptions extends CommonLossOptions {
+  type: 'output';
+}
+
+export type LossOptions = CrossEntropyOptions | CausalLanguageModelOptions | RegressionLossOptions | OutputLossOptions;
+export type Loss = LossOptions | LossOptions['type'];
+
+export interface ParameterGroup {
+  match: NamePattern | readonly NamePattern[];
+  learningRate?: number;
+  weightDecay?: number;
+}
+
+/** The maths and the defaults are PyTorch's. */
+export interface OptimizerOptions {
+  /** Default `adamw`. */
+  type?: 'adamw' | 'adam' | 'sgd';
+  /** Default 0.001. */
+  learningRate?: number;
+  /** Default 0.01 for `adamw`, otherwise 0. */
+  weightDecay?: number;
+  betas?: readonly [number, number];
+  epsilon?: number;
+  momentum?: number;
+  nesterov?: boolean;
+  /** Scales the gradients down to this joint L2 norm before each update. */
+  clipNorm?: number;
+  /** Settings for some of the parameters. The first group that matches a parameter applies. */
+  groups?: readonly ParameterGroup[];
+}
+
+/** The rate rises from 0 over `warmupSteps` optimizer steps, then falls to 0 at `totalSteps`. */
+export interface Schedule {
+  type: 'linear' | 'cosine';
+  warmupSteps?: number;
+  totalSteps: number;
+}
+
+/** A new linear layer, `head.weight` and `head.bias`. Its result, `logits`, becomes the model's one output. */
+export interface HeadOptions {
+  /** The value that it reads. By default, what the model's last linear layer reads. */
+  from?: string;
+  outputs: number;
+  /** Over the tokens of [batch, tokens, features]; without it, each token has its own logits. Images are averaged. */
+  pool?: 'mean' | 'first';
+}
+
+/** Each adapted weight W gets `W.lora_A` of [rank, inputs] and `W.lora_B` of [outputs, rank]. */
+export interface LoraOptions {
+  rank: number;
+  /** The adapters' product is scaled by alpha / rank. Default: the rank. */
+  alpha?: number;
+  /** Matched against the weights and the nodes of linear layers. By default, all of them. */
+  targets?: readonly NamePattern[];
+}
+
+export interface SaveOptions {
+  /** Default true. Without it the file has no moments, step count, learning rate, schedule or random state. */
+  optimizerState?: boolean;
+  /** Leaves out the frozen parameters that have not changed. Default false. */
+  trainableOnly?: boolean;
+}
+
+export interface TrainingOptions extends LoadOptions {
+  /** The losses in an array are summed. */
+  loss: Loss | readonly Loss[];
+  /** By default, every float weight that affects the loss; with `head` or `lora`, nothing beside what they add. */
+  trainable?: readonly NamePattern[];
+  /** Taken out of the trainable ones. */
+  frozen?: readonly NamePattern[];
+  optimizer?: OptimizerOptions;
+  schedule?: Schedule;
+  head?: HeadOptions;
+  lora?: LoraOptions;
+  /** A checkpoint to resume from. */
+  checkpointState?: Source;
+  /** The side files that hold the model's weights. Beside a URL or a path, they are found by themselves. */
+  externalData?: readonly ExternalData[];
+  /** Further values that train and eval steps return, such as the logits. */
+  outputs?: readonly string[];
+  /** Whether training uses and updates batch statistics. By default, as the graph says. */
+  batchNorm?: 'frozen' | 'update';
+  /** Makes new weights, dropout and shuffling repeat from run to run. */
+  seed?: number;
+}
+
+export interface ParameterInfo {
+  name: string;
+  type: string;
+  dims: number[];
+  trainable: boolean;
+  /** A running statistic that training updates. That is known once a train step has run. */
+  statistic: boolean;
+}

@@ -1,0 +1,81 @@
+#include "base/option_tree.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gradlet {
+
+Option Option::operator[](std::string_view member) const {
+  return Option(*tree_, key_.empty() ? std::string(member) : gradlet::text(key_, ".", member));
+}
+
+const OptionValue* Option::value() const {
+  const auto found = tree_->find(key_);
+  return found == tree_->end() ? nullptr : &found->second;
+}
+
+bool Option::exists() const {
+  const std::string prefix = (*this)[""].key_;
+  const auto child = tree_->lower_bound(prefix);
+  return value() != nullptr || (child != tree_->end() && child->first.starts_with(prefix));
+}
+
+bool Option::isText() const { return std::get_if<std::string>(value()) != nullptr; }
+
+void Option::allowOnly(const std::vector<std::string>& members) const {
+  if (value() != nullptr || (*this)["length"].exists()) reject("an object");
+  const std::string prefix = (*this)[""].key_;
+  for (auto entry = tree_->lower_bound(prefix); entry != tree_->end() && entry->first.starts_with(prefix); ++entry) {
+    const std::string member =
+        entry->first.substr(prefix.size(), entry->first.find('.', prefix.size()) - prefix.size());
+    if (member.empty() || std::ranges::count(members, member) > 0) continue;
+    fail(ErrorCode::InvalidArgument, "There is no option '", prefix, member, "'. The nearest name is ",
+         quotedList(nearestNames(member, members, 1)), "; the options here are ", quotedList(members), ".");
+  }
+}
+
+std::vector<Option> Option::items() const {
+  const Option length = (*this)["length"];
+  if (!length.exists()) return exists() ? std::vector{*this} : std::vector<Option>();
+  std::vector<Option> list;
+  const int64_t count = length.integer(0, 0, static_cast<double>(tree_->size()));
+  list.reserve(count);
+  for (int64_t i = 0; i < count; ++i) list.push_back((*this)[std::to_string(i)]);
+  return list;
+}
+
+std::string Option::text() const {
+  if (!isText()) reject("a string");
+  return std::get<std::string>(*value());
+}
+
+size_t Option::choice(const std::vector<std::string>& choices) const {
+  const auto found = isText() ? std::ranges::find(choices, text()) : choices.end();
+  if (found == choices.end()) reject(gradlet::text("one of ", quotedList(choices)));
+  return found - choices.begin();
+}
+
+double Option::number(double fallback, double lowest, double highest) const {
+  if (!exists()) return fallback;
+  const double* given = std::get_if<double>(value());
+  if (given != nullptr && std::isfinite(*given) && *given >= lowest && *given <= highest) return *given;
+  if (std::isfinite(highest)) reject(gradlet::text("a number from ", lowest, " to ", highest));
+  reject(std::isfinite(lowest) ? gradlet::text("a finite number of at least ", lowest) : "a finite number");
+}
+
+int64_t Option::integer(int64_t fallback, double lowest, double highest) const {
+  if (!exists()) return fallback;
+  const double given = number(0, lowest, highest);
+  if (given != std::floor(given)) reject("a whole number");
+  return static_cast<int64_t>(given);
+}
+
+void Option::reject(std::string_view expected) const {
+  std::string found = exists() ? "a list or an object" : "missing";
+  if (const double* number = std::get_if<double>(value())) found = gradlet::text(*number);
+  if (const std::string* string = std::get_if<std::string>(value())) found = gradlet::text("'", *string, "'");
+  fail(ErrorCode::InvalidArgument, "The option '", key_, "' must be ", expected, ", but it is ", found, ".");
+}
+
+}  // namespace gradlet

@@ -1,0 +1,136 @@
+#include "runtime/computation.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace gradlet {
+namespace {
+
+constexpr size_t kMostCachedPlans = 16;
+
+std::string describeShape(const std::vector<onnx::Dimension>& shape) {
+  std::string list;
+  for (const onnx::Dimension& dimension : shape) {
+    if (!list.empty()) list += ", ";
+    list += dimension.size >= 0 ? text(dimension.size) : (dimension.symbol.empty() ? "?" : dimension.symbol);
+  }
+  return text("[", list, "]");
+}
+
+bool fitsDeclaration(std::span<const int64_t> shape, const std::vector<onnx::Dimension>& declared) {
+  return std::ranges::equal(shape, declared, [](int64_t size, const onnx::Dimension& dimension) {
+    return dimension.size < 0 || dimension.size == size;
+  });
+}
+
+}  // namespace
+
+Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> model,
+                         std::vector<onnx::ValueInfo> inputs, std::vector<std::string> outputNames,
+                         Definition definition)
+    : name_(std::move(name)),
+      model_(std::move(model)),
+      inputs_(std::move(inputs)),
+      outputNames_(std::move(outputNames)),
+      definition_(std::move(definition)) {
+  for (const onnx::ValueInfo& input : inputs_) {
+    if (input.isSequence)
+      fail(ErrorCode::NotImplemented, "The input '", input.name, "' is a sequence, which is not supported.");
+  }
+}
+
+void Computation::runPrepared(Runtime& runtime, OutputAllocator allocateOutput) {
+  Compiled& compiled = plans_.front();
+  std::vector<std::byte*>& slots = compiled.bindings.slots;
+  const size_t firstOutput = slots.size() - compiled.outputs.size();
+  for (size_t i = 0; i < compiled.outputs.size(); ++i) {
+    slots[firstOutput + i] =
+        static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
+  }
+  runtime.run(compiled.executable, slots, name_, model_.get());
+}
+
+std::optional<Shape> Computation::latestShapeOf(std::string_view input) const {
+  const auto found = std::ranges::find(inputs_, input, &onnx::ValueInfo::name);
+  if (plans_.empty() || found == inputs_.end()) return std::nullopt;
+  return plans_.front().feeds[found - inputs_.begin()].shape;
+}
+
+void Computation::checkFeeds(Feeds feeds) const {
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const onnx::ValueInfo& input = inputs_[i];
+    const TensorView& feed = feeds[i];
+    if (feed.type == DType::Undefined && i >= requiredInputCount()) continue;
+    require(
+        input.type == DType::Undefined || feed.type == input.type || feed.type == computedType(precision_, input.type),
+        "The input '", input.name, "' must have type ", input.type, ", but it has type ", feed.type, ".");
+    if (input.shape && !fitsDeclaration(feed.shape, *input.shape)) {
+      fail(ErrorCode::InvalidArgument, "The input '", input.name, "' must have shape ", describeShape(*input.shape),
+           ", but it has shape ", feed.shape, ".");
+    }
+  }
+}
+
+void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
+  require(feeds.size() == inputs_.size(), "Expected ", inputs_.size(), " inputs, but got ", feeds.size(), ".");
+  const auto isAlike = [](const TensorView& feed, const Signature& signature) {
+    return feed.type == signature.type && std::ranges::equal(feed.shape, signature.shape);
+  };
+  foundValues_.clear();
+  for (auto compiled = plans_.begin(); compiled != plans_.end(); ++compiled) {
+    if (!std::ranges::equal(variant, compiled->variant) || !std::ranges::equal(feeds, compiled->feeds, isAlike))
+      continue;
+    for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
+    if (!compiled->bindings.assumptionsHold(runtime, foundValues_)) continue;
+    plans_.splice(plans_.begin(), plans_, compiled);
+    // On a GPU, the call that made a plan finds it again in its next attempt.
+    if (!compiled->madeInCall || compiled->madeInCall != runtime.callNumber()) missesOnValues_ = 0;
+    // The arena is gone if it once failed to grow.
+    return runtime.reserve(plans_.front().executable);
+  }
+  checkFeeds(feeds);
+  plans_.push_front(compileFor(runtime, feeds, variant));
+  if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
+    runtime.log().write(LogLevel::Warning, "'", name_,
+                        "' is compiled anew for every batch, which is slow: a shape or a "
+                        "branch in the model depends on the values in the batch.");
+  }
+  if (plans_.size() > kMostCachedPlans) plans_.pop_back();
+  runtime.reserve(plans_.front().executable);
+}
+
+Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
+  const auto start = std::chrono::steady_clock::now();
+  Compiled compiled{.variant = Ints(variant.begin(), variant.end()), .madeInCall = runtime.callNumber()};
+  Scope scope(runtime, feeds, foundValues_);
+  try {
+    const ir::Values outputs = definition_(scope, variant);
+    for (const ir::Value output : outputs) {
+      compiled.outputs.push_back({output.type(), output.shape()});
+      scope.addOutput(output);
+    }
+  } catch (const Error& error) {
+    std::string given;
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      if (feeds[i].type == DType::Undefined) continue;
+      given += text(given.empty() ? " The feeds were '" : ", '", inputs_[i].name, "' ", feeds[i].type, feeds[i].shape);
+    }
+    const std::string_view cause = error.what();
+    fail(error.code(), cause, cause.ends_with('.') ? "" : ".", given, given.empty() ? "" : ".");
+  }
+  for (const TensorView& feed : feeds)
+    compiled.feeds.push_back({feed.type, Shape(feed.shape.begin(), feed.shape.end())});
+  compiled.executable = scope.compile();
+  const plan::Plan& plan = compiled.executable.plan;
+  const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+  runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10,
+                      " ms: ", plan.steps.size(), " steps and ", plan.arenaSize, " bytes of arena, of which at most ",
+                      plan.liveSize, " are live");
+  compiled.bindings = scope.takeBindings();
+  return compiled;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,64 @@
+#include "runtime/inputs.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "ir/ops.h"
+
+namespace gradlet {
+namespace {
+
+bool isSymbolic(const onnx::Dimension& dimension) { return dimension.size < 0; }
+
+bool isPastFlag(const onnx::ValueInfo& input) { return input.name == "use_cache_branch" && input.type == DType::Bool; }
+
+/// Forecasting models have inputs such as "past_values" of rank 3, which are their data.
+bool isPast(const onnx::ValueInfo& input) {
+  const std::string name = lowercase(input.name);
+  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  if (!isFloat(input.type) || !input.shape || !(mentions("past") || mentions("cache"))) return false;
+  const std::vector<onnx::Dimension>& shape = *input.shape;
+  return shape.size() >= (mentions("key_value") ? 3 : 4) && std::any_of(shape.begin() + 1, shape.end(), isSymbolic);
+}
+
+/// The last symbolic size is the length. Any before it is the batch.
+ir::Value emptyPast(const onnx::ValueInfo& input, ir::Value first) {
+  Shape shape;
+  size_t lengthAxis = 0;
+  for (const onnx::Dimension& dimension : input.shape.value_or(std::vector<onnx::Dimension>())) {
+    if (isSymbolic(dimension)) lengthAxis = shape.size();
+    shape.push_back(isSymbolic(dimension) ? (first.rank() > 0 ? first.size(0) : 1) : dimension.size);
+  }
+  shape[lengthAxis] = 0;
+  return first.builder().constant(Tensor(input.type, shape));
+}
+
+}  // namespace
+
+bool isOptional(const onnx::ValueInfo& input) { return isPast(input) || isPastFlag(input); }
+
+size_t putOptionalLast(std::vector<onnx::ValueInfo>& inputs) {
+  std::vector<onnx::ValueInfo> optional = inputs;
+  std::erase_if(optional, [](const onnx::ValueInfo& input) { return !isOptional(input); });
+  std::erase_if(inputs, isOptional);
+  inputs.insert(inputs.end(), optional.begin(), optional.end());
+  return optional.size();
+}
+
+void defineInputs(lower::Lowering& lowering, std::span<const onnx::ValueInfo> inputs, const ir::Values& feeds) {
+  const auto isGiven = [](ir::Value feed) { return feed.type() != DType::Undefined; };
+  const auto firstGiven = std::ranges::find_if(feeds, isGiven);
+  bool hasPast = false;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    hasPast = hasPast || (isPast(inputs[i]) && isGiven(feeds[i]) && feeds[i].size() > 0);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ir::Value value = feeds[i];
+    if (!isGiven(value)) {
+      value = isPast(inputs[i]) ? emptyPast(inputs[i], firstGiven != feeds.end() ? *firstGiven : value)
+                                : filled(lowering.builder(), DType::Bool, {1}, hasPast ? 1 : 0);
+    }
+    lowering.define(inputs[i].name, value);
+  }
+}
+
+}  // namespace gradlet

@@ -1,0 +1,111 @@
+#include "runtime/runtime.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace gradlet {
+
+std::vector<onnx::ValueInfo> SessionOptions::withOverrides(std::vector<onnx::ValueInfo> inputs) const {
+  for (onnx::ValueInfo& input : inputs) {
+    if (!input.shape) continue;
+    for (onnx::Dimension& dimension : *input.shape) {
+      const auto found = dimensionOverrides.find(dimension.symbol);
+      if (found != dimensionOverrides.end()) dimension.size = found->second;
+    }
+  }
+  return inputs;
+}
+
+Runtime::Runtime(const SessionOptions& options) : compileOptions_(options.compiler), log_(options.log) {
+  if (options.isProfiling) startProfiling();
+  if (!options.makeDevice) return;
+  device_ = options.makeDevice();
+  compileOptions_.largestBuffer = device_->largestBuffer();
+  compileOptions_.sumParts = 256;
+}
+
+Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> slots) {
+  compile::Options options = compileOptions_;
+  while (true) {
+    Executable executable{compile::compile(graph, options)};
+    if (device_) executable.program = device_->load(executable.plan, slots);
+    if (!device_ || executable.program) return executable;
+    if (!std::exchange(options.fuse, false))
+      fail(ErrorCode::RuntimeException, "One step of this model needs more buffers at once than the GPU allows.");
+    log_.write(LogLevel::Info, "Fusion is off for a plan whose steps would touch too many of the GPU's buffers");
+  }
+}
+
+void Runtime::reserve(const Executable& executable) {
+  if (!executable.program) executor_.reserve(executable.plan);
+}
+
+void Runtime::run(const Executable& executable, std::span<std::byte* const> slots, std::string_view name,
+                  const onnx::Model* model) {
+  const plan::Plan& plan = executable.plan;
+  if (!executable.program)
+    return executor_.run(plan, slots, profile_ ? profile_->countRun(plan, name, model) : std::span<double>());
+  const std::vector<double> seconds = device_->run({plan, *executable.program, slots, true, profile_.has_value()});
+  if (seconds.empty() || !profile_) return;
+  const std::span<double> totals = profile_->countRun(plan, name, model);
+  for (size_t i = 0; i < seconds.size(); ++i) totals[i] += seconds[i];
+}
+
+void Runtime::observe(const Executable& executable, std::span<std::byte* const> slots) {
+  // Only a session's constructor looks at values outside a call, and then the host has them all.
+  if (!executable.program || !isInCall_) return executor_.run(executable.plan, slots);
+  device_->run({executable.plan, *executable.program, slots, false, false});
+  device_->wait();
+}
+
+void Runtime::call(FunctionRef<void()> work, FunctionRef<void()> rewind) {
+  if (!device_) return work();
+  isInCall_ = true;
+  device_->beginAttempt();
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  isInCall_ = false;
+  try {
+    // Even after a failure: a run before it may have failed first.
+    device_->wait();
+  } catch (const gpu::Pending&) {
+    rewind();
+    throw;
+  }
+  device_->endCall();
+  ++finishedCalls_;
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Runtime::fetch(std::span<const Tensor> tensors) {
+  if (device_) device_->fetch(tensors);
+}
+
+void Runtime::noteChanged(const Tensor& tensor) {
+  if (device_) device_->noteChanged(tensor);
+  executor_.finiteResults().advance();
+}
+
+void Runtime::copy(const Tensor& to, const Tensor& from) {
+  if (device_) return device_->copy(to, from);
+  to.copyFrom(from.data());
+  noteChanged(to);
+}
+
+void Runtime::setToZero(const Tensor& tensor) {
+  if (device_) return device_->setToZero(tensor);
+  tensor.setToZero();
+}
+
+std::string Runtime::endProfiling() {
+  std::string json = profile_ ? profile_->toJson() : "[]";
+  profile_.reset();
+  return json;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,83 @@
+// What the computations of one session share: the back end, the compiler's options and the profile.
+#pragma once
+
+#include <functional>
+
+#include "base/function_ref.h"
+#include "base/log.h"
+#include "compile/compile.h"
+#include "cpu/executor.h"
+#include "gpu/device.h"
+#include "runtime/profile.h"
+
+namespace gradlet {
+
+struct SessionOptions {
+  compile::Options compiler;
+  Log log;
+  bool isProfiling = false;
+  /// Pins symbolic sizes: a feed must then have that size there.
+  std::map<std::string, int64_t, std::less<>> dimensionOverrides;
+  /// Empty for a session on the CPU.
+  std::function<std::unique_ptr<gpu::Device>()> makeDevice;
+
+  std::vector<onnx::ValueInfo> withOverrides(std::vector<onnx::ValueInfo> inputs) const;
+};
+
+/// A plan, ready for the session's back end.
+struct Executable {
+  plan::Plan plan;
+  std::shared_ptr<const gpu::Program> program;  // null for the CPU
+};
+
+class Runtime {
+ public:
+  explicit Runtime(const SessionOptions& options = {});
+
+  const Log& log() const { return log_; }
+  gpu::Device* device() const { return device_.get(); }
+
+  Executable compile(const ir::Graph& graph, std::span<const gpu::Slot> slots);
+  /// Afterwards running it on the CPU allocates nothing.
+  void reserve(const Executable& executable);
+  /// On a GPU, this must be part of a `call`.
+  void run(const Executable& executable, std::span<std::byte* const> slots, std::string_view name,
+           const onnx::Model* model);
+  /// The same for a value that lowering looks at: it is there on return.
+  void observe(const Executable& executable, std::span<std::byte* const> slots);
+
+  /// Does `work`. If that must wait for a GPU, `rewind` takes back whatever it changed on the host, and gpu::Pending
+  /// asks the host to try again.
+  void call(FunctionRef<void()> work, FunctionRef<void()> rewind);
+
+  /// The same in every attempt of one call. Empty on the CPU, where a call has only one.
+  std::optional<int64_t> callNumber() const { return device_ ? std::optional(finishedCalls_) : std::nullopt; }
+
+  // The host's access to state that plans may write. On a GPU `fetch` may throw gpu::Pending.
+  void fetch(std::span<const Tensor> tensors);
+  /// After the host has written all of it.
+  void noteChanged(const Tensor& tensor);
+  void copy(const Tensor& to, const Tensor& from);
+  void setToZero(const Tensor& tensor);
+
+  /// Announces that plans will check `tensor` for numbers that are not finite, so that the CPU can prepare for that.
+  void expectChecks(const Tensor& tensor) { executor_.finiteResults().watch(tensor.data()); }
+  /// From now on the host may write to `tensor` without a word.
+  void noteShared(const Tensor& tensor) { executor_.finiteResults().unwatch(tensor.data()); }
+
+  /// Starts from an empty profile.
+  void startProfiling() { profile_.emplace(); }
+  /// Stops profiling, and returns what Profile::toJson does.
+  std::string endProfiling();
+
+ private:
+  cpu::Executor executor_;
+  std::unique_ptr<gpu::Device> device_;
+  bool isInCall_ = false;
+  int64_t finishedCalls_ = 0;
+  compile::Options compileOptions_;
+  Log log_;
+  std::optional<Profile> profile_;
+};
+
+}  // namespace gradlet

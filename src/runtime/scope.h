@@ -1,0 +1,59 @@
+// Ties the inputs of a graph under construction to the memory that they will read and write.
+#pragma once
+
+#include "ir/builder.h"
+#include "runtime/runtime.h"
+
+namespace gradlet {
+
+/// A value that lowering looked at, such as a fed shape or a condition. The plan is right only while it stays the
+/// same, so each run first computes it again.
+struct Assumption {
+  Executable executable;
+  std::vector<size_t> sources;    // which of the bindings' slots it reads
+  std::vector<std::byte*> slots;  // those, and then `found`
+  Tensor assumed;
+  Tensor found;
+};
+
+struct Bindings {
+  std::vector<std::byte*> slots;  // feeds, then state, then outputs
+  std::vector<Tensor> state;      // keeps the memory of those slots alive
+  std::vector<Assumption> assumptions;
+
+  /// Plans for the same shapes assume something of the same values, up to the first on which they differ.
+  /// `found` keeps those values from one plan to the next.
+  bool assumptionsHold(Runtime& runtime, std::vector<const Tensor*>& found);
+};
+
+class Scope {
+ public:
+  /// `runtime` computes constants, and the values that lowerings demand, but for the first few if they are `found`.
+  Scope(Runtime& runtime, std::span<const TensorView> feeds, std::span<const Tensor* const> found = {});
+
+  ir::Builder& builder() { return builder_; }
+  const ir::Values& feeds() const { return feeds_; }
+  /// An input that reads `tensor` on every run. Assigning to it updates the tensor.
+  ir::Value state(const Tensor& tensor);
+  /// The tensor behind a value from `state`; empty for any other.
+  Tensor tensorOf(ir::Value value) const;
+  /// Takes the next slot, which the caller must point at memory for the result.
+  void addOutput(ir::Value value);
+
+  Executable compile() const { return runtime_.compile(builder_.graph(), roles_); }
+  Bindings takeBindings() { return std::move(bindings_); }
+
+ private:
+  ir::Value addInput(const TensorView& tensor, const Tensor& state = {});
+  Tensor evaluate(ir::Graph graph);
+
+  Runtime& runtime_;
+  std::span<const Tensor* const> found_;
+  ir::Builder builder_;
+  ir::Values feeds_;
+  Bindings bindings_;
+  std::vector<gpu::Slot> roles_;  // of its slots
+  std::unordered_map<const std::byte*, ir::Value> stateByAddress_;
+};
+
+}  // namespace gradlet

@@ -1,0 +1,131 @@
+#include "training/export.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "format/model_file.h"
+#include "format/node_order.h"
+#include "ir/ops.h"
+#include "runtime/probe.h"
+#include "surgery/editor.h"
+
+namespace gradlet {
+namespace {
+
+/// No dropout, and running statistics.
+void prepareForInference(onnx::Node& node) {
+  if (node.is("Dropout") && node.inputs.size() > 2) node.inputs.resize(2);
+  if (node.is("BatchNormalization")) {
+    node.outputs.resize(1);
+    std::erase_if(node.attributes, [](const onnx::Attribute& attribute) { return attribute.name == "training_mode"; });
+  }
+}
+
+std::optional<onnx::ValueInfo> findDeclaration(const onnx::Model& model, const std::string& name) {
+  for (const auto* list : {&model.outputs, &model.inputs, &model.hints}) {
+    const auto found = std::ranges::find(*list, name, &onnx::ValueInfo::name);
+    if (found != list->end() && found->shape && found->type != DType::Undefined) return *found;
+  }
+  return std::nullopt;
+}
+
+/// A graph output must declare its type and rank. Where no file does, lowering the graph tells them.
+onnx::ValueInfo declare(const std::string& name, const Recipe& recipe, const onnx::Model& exported) {
+  if (const auto declared = findDeclaration(*recipe.forward, name)) return *declared;
+  onnx::ValueInfo output{.name = name};
+  try {
+    std::vector<std::optional<Shape>> latest;
+    latest.reserve(exported.inputs.size());
+    for (const onnx::ValueInfo& input : exported.inputs) latest.push_back(recipe.train->latestShapeOf(input.name));
+    const Probed value = probeValue(exported, name, latest);
+    output.type = value.type;
+    output.shape.emplace(value.shape.size());
+  } catch (const Error&) {
+    // The sample sizes did not fit. A training graph declares the value's gradient, which is of the same form.
+    // Failing that, the output goes undeclared, which runtimes accept.
+    output = findDeclaration(recipe.train->model(), name + "_grad").value_or(output);
+    output.name = name;
+  }
+  return output;
+}
+
+void requireValues(const onnx::Model& model, const std::vector<std::string>& outputs) {
+  std::vector<std::string> names;
+  for (const onnx::Node& node : model.nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  for (const std::string& output : outputs) {
+    require(std::ranges::count(outputs, output) == 1, "The output '", output, "' is named twice.");
+    if (std::ranges::count(names, output) > 0 || findDeclaration(model, output)) continue;
+    fail(ErrorCode::InvalidArgument, "The model computes no value '", output, "'. The nearest names are ",
+         quotedList(nearestNames(output, names)), ".");
+  }
+}
+
+/// The live value of a parameter, or else the initializer's.
+Tensor currentValue(const Recipe& recipe, const std::string& name) {
+  if (const TrainingState::Entry* entry = recipe.state->find(name)) return entry->parameter->value;
+  return std::ranges::find(recipe.forward->initializers, name, &onnx::Initializer::name)->value;
+}
+
+Tensor mergedWeight(const Recipe& recipe, Runtime& runtime, const surgery::Merge& merge) {
+  Scope scope(runtime, {});
+  const auto matrix = [&](const std::string& name) {
+    return cast(scope.builder().constant(currentValue(recipe, name)), DType::Float32);
+  };
+  const ir::Value change = merge.isStoredByOutput
+                               ? matmul(matrix(merge.up), matrix(merge.down))
+                               : matmul(transposeMatrices(matrix(merge.down)), transposeMatrices(matrix(merge.up)));
+  return scope.builder().demand(matrix(merge.weight) + change * merge.scale);
+}
+
+/// In the type that the source model had it in.
+void replaceValue(onnx::Initializer& initializer, const Tensor& value) {
+  const DType type = initializer.value.type();
+  for (const float number : type == DType::Float16 ? value.elements<float>() : std::span<float>()) {
+    require(!std::isfinite(number) || std::abs(number) < 65520, "The weight '", initializer.name, "' has grown to ",
+            number, ", which its type float16 cannot hold.");
+  }
+  initializer.value = value.converted(type);
+}
+
+void putWeightsBack(onnx::Model& model, const Recipe& recipe, Runtime& runtime) {
+  std::unordered_set<std::string> names;
+  for (onnx::Initializer& initializer : model.initializers) {
+    names.insert(initializer.name);
+    const auto merge = std::ranges::find(recipe.merges, initializer.name, &surgery::Merge::result);
+    if (merge != recipe.merges.end()) replaceValue(initializer, mergedWeight(recipe, runtime, *merge));
+    if (const TrainingState::Entry* entry = recipe.state->find(initializer.name))
+      replaceValue(initializer, entry->parameter->value);
+  }
+  for (const surgery::Merge& merge : recipe.merges) {
+    if (names.insert(merge.weight).second) surgery::renameValue(model, merge.result, merge.weight);
+  }
+  // In ONNX Runtime's artifacts the parameters are inputs.
+  std::erase_if(model.inputs, [&](const onnx::ValueInfo& input) {
+    const TrainingState::Entry* entry = recipe.state->find(input.name);
+    if (entry != nullptr) model.initializers.push_back({input.name, entry->parameter->value});
+    return entry != nullptr;
+  });
+}
+
+}  // namespace
+
+std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs) {
+  onnx::Model model = *recipe.forward;
+  for (onnx::Node* node : allNodesOf(model)) prepareForInference(*node);
+  requireValues(model, outputs);
+  // Programs that run the source model feed all its inputs, whether or not it reads them.
+  const bool keepsInputs = outputs == onnx::namesOf(model.outputs);
+  model.outputs.clear();
+  prune(model, outputs);
+  if (keepsInputs) model.inputs = recipe.forward->inputs;
+  putWeightsBack(model, recipe, runtime);
+
+  onnx::NameSet domains{""};
+  for (const onnx::Node* node : allNodesOf(model)) domains.insert(node->domain);
+  std::erase_if(model.opsets, [&](const onnx::OpsetImport& opset) { return !domains.contains(opset.domain); });
+  for (const std::string& name : outputs) model.outputs.push_back(declare(name, recipe, model));
+  return onnx::writeModel(model);
+}
+
+}  // namespace gradlet

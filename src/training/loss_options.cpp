@@ -1,0 +1,40 @@
+#include "training/loss_options.h"
+
+namespace gradlet {
+namespace {
+
+void parseClassOptions(const Option& option, LossOptions& loss) {
+  loss.classes = {.classAxis = option["classAxis"].integer(1),
+                  .ignoreIndex = option["ignoreIndex"].integer(-100),
+                  .labelSmoothing = option["labelSmoothing"].number(0, 0, 1)};
+  if (!option["weight"].exists()) return;
+  const std::vector<Option> weights = option["weight"].items();
+  loss.classWeights = Tensor(DType::Float32, {std::ssize(weights)});
+  for (int64_t i = 0; i < std::ssize(weights); ++i) loss.classWeights.setNumber(i, weights[i].number(0, 0));
+}
+
+}  // namespace
+
+LossOptions parseLoss(const Option& option) {
+  const Option type = option.isText() ? option : option["type"];
+  LossOptions loss{.type = static_cast<LossType>(type.choice(
+                       {"crossEntropy", "causalLanguageModel", "mse", "l1", "huber", "bceWithLogits", "output"}))};
+  std::vector<std::string> members{"type", "output", "scale"};
+  if (loss.type != LossType::Output) {
+    members.emplace_back("target");
+    loss.target = option["target"].text(loss.hasClasses() ? "labels" : "target");
+  }
+  if (loss.type == LossType::CrossEntropy) members.emplace_back("classAxis");
+  if (loss.hasClasses()) {
+    members.insert(members.end(), {"ignoreIndex", "labelSmoothing", "weight"});
+    parseClassOptions(option, loss);
+  }
+  if (loss.type == LossType::Huber) members.emplace_back("delta");
+  if (!option.isText()) option.allowOnly(members);
+  loss.output = option["output"].text("");
+  loss.scale = option["scale"].number(1);
+  loss.huberDelta = option["delta"].number(1, 0);
+  return loss;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,150 @@
+// Trains a plain model: adds the loss, differentiates, and builds the optimizer, all on primitives.
+#include <algorithm>
+
+#include "base/error.h"
+#include "grad/backward.h"
+#include "lower/refusals.h"
+#include "model/parameter_selection.h"
+#include "model/weights.h"
+#include "runtime/inputs.h"
+#include "training/objective.h"
+#include "training/saving.h"
+
+namespace gradlet {
+namespace {
+
+using ir::Value;
+
+/// A model of float64 weights is computed in float32 too, since that is what its parameters are.
+lower::Precision precisionFor(const onnx::Model& model, const TrainingState& state) {
+  const bool hasDoubles = std::ranges::any_of(model.initializers, [&](const onnx::Initializer& initializer) {
+    return initializer.value.type() == DType::Float64 && state.find(initializer.name) != nullptr;
+  });
+  return hasDoubles ? lower::Precision::Float32 : lower::Precision::AtLeastFloat32;
+}
+
+void storeGradients(Scope& scope, const TrainingState& state, const Objective& objective, Value loss, bool overwrite) {
+  const std::vector<const TrainingState::Entry*> trained = state.entries(true);
+  ir::Values weights;
+  for (const TrainingState::Entry* entry : trained) weights.push_back(scope.state(entry->parameter->value));
+  const ir::Values gradients = grad::gradients(loss, weights);
+  const onnx::NameSet reachesLoss = dataAncestorsOf(objective.model(), objective.lossInputs());
+  for (size_t i = 0; i < trained.size(); ++i) {
+    // A weight may lie on a branch that this batch does not take. A setting would just never change.
+    const std::string& name = trained[i]->parameter->name;
+    require(uniformValue(gradients[i]) != 0 || reachesLoss.contains(name), "No gradient reaches '", name,
+            "' in the option 'trainable': its operator takes it as a setting");
+    const Value buffer = scope.state(trained[i]->gradient);
+    scope.builder().assign(buffer, overwrite ? gradients[i] : buffer + gradients[i]);
+  }
+}
+
+/// For each trainable parameter, the first group that matches it, or else an empty group.
+std::vector<ParameterGroup> assignGroups(const TrainingState& state, const OptimizerOptions& options) {
+  std::vector<std::string> names;
+  for (const TrainingState::Entry* entry : state.entries(true)) names.push_back(entry->parameter->name);
+  std::unordered_map<std::string, const ParameterGroup*> groupOf;
+  for (const ParameterGroup& group : options.groups) {
+    for (const NamePattern& pattern : group.match) {
+      for (const std::string& name : requireMatches(pattern, names, "optimizer.groups", "trainable parameter"))
+        groupOf.emplace(name, &group);
+    }
+  }
+  std::vector<ParameterGroup> groups(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (const ParameterGroup* group = groupOf[names[i]]) groups[i] = {{}, group->learningRate, group->weightDecay};
+  }
+  return groups;
+}
+
+void updateParameters(Scope& scope, const TrainingState& state, const OptimizerOptions& options,
+                      const std::vector<ParameterGroup>& groups) {
+  ir::Values gradients = state.finiteGradients(scope);
+  if (options.clipNorm) gradients = train::clipGradients(gradients, *options.clipNorm);
+  const std::vector<const TrainingState::Entry*> trained = state.entries(true);
+  for (size_t i = 0; i < trained.size(); ++i) {
+    const ParameterGroup& group = groups[i];
+    const Parameter& parameter = *trained[i]->parameter;
+    const Value rate = group.learningRate ? reshape(scope.state(state.scheduleFactor), {}) * *group.learningRate
+                                          : reshape(scope.state(state.learningRate), {});
+    const train::Trainee old{scope.state(parameter.value), TrainingState::moments(scope, parameter)};
+    if (options.isSgd) {
+      train::SgdOptions sgd = options.sgd;
+      sgd.weightDecay = group.weightDecay.value_or(sgd.weightDecay);
+      assignTrainee(old, sgdUpdate(old, gradients[i], rate, sgd));
+    } else {
+      train::AdamOptions adam = options.adam;
+      adam.weightDecay = group.weightDecay.value_or(adam.weightDecay);
+      assignTrainee(old, adamUpdate(old, gradients[i], rate, reshape(scope.state(state.step), {}), adam));
+    }
+  }
+}
+
+}  // namespace
+
+Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
+                       const SessionOptions& sessionOptions) {
+  const std::shared_ptr<const onnx::Model>& model = adapted.trained;
+  const auto objective = std::make_shared<const Objective>(adapted, options, sessionOptions);
+  const std::vector<std::string> predictions = objective->predictionNames();
+  std::vector<std::string> everything = predictions;
+  everything.insert(everything.end(), objective->targets().begin(), objective->targets().end());
+  lower::requireRunnable(*model, everything);
+
+  auto checkpoint = std::make_shared<Checkpoint>(resumeParameters(
+      selectParameters(adapted, options.selection, objective->lossInputs()), saved != nullptr ? *saved : Checkpoint()));
+  std::vector<std::string> names;
+  for (const Parameter& parameter : checkpoint->parameters) names.push_back(parameter.name);
+  Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names),
+                .forward = adapted.exported,
+                .merges = adapted.merges};
+  TrainingState& state = *recipe.state;
+  state.setBaseLearningRate(options.optimizer.learningRate);
+  state.schedule = options.schedule;
+  state.provideMoments(options.optimizer.momentCount());
+  if (options.seed) {
+    state.random.moveTo(*options.seed, 0);
+    state.evaluationRandom.moveTo(~*options.seed, 0);
+  }
+  const lower::Precision precision = precisionFor(*model, state);
+
+  recipe.train = std::make_unique<Computation>(
+      "train", model, objective->inputs(), objective->outputNames(),
+      [objective, &state, precision, batchNorm = options.batchNorm](Scope& scope, Variant variant) {
+        lower::Lowering lowering(objective->model(), scope.builder(),
+                                 {.batchNorm = batchNorm, .precision = precision, .random = state.random.bind(scope)});
+        ir::Values outputs = objective->build(lowering, scope, state);
+        storeGradients(scope, state, *objective, outputs[0], overwritesGradients(variant));
+        state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
+        return outputs;
+      });
+  recipe.train->relaxInputs(objective->optionalInputCount(), precision);
+  const auto makeEvaluationOf = [&](decltype(&Objective::build) build, std::vector<std::string> outputNames) {
+    auto computation = std::make_unique<Computation>(
+        "eval", model, objective->inputs(), std::move(outputNames),
+        [objective, build, &state, precision](Scope& scope, Variant) {
+          lower::Lowering lowering(
+              objective->model(), scope.builder(),
+              {.isEvaluation = true, .precision = precision, .random = state.evaluationRandom.bind(scope)});
+          return (*objective.*build)(lowering, scope, state);
+        });
+    computation->relaxInputs(objective->optionalInputCount(), precision);
+    return computation;
+  };
+  recipe.evaluate = makeEvaluationOf(&Objective::build, objective->outputNames());
+  recipe.score = makeEvaluationOf(&Objective::buildScore, {});
+  std::vector<onnx::ValueInfo> inputs =
+      sessionOptions.withOverrides(inputsNeededFor(*model, model->inputs, predictions));
+  const size_t optionalCount = putOptionalLast(inputs);
+  recipe.predict = makeEvaluation("predict", model, state, std::move(inputs), predictions, precision);
+  recipe.predict->relaxInputs(optionalCount, precision);
+  recipe.optimize = std::make_unique<Computation>(
+      "optimizer", nullptr, std::vector<onnx::ValueInfo>(), std::vector<std::string>{"updated"},
+      [&state, optimizer = options.optimizer, groups = assignGroups(state, options.optimizer)](Scope& scope, Variant) {
+        updateParameters(scope, state, optimizer, groups);
+        return ir::Values{scope.builder().scalar(DType::Bool, 1)};
+      });
+  return recipe;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,42 @@
+// A plain model with its losses, as the train and eval steps see it.
+#pragma once
+
+#include "training/recipe.h"
+
+namespace gradlet {
+
+class Objective {
+ public:
+  Objective(const AdaptedModel& adapted, const TrainingOptions& options, const SessionOptions& sessionOptions);
+
+  const onnx::Model& model() const { return *model_; }
+  /// The model's, then those of the losses, then the optional ones.
+  const std::vector<onnx::ValueInfo>& inputs() const { return inputs_; }
+  size_t optionalInputCount() const { return optionalInputCount_; }
+  /// The values of the model that the losses read, and those with the further outputs.
+  const std::vector<std::string>& lossInputs() const { return lossInputs_; }
+  const std::vector<std::string>& targets() const { return targets_; }
+
+  std::vector<std::string> outputNames() const;
+  /// The model's outputs, without a loss that it computes itself: that would need labels.
+  std::vector<std::string> predictionNames() const;
+
+  /// The values of outputNames().
+  ir::Values build(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
+
+  /// The loss and, if one of the losses has classes, the first such one's train::countCorrect.
+  ir::Values buildScore(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
+
+ private:
+  size_t feedIndex(const std::string& name) const;
+
+  std::shared_ptr<const onnx::Model> model_;
+  std::vector<LossOptions> losses_;
+  std::vector<std::string> extraOutputs_;
+  std::vector<std::string> lossInputs_;
+  std::vector<std::string> targets_;
+  std::vector<onnx::ValueInfo> inputs_;
+  size_t optionalInputCount_ = 0;
+};
+
+}  // namespace gradlet

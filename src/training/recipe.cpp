@@ -1,0 +1,34 @@
+#include "training/recipe.h"
+
+#include "format/node_order.h"
+#include "runtime/inputs.h"
+
+namespace gradlet {
+
+ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
+                          std::span<const onnx::ValueInfo> inputs, std::span<const std::string> targets) {
+  state.defineParameters(scope, lowering);
+  defineInputs(lowering, inputs, scope.feeds());
+  return lowering.run(targets);
+}
+
+std::unique_ptr<Computation> makeEvaluation(std::string name, const std::shared_ptr<const onnx::Model>& model,
+                                            const TrainingState& state, std::vector<onnx::ValueInfo> inputs,
+                                            const std::vector<std::string>& outputs, lower::Precision precision) {
+  auto definition = [model, &state, inputs, outputs, precision](Scope& scope, Variant) {
+    lower::Lowering lowering(
+        *model, scope.builder(),
+        {.isEvaluation = true, .precision = precision, .random = state.evaluationRandom.bind(scope)});
+    return lowerWithState(lowering, scope, state, inputs, outputs);
+  };
+  return std::make_unique<Computation>(std::move(name), model, std::move(inputs), outputs, std::move(definition));
+}
+
+std::vector<onnx::ValueInfo> inputsNeededFor(const onnx::Model& model, std::vector<onnx::ValueInfo> inputs,
+                                             std::span<const std::string> outputs) {
+  const onnx::NameSet needed = onnx::ancestryOf(model, outputs).values;
+  std::erase_if(inputs, [&](const onnx::ValueInfo& input) { return !needed.contains(input.name); });
+  return inputs;
+}
+
+}  // namespace gradlet

@@ -1,0 +1,50 @@
+// What a training session runs. There is one recipe for ONNX Runtime's artifacts and one for plain models.
+#pragma once
+
+#include "model/adaptation.h"
+#include "runtime/computation.h"
+#include "training/training_options.h"
+#include "training/training_state.h"
+
+namespace gradlet {
+
+/// The one number in a train step's variant. Overwriting has a plan of its own, because there the products
+/// write straight into the gradients, with no pass over the old values.
+enum class GradientMode : uint8_t { Accumulate, Overwrite };
+
+inline bool overwritesGradients(Variant variant) { return variant[0] == static_cast<int64_t>(GradientMode::Overwrite); }
+
+struct Recipe {
+  std::unique_ptr<TrainingState> state;
+  std::unique_ptr<Computation> train;
+  // The rest are null where the artifacts lack a graph.
+  std::unique_ptr<Computation> evaluate;
+  std::unique_ptr<Computation> predict;
+  /// It has the feeds of `evaluate`. It gives the loss and, for a loss over classes, train::countCorrect.
+  std::unique_ptr<Computation> score;
+  /// It has no feeds. Its one output is a bool that says whether the step counts.
+  std::unique_ptr<Computation> optimize;
+  /// The graph that is exported, and the initializers in it that are still to be worked out.
+  std::shared_ptr<const onnx::Model> forward;
+  std::vector<surgery::Merge> merges;
+};
+
+/// The session trains the model's initializers in place. `saved` may be null.
+Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
+                       const SessionOptions& sessionOptions);
+
+/// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.
+ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
+                          std::span<const onnx::ValueInfo> inputs, std::span<const std::string> targets);
+
+/// Computes `outputs` with no dropout and with running statistics.
+std::unique_ptr<Computation> makeEvaluation(std::string name, const std::shared_ptr<const onnx::Model>& model,
+                                            const TrainingState& state, std::vector<onnx::ValueInfo> inputs,
+                                            const std::vector<std::string>& outputs,
+                                            lower::Precision precision = lower::Precision::AsDeclared);
+
+/// Those of `inputs` that computing `outputs` reads.
+std::vector<onnx::ValueInfo> inputsNeededFor(const onnx::Model& model, std::vector<onnx::ValueInfo> inputs,
+                                             std::span<const std::string> outputs);
+
+}  // namespace gradlet

@@ -1,0 +1,28 @@
+#include "training/training_options.h"
+
+namespace gradlet {
+
+TrainingOptions parseTrainingOptions(const OptionTree& tree) {
+  const Option root(tree);
+  root.allowOnly(
+      {"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "head", "lora", "batchNorm", "seed"});
+  TrainingOptions options{.selection = {.frozen = parsePatterns(root["frozen"])},
+                          .optimizer = parseOptimizer(root["optimizer"]),
+                          .schedule = Schedule::parse(root["schedule"]),
+                          .adaptation = parseAdaptation(root)};
+  for (const Option& loss : root["loss"].items()) options.losses.push_back(parseLoss(loss));
+  if (options.losses.empty()) root["loss"].reject("a loss such as 'crossEntropy' or 'mse'");
+  if (root["trainable"].exists()) options.selection.trainable = parsePatterns(root["trainable"]);
+  for (const Option& output : root["outputs"].items()) options.outputs.push_back(output.text());
+  if (root["batchNorm"].exists()) {
+    options.batchNorm = root["batchNorm"].choice({"frozen", "update"}) == 0 ? lower::BatchNormMode::Frozen
+                                                                            : lower::BatchNormMode::Update;
+  }
+  if (root["seed"].exists()) options.seed = root["seed"].integer(0);
+  options.adaptation.seed = options.seed;
+  options.adaptation.keptValues = options.outputs;
+  for (const LossOptions& loss : options.losses) options.adaptation.keptValues.push_back(loss.output);
+  return options;
+}
+
+}  // namespace gradlet

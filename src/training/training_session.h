@@ -1,0 +1,86 @@
+// Trains a model. A call that fails leaves the parameters, gradients and optimizer state as they were.
+#pragma once
+
+#include "training/recipe.h"
+#include "training/saving.h"
+
+namespace gradlet {
+
+struct Score {
+  double loss = 0;
+  /// Labels that were predicted, out of those not ignored. Both are 0 unless the loss is over classes.
+  double correct = 0;
+  double counted = 0;
+};
+
+class TrainingSession {
+ public:
+  enum class Graph : uint8_t { Train, Evaluate, Predict };
+
+  TrainingSession(Recipe recipe, const SessionOptions& options);
+
+  /// Fails if the session was made without the files for it.
+  Computation& computation(Graph graph) const;
+  Runtime& runtime() { return runtime_; }
+  TrainingState& state() const { return *recipe_.state; }
+
+  /// Each use of the methods from here to `score` must be the `work` of one such call. See Runtime::call.
+  void call(FunctionRef<void()> work);
+
+  /// Adds to the gradients, or overwrites them if a reset is pending.
+  void trainStep(Feeds feeds, OutputAllocator allocateOutput);
+  /// Gradients that are not finite are an error, and are discarded.
+  void optimizerStep();
+  void resetGradientsLazily() { gradientMode_ = GradientMode::Overwrite; }
+  /// All three of the above.
+  void step(Feeds feeds, OutputAllocator allocateOutput);
+  void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
+
+  /// One optimizer step on the mean of the batches' gradients, each weighted by its number of examples. Returns the
+  /// loss, weighted alike. Unless its first batch is refused, it drops the gradients from before.
+  double stepOnBatches(std::span<const Feeds> batches);
+  Score score(Feeds feeds);
+
+  int64_t flatSize(bool trainableOnly) const;
+  void copyParametersTo(const TensorView& flat, bool trainableOnly);
+  void copyParametersFrom(const TensorView& flat, bool trainableOnly);
+
+  /// These share the session's memory.
+  Tensor parameter(std::string_view name);
+  Tensor gradient(std::string_view name);
+  /// These set all of them or none.
+  void setParameters(std::span<const std::string> names, Feeds values);
+  void setGradients(std::span<const std::string> names, Feeds values);
+
+  /// From now on optimizer steps add strength * (w - the present w) to each gradient.
+  void setProximalTerm(double strength);
+  void setProperty(std::string_view name, Property value);
+  /// A file, as a vector of uint8.
+  Tensor save(SaveOptions options);
+  /// Goes on from `saved`, and drops the gradients. Parameters that it lacks stay as they are.
+  void load(const Checkpoint& saved);
+  /// The parts of a file. With no `outputs`, the model has those that the session predicts.
+  std::vector<Tensor> exportForInference(const std::vector<std::string>& outputs);
+
+ private:
+  Computation* find(Graph graph) const;
+  void prepareTrainStep(Feeds feeds);
+  void runPreparedTrainStep(OutputAllocator allocateOutput);
+  void discardGradients();
+  void scaleGradients(double factor);
+  Tensor gradientBuffer(std::string_view name) const;
+  void requireValues() const;
+  void requireOptimizer() const;
+  /// Afterwards an optimizer step needs no more memory, so a lack of it cannot leave a step half done.
+  void prepareOptimizer();
+  void requireBatch(Graph graph, Feeds feeds) const;
+  void requireFlatBuffer(const TensorView& flat, bool trainableOnly) const;
+
+  Runtime runtime_;  // it outlives the plans
+  Recipe recipe_;
+  Tensor gradientFactor_{DType::Float32, {}};
+  Computation scaleGradients_;
+  GradientMode gradientMode_ = GradientMode::Overwrite;
+};
+
+}  // namespace gradlet
