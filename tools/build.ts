@@ -1,7 +1,7 @@
 // Builds the engine with CMake, and the npm package around it.
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { BUILDS, type Build, engineMark } from '../js/src/engine/variants.ts';
+import { BUILDS, type Build, engineMark } from '../js/src/base/variants.ts';
 import { bundle } from './bundle.ts';
 import { adaptGlue } from './glue.ts';
 import { environment, installPackages } from './install.ts';
@@ -32,7 +32,18 @@ export function configure(platform: Platform): string {
 
   const folder = join(root, 'build', platform);
   const [cmake, ...options] = cmakeFor(platform, toolchain);
-  options.push('-S', root, '-B', folder, '-G', 'Ninja', '--log-level=WARNING', '-DCMAKE_CXX_COMPILER_LAUNCHER=ccache');
+  // Without precompiled headers, GCC's build finds any include that is missing.
+  const launcher = platform === 'gcc12' ? 'ccache' : join(root, 'tools/compile.sh');
+  options.push(
+    '-S',
+    root,
+    '-B',
+    folder,
+    '-G',
+    'Ninja',
+    '--log-level=WARNING',
+    `-DCMAKE_CXX_COMPILER_LAUNCHER=${launcher}`,
+  );
   const stamp = join(folder, 'configured-with');
   const commandLine = [cmake, ...options].join(' ');
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === commandLine) return folder;
