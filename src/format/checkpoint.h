@@ -19,6 +19,8 @@ struct Parameter {
   std::vector<Tensor> moments;
   /// Set on a frozen parameter that no longer is as in the model's file, such as a running statistic.
   bool hasChanged = false;
+  /// Its value at the best validation loss so far, for early stopping. It is empty, or part of the optimizer's state.
+  Tensor bestValue;
 };
 
 using Property = std::variant<int64_t, float, std::string>;
@@ -34,6 +36,12 @@ struct Checkpoint {
   /// Names and types only: the shapes come from a graph, and the values from the user.
   bool isNominal = false;
 };
+
+/// The property that identifies the model which a checkpoint was trained on.
+constexpr std::string_view kBaseProperty = "gradlet.base";
+
+/// Release 0.1.0 and ONNX Runtime record nothing of what a checkpoint belongs to.
+inline bool isFromFirstRelease(const Checkpoint& checkpoint) { return !checkpoint.properties.contains(kBaseProperty); }
 
 /// Reads versions 1 and 2, and copies what it keeps. Fails with NoSuchFile if it needs a side file and has none.
 Checkpoint readCheckpoint(Bytes file, std::optional<Bytes> sideFile = std::nullopt);
