@@ -6,6 +6,7 @@ import { launchChromium, WEBGPU_FLAGS } from '../../tools/browser.ts';
 import { ISOLATION, serveFolder } from '../../tools/serve.ts';
 import { buildStudio } from '../../tools/studio.ts';
 import { expectClose, fixture, floats, inRepository } from '../support/index.ts';
+import { readRecord, restoreDatabases } from '../support/release.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const userFile = (name) => inRepository(`build/studio-files/${name}`);
@@ -185,6 +186,27 @@ test.each(['points.npz', 'named.npz'])('artifacts train on %s', async (name) => 
   expect([await page.isHidden('[name=loss]'), await page.isHidden('[name=device]')]).toEqual([true, true]);
   expect(await train(page, { 'Learning rate': 0.03, Epochs: 20 })).toBeGreaterThan(85);
   expect(await page.textContent('#confusion')).toMatch(name === 'named.npz' ? /antbeecat/ : /012/);
+});
+
+test('a run that release 0.1.0 kept is offered, and resumes where it was', async () => {
+  const page = await openStudio();
+  // An open studio would keep its databases from being replaced.
+  await page.route('**/blank', (route) =>
+    route.fulfill({ contentType: 'text/html', body: '<link rel=icon href=icon.svg>' }),
+  );
+  await page.goto(`${served.url}blank`);
+  await page.evaluate(restoreDatabases, readRecord('browser').databases);
+  await page.goto(served.url);
+  await expectText(page, '#saved-text', /noisy\.onnx/);
+  await page.evaluate(() => {
+    const bar = document.querySelector('#progress');
+    window.shown = [];
+    new MutationObserver(() => window.shown.push(bar.value)).observe(bar, { attributes: true });
+  });
+  await press(page, 'Resume');
+  expect(await finalScore(page)).toBe(100);
+  expect(await page.evaluate('shown.find(Boolean)')).toBeGreaterThan(0.1);
+  expect(await page.getByLabel('Epochs', { exact: true }).inputValue()).toBe('30');
 });
 
 test('the GPU is offered where there is one', async () => {
