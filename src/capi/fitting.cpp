@@ -31,23 +31,14 @@ int GradletScore(GradletTrainingSession* session, GradletTensor* const* inputs, 
                 feeds);
     Score score;
     trained.call([&] { score = trained.score(feeds); });
-    required(loss, "loss") = score.loss;
+    required(loss, "loss") = score.loss();
     required(correct, "count") = score.correct;
     required(counted, "count") = score.counted;
   });
 }
 
 int GradletGetFixedBatchSize(GradletTrainingSession* session, size_t* size) {
-  return guarded([&] {
-    const std::vector<onnx::ValueInfo>& inputs =
-        checked(session).session.computation(TrainingSession::Graph::Train).inputs();
-    required(size, "size") = 0;
-    for (const onnx::ValueInfo& input : inputs) {
-      if (!input.shape || input.shape->empty()) continue;
-      *size = static_cast<size_t>(std::max<int64_t>(input.shape->front().size, 0));
-      return;
-    }
-  });
+  return guarded([&] { required(size, "size") = static_cast<size_t>(checked(session).session.fixedBatchSize()); });
 }
 
 int GradletGetShuffleKey(GradletTrainingSession* session, uint32_t* key) {

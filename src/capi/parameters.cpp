@@ -117,7 +117,7 @@ int GradletSetLearningRate(GradletTrainingSession* session, double rate) {
 
 int GradletSetSchedule(GradletTrainingSession* session, GradletOptions* options) {
   return guarded(
-      [&] { checked(session).session.state().schedule = Schedule::parse(Option(checked(options).tree)["schedule"]); });
+      [&] { checked(session).session.setSchedule(Schedule::parse(Option(checked(options).tree)["schedule"])); });
 }
 
 int GradletSetProximalTerm(GradletTrainingSession* session, double strength) {

@@ -31,18 +31,21 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
 }
 
 std::unique_ptr<Computation> makeScore(const std::shared_ptr<const onnx::Model>& model, const TrainingState& state,
-                                       const std::vector<onnx::ValueInfo>& feeds, const std::string& loss) {
-  auto definition = [model, &state, feeds, targets = std::vector{loss}](Scope& scope, Variant) {
+                                       const std::vector<onnx::ValueInfo>& feeds, const std::string& loss,
+                                       bool isOneTerm) {
+  auto definition = [model, &state, feeds, isOneTerm, targets = std::vector{loss}](Scope& scope, Variant variant) {
     lower::Lowering lowering(*model, scope.builder(),
                              {.isEvaluation = true, .random = state.evaluationRandom.bind(scope)});
-    ir::Values outputs = lowerWithState(lowering, scope, state, feeds, targets);
+    lowerWithState(lowering, scope, state, feeds, targets);
+    LoweredLoss lowered{termsOfValue(lowering, targets[0], scope, state)};
+    if (isOneTerm && lowered.terms.size() > 1) lowered.terms = {meanOverExamples(lowered.terms[0].value, scope)};
     for (const onnx::Node* node : onnx::ancestryOf(*model, targets).nodes) {
       if (!node->is("SoftmaxCrossEntropyLoss") && !node->is("NegativeLogLikelihoodLoss")) continue;
-      const ir::Values count = train::countCorrect(lowering.value(node->input(0)), lowering.value(node->input(1)),
-                                                   {.ignoreIndex = node->intAttribute("ignore_index", -1)});
-      return ir::Values{outputs[0], count[0], count[1]};
+      lowered.accuracy = train::countCorrect(lowering.value(node->input(0)), lowering.value(node->input(1)),
+                                             {.ignoreIndex = node->intAttribute("ignore_index", -1)});
+      break;
     }
-    return outputs;
+    return scoreOutputs(scope, lowered, variant);
   };
   return std::make_unique<Computation>("eval", model, feeds, std::vector<std::string>(), std::move(definition));
 }
@@ -79,13 +82,14 @@ Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& ses
   Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters),
                 .forward = artifacts.evaluate};
   recipe.train = makeTrain(artifacts.train, *recipe.state, train, sessionOptions);
+  recipe.weigh = makeScore(artifacts.train, *recipe.state, recipe.train->inputs(), train.outputs[0], true);
 
   if (const std::shared_ptr<const onnx::Model>& model = artifacts.evaluate) {
     const GraphRoles roles = rolesInEvalGraph(*model, *artifacts.checkpoint, train);
     lower::requireSupported(*model, roles.outputs, "eval model");
     const std::vector<onnx::ValueInfo> feeds = sessionOptions.withOverrides(roles.feeds);
     recipe.evaluate = makeEvaluation("eval", model, *recipe.state, feeds, roles.outputs);
-    recipe.score = makeScore(model, *recipe.state, feeds, roles.outputs[0]);
+    recipe.score = makeScore(model, *recipe.state, feeds, roles.outputs[0], false);
     const std::vector<std::string> predictions = findPredictions(*model, roles);
     if (!predictions.empty()) {
       recipe.predict =

@@ -9,7 +9,19 @@
 namespace gradlet {
 namespace {
 
-constexpr size_t kMostCachedPlans = 16;
+/// Between these counts, the cache keeps as many plans as fit in the bytes.
+constexpr size_t kLeastCachedPlans = 16;
+constexpr size_t kMostCachedPlans = 160;
+constexpr size_t kCacheBytes = size_t{32} << 20;
+constexpr int64_t kMissesBeforeWarning = 16;
+
+size_t estimateBytes(const plan::Plan& plan) {
+  constexpr size_t kBytesPerStep = 1500;
+  size_t bytes = kBytesPerStep * plan.steps.size();
+  // Large constants are the model's own tensors, which plans share.
+  for (const Tensor& constant : plan.constants) bytes += std::min<size_t>(constant.byteSize(), 1 << 16);
+  return bytes;
+}
 
 std::string describeShape(const std::vector<onnx::Dimension>& shape) {
   std::string list;
@@ -86,6 +98,7 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
     for (size_t i = 0; i < feeds.size(); ++i) compiled->bindings.slots[i] = static_cast<std::byte*>(feeds[i].data);
     if (!compiled->bindings.assumptionsHold(runtime, foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
+    compiled->lastUse = ++uses_;
     // On a GPU, the call that made a plan finds it again in its next attempt.
     if (!compiled->madeInCall || compiled->madeInCall != runtime.callNumber()) missesOnValues_ = 0;
     // The arena is gone if it once failed to grow.
@@ -93,13 +106,29 @@ void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
   }
   checkFeeds(feeds);
   plans_.push_front(compileFor(runtime, feeds, variant));
-  if (!foundValues_.empty() && ++missesOnValues_ == kMostCachedPlans) {
+  plans_.front().lastUse = ++uses_;
+  if (!foundValues_.empty() && ++missesOnValues_ == kMissesBeforeWarning) {
     runtime.log().write(LogLevel::Warning, "'", name_,
                         "' is compiled anew for every batch, which is slow: a shape or a "
                         "branch in the model depends on the values in the batch.");
   }
-  if (plans_.size() > kMostCachedPlans) plans_.pop_back();
+  trimCache();
   runtime.reserve(plans_.front().executable);
+}
+
+void Computation::trimCache() {
+  size_t bytes = 0;
+  for (const Compiled& compiled : plans_) bytes += compiled.estimatedBytes;
+  // Plans that depend on the values in a batch are seldom used again.
+  const size_t budget = missesOnValues_ >= kMissesBeforeWarning ? 0 : kCacheBytes;
+  while (plans_.size() > (bytes > budget ? kLeastCachedPlans : kMostCachedPlans)) {
+    // Where shapes come in turn, the oldest plan is the next to be needed. So unless it has long been idle, a recent
+    // one goes.
+    const bool isIdle = uses_ - plans_.back().lastUse > 4 * plans_.size();
+    const auto dropped = isIdle ? std::prev(plans_.end()) : std::next(plans_.begin(), kLeastCachedPlans / 2);
+    bytes -= dropped->estimatedBytes;
+    plans_.erase(dropped);
+  }
 }
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
@@ -129,6 +158,7 @@ Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Var
   runtime.log().write(LogLevel::Info, "Compiled a plan for '", name_, "' in ", std::ceil(elapsed.count() * 10) / 10,
                       " ms: ", plan.steps.size(), " steps and ", plan.arenaSize, " bytes of arena, of which at most ",
                       plan.liveSize, " are live");
+  compiled.estimatedBytes = estimateBytes(plan);
   compiled.bindings = scope.takeBindings();
   return compiled;
 }

@@ -35,6 +35,11 @@ class Computation {
     precision_ = precision;
   }
 
+  /// The type that an input of this declared type is best fed in.
+  DType feedTypeFor(DType declared) const {
+    return isShortFloat(declared) ? computedType(precision_, declared) : declared;
+  }
+
   const onnx::Model& model() const { return *model_; }
   /// The shape that an input had in the latest run, if there was one.
   std::optional<Shape> latestShapeOf(std::string_view input) const;
@@ -63,8 +68,11 @@ class Computation {
     Bindings bindings;
     Executable executable;
     std::optional<int64_t> madeInCall;
+    size_t estimatedBytes = 0;
+    uint64_t lastUse = 0;
   };
 
+  void trimCache();
   void checkFeeds(Feeds feeds) const;
   Compiled compileFor(Runtime& runtime, Feeds feeds, Variant variant) const;
 
@@ -76,6 +84,7 @@ class Computation {
   size_t optionalCount_ = 0;
   lower::Precision precision_ = lower::Precision::AsDeclared;
   std::vector<const Tensor*> foundValues_;
+  uint64_t uses_ = 0;
   int64_t missesOnValues_ = 0;  // in a row
   std::list<Compiled> plans_;   // the most recently used comes first
 };

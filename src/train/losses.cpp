@@ -113,6 +113,15 @@ Value crossEntropyGradient(Value lossGradient, Value logProbabilities, Value lab
          (labels.weight() * (lossGradient / labels.divisor()));
 }
 
+Value labelWeight(Value scores, Value labels, const ClassOptions& options) {
+  return total(Labels(scores, labels, options).weight());
+}
+
+Value nextTokenWeight(Value scores, Value labels, ClassOptions options) {
+  options.classAxis = -1;
+  return labelWeight(scores, nextLabels(scores, labels, options.ignoreIndex), options);
+}
+
 Values countCorrect(Value scores, Value labels, const ClassOptions& options) {
   labels = cast(labels, DType::Int64);
   const Value best = argReduce(ScalarOp::Max, scores, normalizeAxis(options.classAxis, scores.rank()));
@@ -125,6 +134,11 @@ Values countCorrect(Value scores, Value labels, const ClassOptions& options) {
 Values countCorrectNextTokens(Value scores, Value labels, ClassOptions options) {
   options.classAxis = -1;
   return countCorrect(scores, nextLabels(scores, labels, options.ignoreIndex), options);
+}
+
+Values countCorrectSigns(Value logits, Value target) {
+  const Value isCorrect = equal(less(0.0, logits), less(0.5, target));
+  return {total(cast(isCorrect, DType::Float32)), logits.builder().scalar(DType::Float32, logits.size())};
 }
 
 Value squaredError(Value prediction, Value target) {

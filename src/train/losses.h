@@ -25,9 +25,15 @@ ir::Value negativeLogLikelihood(ir::Value logProbabilities, ir::Value labels, co
 ir::Value crossEntropyGradient(ir::Value lossGradient, ir::Value logProbabilities, ir::Value labels,
                                const ClassOptions& options);
 
+/// What the mean of crossEntropy divides by: the summed weights of the labels that are not ignored.
+ir::Value labelWeight(ir::Value scores, ir::Value labels, const ClassOptions& options);
+ir::Value nextTokenWeight(ir::Value scores, ir::Value labels, ClassOptions options);
+
 /// Two float32 scalars: how many labels have the highest score, and how many are not ignored.
 ir::Values countCorrect(ir::Value scores, ir::Value labels, const ClassOptions& options);
 ir::Values countCorrectNextTokens(ir::Value scores, ir::Value labels, ClassOptions options);
+/// The same for yes-or-no targets, each of which has a logit.
+ir::Values countCorrectSigns(ir::Value logits, ir::Value target);
 
 // These give one loss per element.
 ir::Value squaredError(ir::Value prediction, ir::Value target);

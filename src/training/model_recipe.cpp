@@ -15,12 +15,26 @@ namespace {
 
 using ir::Value;
 
+constexpr int64_t kMostTerms = 256;
+
 /// A model of float64 weights is computed in float32 too, since that is what its parameters are.
 lower::Precision precisionFor(const onnx::Model& model, const TrainingState& state) {
   const bool hasDoubles = std::ranges::any_of(model.initializers, [&](const onnx::Initializer& initializer) {
     return initializer.value.type() == DType::Float64 && state.find(initializer.name) != nullptr;
   });
   return hasDoubles ? lower::Precision::Float32 : lower::Precision::AtLeastFloat32;
+}
+
+/// The loss, and then the further outputs. `shares` is empty unless the batch is part of a step.
+ir::Values stepOutputs(const LoweredLoss& lowered, Value shares = {}) {
+  Value loss = scalarLike(lowered.terms[0].value, 0);
+  for (int64_t i = 0; const LossTerm& term : lowered.terms) {
+    require(!shares || i < shares.size(), "The loss has more than ", kMostTerms, " terms, too many to accumulate.");
+    loss = loss + (shares ? term.value * pick(shares, 0, i++) : term.value);
+  }
+  ir::Values outputs = lowered.outputs;
+  outputs.insert(outputs.begin(), loss);
+  return outputs;
 }
 
 void storeGradients(Scope& scope, const TrainingState& state, const Objective& objective, Value loss, bool overwrite) {
@@ -96,6 +110,8 @@ Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& optio
   std::vector<std::string> names;
   for (const Parameter& parameter : checkpoint->parameters) names.push_back(parameter.name);
   Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names),
+                .termShares = Tensor(DType::Float32, {kMostTerms}),
+                .describeLossFeeds = [objective](auto shapes) { return objective->describeLossFeeds(shapes); },
                 .forward = adapted.exported,
                 .merges = adapted.merges};
   TrainingState& state = *recipe.state;
@@ -110,29 +126,33 @@ Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& optio
 
   recipe.train = std::make_unique<Computation>(
       "train", model, objective->inputs(), objective->outputNames(),
-      [objective, &state, precision, batchNorm = options.batchNorm](Scope& scope, Variant variant) {
+      [objective, &state, precision, batchNorm = options.batchNorm, shares = recipe.termShares](Scope& scope,
+                                                                                                Variant variant) {
         lower::Lowering lowering(objective->model(), scope.builder(),
                                  {.batchNorm = batchNorm, .precision = precision, .random = state.random.bind(scope)});
-        ir::Values outputs = objective->build(lowering, scope, state);
+        const bool isPart = isPartOfStep(variant);
+        ir::Values outputs =
+            stepOutputs(objective->build(lowering, scope, state, isPart), isPart ? scope.state(shares) : Value());
         storeGradients(scope, state, *objective, outputs[0], overwritesGradients(variant));
         state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
         return outputs;
       });
   recipe.train->relaxInputs(objective->optionalInputCount(), precision);
-  const auto makeEvaluationOf = [&](decltype(&Objective::build) build, std::vector<std::string> outputNames) {
+  const auto makeEvaluationOf = [&](bool isScore) {
     auto computation = std::make_unique<Computation>(
-        "eval", model, objective->inputs(), std::move(outputNames),
-        [objective, build, &state, precision](Scope& scope, Variant) {
+        "eval", model, objective->inputs(), objective->outputNames(),
+        [objective, isScore, &state, precision](Scope& scope, Variant variant) {
           lower::Lowering lowering(
               objective->model(), scope.builder(),
               {.isEvaluation = true, .precision = precision, .random = state.evaluationRandom.bind(scope)});
-          return (*objective.*build)(lowering, scope, state);
+          const LoweredLoss loss = objective->build(lowering, scope, state, isScore);
+          return isScore ? scoreOutputs(scope, loss, variant) : stepOutputs(loss);
         });
     computation->relaxInputs(objective->optionalInputCount(), precision);
     return computation;
   };
-  recipe.evaluate = makeEvaluationOf(&Objective::build, objective->outputNames());
-  recipe.score = makeEvaluationOf(&Objective::buildScore, {});
+  recipe.evaluate = makeEvaluationOf(false);
+  recipe.score = makeEvaluationOf(true);
   std::vector<onnx::ValueInfo> inputs =
       sessionOptions.withOverrides(inputsNeededFor(*model, model->inputs, predictions));
   const size_t optionalCount = putOptionalLast(inputs);

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "runtime/inputs.h"
+#include "runtime/probe.h"
+#include "training/losses.h"
 
 namespace gradlet {
 namespace {
@@ -33,34 +35,6 @@ void warnOfProbabilities(const onnx::Model& model, const LossOptions& loss, cons
             " node, so the model will learn badly. Give the loss the option output: '", last->input(0), "'.");
 }
 
-Value classLoss(const LossOptions& loss, Value logits, Value labels) {
-  train::ClassOptions classes = loss.classes;
-  if (loss.classWeights) classes.classWeights = logits.builder().constant(loss.classWeights);
-  return loss.type == LossType::CrossEntropy ? crossEntropy(logits, labels, classes)
-                                             : nextTokenCrossEntropy(logits, labels, classes);
-}
-
-Value elementLosses(const LossOptions& loss, Value output, Value target) {
-  switch (loss.type) {
-    case LossType::L1: return train::absoluteError(output, target);
-    case LossType::Huber: return train::huberError(output, target, loss.huberDelta);
-    case LossType::BceWithLogits: return train::binaryCrossEntropyWithLogits(output, target);
-    default: return train::squaredError(output, target);
-  }
-}
-
-Value lossOf(const LossOptions& loss, Value output, Value target) {
-  if (loss.type == LossType::Output) {
-    require(output.size() == 1, "it must be a single number, but it has shape ", output.shape());
-    return reshape(output, {});
-  }
-  if (loss.hasClasses()) return classLoss(loss, output, target);
-  // Broadcasting [N] against [N, 1] would compare every pair, and train on a wrong number without a word.
-  require(target.shape() == output.shape() && isFloat(target.type()), "'", loss.target, "' must be ", output.type(),
-          output.shape(), " like that output, but it is ", target.type(), target.shape());
-  return total(elementLosses(loss, output, cast(target, output.type()))) / static_cast<double>(output.size());
-}
-
 }  // namespace
 
 Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options, const SessionOptions& sessionOptions)
@@ -73,7 +47,10 @@ Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options
     requireValue(*model_, loss.output, "loss");
     warnOfProbabilities(*model_, loss, sessionOptions.log);
     lossInputs_.push_back(loss.output);
-    if (!loss.target.empty() && feedIndex(loss.target) == inputs_.size()) inputs_.push_back({.name = loss.target});
+    // These declare no type or shape, since each loss takes several and has better words for a misfit.
+    for (const onnx::ValueInfo& feed : feedsOf(loss, {})) {
+      if (feedIndex(feed.name) == inputs_.size()) inputs_.push_back({.name = feed.name});
+    }
   }
   targets_ = lossInputs_;
   for (const std::string& name : extraOutputs_) {
@@ -104,37 +81,54 @@ std::vector<std::string> Objective::predictionNames() const {
   return names;
 }
 
-ir::Values Objective::build(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const {
+LoweredLoss Objective::build(lower::Lowering& lowering, Scope& scope, const TrainingState& state, bool isPart) const {
   // A target's name must not hide a tensor of the model that happens to have it too.
   std::vector<onnx::ValueInfo> inputs = inputs_;
   for (onnx::ValueInfo& input : inputs) {
     if (std::ranges::count(model_->inputs, input.name, &onnx::ValueInfo::name) == 0) input.name.clear();
   }
   const ir::Values values = lowerWithState(lowering, scope, state, inputs, targets_);
-  ir::Values outputs{scope.builder().scalar(DType::Float32, 0)};
+  LoweredLoss lowered{.outputs = ir::Values(values.begin() + std::ssize(losses_), values.end())};
   for (size_t i = 0; i < losses_.size(); ++i) {
     const LossOptions& loss = losses_[i];
     try {
+      const Value output = cast(values[i], DType::Float32);
       const Value target = loss.target.empty() ? Value() : scope.feeds()[feedIndex(loss.target)];
-      outputs[0] = outputs[0] + lossOf(loss, cast(values[i], DType::Float32), target) * loss.scale;
+      LossTerms terms{termOf(loss, output, target, scope)};
+      if (isPart && loss.type == LossType::Output) terms = termsOfValue(lowering, loss.output, scope, state);
+      for (const LossTerm& term : terms) lowered.terms.push_back({term.value * loss.scale, term.weight});
+      if (isPart && (lowered.accuracy.empty() || &loss == firstClassLoss()))
+        lowered.accuracy = accuracyOf(loss, output, target);
     } catch (const Error& error) {
       fail(error.code(), "Cannot compute the loss on '", loss.output, "': ", error.what());
     }
   }
-  outputs.insert(outputs.end(), values.begin() + std::ssize(losses_), values.end());
-  return outputs;
+  return lowered;
 }
 
-ir::Values Objective::buildScore(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const {
-  const Value loss = build(lowering, scope, state)[0];
+std::vector<onnx::ValueInfo> Objective::describeLossFeeds(std::span<const std::optional<Shape>> knownShapes) const {
+  std::vector<std::optional<Shape>> shapes;
+  for (const onnx::ValueInfo& input : model_->inputs) {
+    const size_t index = feedIndex(input.name);
+    shapes.push_back(index < knownShapes.size() ? knownShapes[index] : std::nullopt);
+  }
+  const bool areKnown = std::ranges::any_of(shapes, [](const auto& shape) { return shape.has_value(); });
+  std::vector<onnx::ValueInfo> feeds;
+  for (const LossOptions& loss : losses_) {
+    const auto declared = std::ranges::find(model_->outputs, loss.output, &onnx::ValueInfo::name);
+    onnx::ValueInfo output = declared == model_->outputs.end() ? onnx::ValueInfo() : *declared;
+    if (areKnown) {
+      std::vector<onnx::Dimension>& dimensions = output.shape.emplace();
+      for (const int64_t size : probeValue(*model_, loss.output, shapes).shape) dimensions.push_back({.size = size});
+    }
+    for (const onnx::ValueInfo& feed : feedsOf(loss, output)) feeds.push_back(feed);
+  }
+  return feeds;
+}
+
+const LossOptions* Objective::firstClassLoss() const {
   const auto found = std::ranges::find_if(losses_, &LossOptions::hasClasses);
-  if (found == losses_.end()) return {loss};
-  const Value scores = lowering.value(found->output);
-  const Value labels = scope.feeds()[feedIndex(found->target)];
-  const ir::Values count = found->type == LossType::CrossEntropy
-                               ? countCorrect(scores, labels, found->classes)
-                               : countCorrectNextTokens(scores, labels, found->classes);
-  return {loss, count[0], count[1]};
+  return found == losses_.end() ? nullptr : &*found;
 }
 
 size_t Objective::feedIndex(const std::string& name) const {

@@ -21,13 +21,14 @@ class Objective {
   /// The model's outputs, without a loss that it computes itself: that would need labels.
   std::vector<std::string> predictionNames() const;
 
-  /// The values of outputNames().
-  ir::Values build(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
+  /// `isPart` says that the batch is one of several. Only then are a graph's own terms and the accuracy worked out.
+  LoweredLoss build(lower::Lowering& lowering, Scope& scope, const TrainingState& state, bool isPart) const;
 
-  /// The loss and, if one of the losses has classes, the first such one's train::countCorrect.
-  ir::Values buildScore(lower::Lowering& lowering, Scope& scope, const TrainingState& state) const;
+  /// See Recipe::describeLossFeeds.
+  std::vector<onnx::ValueInfo> describeLossFeeds(std::span<const std::optional<Shape>> knownShapes) const;
 
  private:
+  const LossOptions* firstClassLoss() const;
   size_t feedIndex(const std::string& name) const;
 
   std::shared_ptr<const onnx::Model> model_;

@@ -5,6 +5,17 @@
 
 namespace gradlet {
 
+ir::Values scoreOutputs(Scope& scope, const LoweredLoss& loss, Variant variant) {
+  ir::Values outputs{weightsOf(loss.terms)};
+  if (variant[0] == static_cast<int64_t>(ScoreMode::WeightsOnly)) {
+    requireChecksOfFeeds(scope);
+    return outputs;
+  }
+  outputs.push_back(valuesOf(loss.terms));
+  outputs.insert(outputs.end(), loss.accuracy.begin(), loss.accuracy.end());
+  return outputs;
+}
+
 ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
                           std::span<const onnx::ValueInfo> inputs, std::span<const std::string> targets) {
   state.defineParameters(scope, lowering);

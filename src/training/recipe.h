@@ -3,16 +3,33 @@
 
 #include "model/adaptation.h"
 #include "runtime/computation.h"
+#include "training/loss_term.h"
 #include "training/training_options.h"
 #include "training/training_state.h"
 
 namespace gradlet {
 
-/// The one number in a train step's variant. Overwriting has a plan of its own, because there the products
+/// The first number in a train step's variant. Overwriting has a plan of its own, because there the products
 /// write straight into the gradients, with no pass over the old values.
 enum class GradientMode : uint8_t { Accumulate, Overwrite };
 
 inline bool overwritesGradients(Variant variant) { return variant[0] == static_cast<int64_t>(GradientMode::Overwrite); }
+/// The second says that the batch is one of several in a step, so that each term is multiplied by its share.
+inline bool isPartOfStep(Variant variant) { return variant[1] != 0; }
+
+struct LoweredLoss {
+  LossTerms terms;
+  /// How many labels are predicted and how many count, if the loss has an accuracy.
+  ir::Values accuracy;
+  /// Those that a step returns after the loss.
+  ir::Values outputs;
+};
+
+/// The variant of Recipe::score.
+enum class ScoreMode : uint8_t { Whole, WeightsOnly };
+
+/// The terms' weights and, for the whole score, their values and the two counts of the accuracy.
+ir::Values scoreOutputs(Scope& scope, const LoweredLoss& loss, Variant variant);
 
 struct Recipe {
   std::unique_ptr<TrainingState> state;
@@ -20,8 +37,16 @@ struct Recipe {
   // The rest are null where the artifacts lack a graph.
   std::unique_ptr<Computation> evaluate;
   std::unique_ptr<Computation> predict;
-  /// It has the feeds of `evaluate`. It gives the loss and, for a loss over classes, train::countCorrect.
+  /// It has the feeds of `evaluate`, and gives scoreOutputs.
   std::unique_ptr<Computation> score;
+  /// The same with the feeds of `train`. It is null where `score` has those.
+  std::unique_ptr<Computation> weigh;
+  /// The factors of the terms in a train step that is part of a larger one. Artifacts arrive differentiated, so they
+  /// have none, and only one term.
+  Tensor termShares;
+  /// The feeds that losses add, with their types and shapes, given the shapes of any of the train step's inputs.
+  /// A name stands twice if the feed has two forms. It is empty for artifacts, which declare all feeds.
+  std::function<std::vector<onnx::ValueInfo>(std::span<const std::optional<Shape>>)> describeLossFeeds;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
   /// The graph that is exported, and the initializers in it that are still to be worked out.

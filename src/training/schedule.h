@@ -18,6 +18,7 @@ struct Schedule {
 
   /// Rises from 0 to 1 over the warm-up, and falls back to 0 at `totalSteps`.
   double factorAfter(int64_t completedSteps) const;
+  bool hasEndedAfter(double completedSteps) const { return type != Type::Constant && completedSteps >= totalSteps; }
 };
 
 }  // namespace gradlet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "base/error.h"
 #include "ir/ops.h"
@@ -55,6 +56,7 @@ TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
         }
         return ir::Values();
       }) {
+  askedSchedule_ = state().schedule;
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
   for (const TrainingState::Entry* entry : state().entries(true)) runtime_.expectChecks(entry->gradient);
@@ -121,9 +123,9 @@ void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
   runPreparedTrainStep(allocateOutput);
 }
 
-void TrainingSession::prepareTrainStep(Feeds feeds) {
+void TrainingSession::prepareTrainStep(Feeds feeds, bool isPart) {
   requireBatch(Graph::Train, feeds);
-  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(gradientMode_)});
+  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(gradientMode_), int64_t{isPart ? 1 : 0}});
 }
 
 void TrainingSession::discardGradients() {
@@ -145,9 +147,16 @@ void TrainingSession::optimizerStep() {
   try {
     recipe_.optimize->run(runtime_, {}, state().optimizerVariant(),
                           [&](size_t, DType, const Shape&) { return &isUpdated; });
-  } catch (const Error& error) {
+  } catch (Error& error) {
     discardGradients();
-    fail(error.code(), error.what(), " No parameter was changed, and the gradients were discarded.");
+    // Assigning keeps the error's class, and with it what a failed check found.
+    error = Error(error.code(), text(error.what(), " No parameter was changed, and the gradients were discarded."));
+    throw;
+  }
+  if (state().schedule.hasEndedAfter(state().checkpoint().completedSteps) &&
+      !std::exchange(hasWarnedOfSchedule_, true)) {
+    runtime_.log().write(LogLevel::Warning, "The schedule has ended after its ", state().schedule.totalSteps,
+                         " steps, so the learning rate is 0 and further steps change no weight. Raise its totalSteps.");
   }
   if (isUpdated != 0) ++state().checkpoint().completedSteps;
 }

@@ -3,15 +3,9 @@
 
 #include "training/recipe.h"
 #include "training/saving.h"
+#include "training/score.h"
 
 namespace gradlet {
-
-struct Score {
-  double loss = 0;
-  /// Labels that were predicted, out of those not ignored. Both are 0 unless the loss is over classes.
-  double correct = 0;
-  double counted = 0;
-};
 
 class TrainingSession {
  public:
@@ -36,10 +30,21 @@ class TrainingSession {
   void step(Feeds feeds, OutputAllocator allocateOutput);
   void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
 
-  /// One optimizer step on the mean of the batches' gradients, each weighted by its number of examples. Returns the
-  /// loss, weighted alike. Unless its first batch is refused, it drops the gradients from before.
+  /// One optimizer step, as if on one batch that joins them all. Returns its loss. Unless its first batch is refused,
+  /// it drops the gradients from before.
   double stepOnBatches(std::span<const Feeds> batches);
-  Score score(Feeds feeds);
+  /// With only the weights it costs little, and still finds what is wrong with the shapes, labels and indices.
+  Score score(Feeds feeds, ScoreMode mode = ScoreMode::Whole);
+
+  /// The required inputs, with the types and shapes of the feeds that losses add. `knownShapes` are by input.
+  std::vector<onnx::ValueInfo> describeFeeds(Graph graph, std::span<const std::optional<Shape>> knownShapes) const;
+  /// 0 if the model takes batches of any size.
+  int64_t fixedBatchSize() const;
+
+  void setSchedule(const Schedule& schedule) { state().schedule = askedSchedule_ = schedule; }
+  /// A checkpoint's schedule replaces the one that was asked for. If that many steps outlast it and the one that was
+  /// asked for is longer, this goes back to that one.
+  void extendScheduleFor(double steps);
 
   int64_t flatSize(bool trainableOnly) const;
   void copyParametersTo(const TensorView& flat, bool trainableOnly);
@@ -64,7 +69,8 @@ class TrainingSession {
 
  private:
   Computation* find(Graph graph) const;
-  void prepareTrainStep(Feeds feeds);
+  void prepareTrainStep(Feeds feeds, bool isPart = false);
+  Score runScore(Computation& computation, Feeds feeds, ScoreMode mode);
   void runPreparedTrainStep(OutputAllocator allocateOutput);
   void discardGradients();
   void scaleGradients(double factor);
@@ -81,6 +87,8 @@ class TrainingSession {
   Tensor gradientFactor_{DType::Float32, {}};
   Computation scaleGradients_;
   GradientMode gradientMode_ = GradientMode::Overwrite;
+  Schedule askedSchedule_;
+  bool hasWarnedOfSchedule_ = false;
 };
 
 }  // namespace gradlet

@@ -1,5 +1,6 @@
 // The part of TrainingSession that a loop over a data set uses.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -15,22 +16,21 @@ class Results {
     return tensors_.emplace_back(Tensor::unfilled(type, shape)).data();
   }
 
-  /// 0 if there is no such output.
+  /// Empty if there is no such output.
+  std::vector<double> numbersOf(size_t index) const {
+    std::vector<double> numbers(index < tensors_.size() ? tensors_[index].size() : 0);
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = tensors_[index].number(i);
+    return numbers;
+  }
+
   double meanOf(size_t index) const {
-    if (index >= tensors_.size()) return 0;
-    double sum = 0;
-    for (int64_t i = 0; i < tensors_[index].size(); ++i) sum += tensors_[index].number(i);
-    return sum / static_cast<double>(tensors_[index].size());
+    const std::vector<double> numbers = numbersOf(index);
+    return numbers.empty() ? 0 : std::accumulate(numbers.begin(), numbers.end(), 0.0) / numbers.size();
   }
 
  private:
   mutable std::vector<Tensor> tensors_;
 };
-
-double exampleCount(Feeds feeds) {
-  const auto batched = std::ranges::find_if(feeds, [](const TensorView& feed) { return !feed.shape.empty(); });
-  return batched == feeds.end() ? 1 : static_cast<double>(std::max<int64_t>(batched->shape[0], 1));
-}
 
 }  // namespace
 
@@ -43,25 +43,41 @@ void TrainingSession::scaleGradients(double factor) {
 double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
   require(!batches.empty(), "A step needs at least one batch.");
   prepareOptimizer();
+  const bool hasParts = batches.size() > 1;
+  std::vector<Score> parts;
+  Score whole;
+  for (const Feeds feeds : batches.first(hasParts ? batches.size() : 0)) {
+    requireBatch(Graph::Train, feeds);
+    whole.add(
+        parts.emplace_back(runScore(recipe_.weigh ? *recipe_.weigh : *recipe_.score, feeds, ScoreMode::WeightsOnly)));
+  }
+  // The shares are known only once a GPU has answered.
+  if (hasParts && runtime_.device() != nullptr) runtime_.device()->wait();
+
   const GradientMode modeBefore = std::exchange(gradientMode_, GradientMode::Overwrite);
+  const Tensor& shares = recipe_.termShares;
   int64_t finished = 0;
-  double examples = 0;
-  double lossSum = 0;
+  double loss = 0;
   try {
-    // A plan can only add its gradients, so the sum is kept in units of the latest batch's weight.
-    double unit = exampleCount(batches[0]);
+    // The plan of artifacts can only add its gradients, so the sum is kept in units of the latest batch's share.
+    double unit = 1;
     for (const Feeds feeds : batches) {
-      prepareTrainStep(feeds);
+      prepareTrainStep(feeds, hasParts && shares);
       if (finished == 0) state().backUpStatistics(runtime_);
-      const double weight = exampleCount(feeds);
-      scaleGradients(std::exchange(unit, weight) / weight);
+      for (size_t term = 0; shares && term < std::min<size_t>(whole.weights.size(), shares.size()); ++term)
+        shares.setNumber(term, whole.shareOf(parts[finished], term));
+      const double share = hasParts && !shares ? whole.shareOf(parts[finished], 0) : 1;
+      // With no labels the gradients are 0, in any unit.
+      if (share != 0) {
+        if (finished > 0) scaleGradients(unit / share);
+        unit = share;
+      }
       const Results results;
       runPreparedTrainStep(results);
       ++finished;
-      examples += weight;
-      lossSum += weight * results.meanOf(0);
+      loss += share * results.meanOf(0);
     }
-    scaleGradients(unit / examples);
+    scaleGradients(unit);
     optimizerStep();
   } catch (...) {
     gradientMode_ = modeBefore;
@@ -72,15 +88,49 @@ double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
     throw;
   }
   resetGradientsLazily();
-  return lossSum / examples;
+  return loss;
 }
 
-Score TrainingSession::score(Feeds feeds) {
-  requireBatch(Graph::Evaluate, feeds);
+Score TrainingSession::runScore(Computation& computation, Feeds feeds, ScoreMode mode) {
   const Results results;
-  recipe_.score->run(runtime_, feeds, {}, results);
+  computation.run(runtime_, feeds, std::array{static_cast<int64_t>(mode)}, results);
+  return {results.numbersOf(0), results.numbersOf(1), results.meanOf(2), results.meanOf(3)};
+}
+
+Score TrainingSession::score(Feeds feeds, ScoreMode mode) {
+  requireBatch(Graph::Evaluate, feeds);
+  Score result = runScore(*recipe_.score, feeds, mode);
   state().evaluationRandom.advance();
-  return {results.meanOf(0), results.meanOf(1), results.meanOf(2)};
+  return result;
+}
+
+std::vector<onnx::ValueInfo> TrainingSession::describeFeeds(Graph graph,
+                                                            std::span<const std::optional<Shape>> knownShapes) const {
+  const Computation& described = computation(graph);
+  std::vector<onnx::ValueInfo> added;
+  if (graph != Graph::Predict && recipe_.describeLossFeeds) added = recipe_.describeLossFeeds(knownShapes);
+  std::vector<onnx::ValueInfo> feeds;
+  for (const onnx::ValueInfo& input : std::span(described.inputs()).first(described.requiredInputCount())) {
+    const size_t before = feeds.size();
+    for (const onnx::ValueInfo& form : added) {
+      if (form.name == input.name && input.type == DType::Undefined) feeds.push_back(form);
+    }
+    if (feeds.size() == before) feeds.emplace_back(input).type = described.feedTypeFor(input.type);
+  }
+  return feeds;
+}
+
+int64_t TrainingSession::fixedBatchSize() const {
+  for (const onnx::ValueInfo& input : recipe_.train->inputs()) {
+    if (input.shape && !input.shape->empty()) return std::max<int64_t>(input.shape->front().size, 0);
+  }
+  return 0;
+}
+
+void TrainingSession::extendScheduleFor(double steps) {
+  Schedule& schedule = state().schedule;
+  const bool isOutlasted = schedule.hasEndedAfter(static_cast<double>(state().checkpoint().completedSteps) + steps - 1);
+  if (isOutlasted && askedSchedule_.totalSteps > schedule.totalSteps) schedule = askedSchedule_;
 }
 
 }  // namespace gradlet
