@@ -6,9 +6,11 @@ import { env } from './base/env.js';
 import { GradletError } from './base/errors.js';
 import { TRACE, TRACE_FUNC_BEGIN, TRACE_FUNC_END } from './base/trace.js';
 import { checkpoints } from './storage/checkpoints.js';
+import { downloads } from './storage/download-cache.js';
 
 export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
 export type { Env, LogLevel, WasmFlags, WebGpuFlags } from './base/env.js';
+export type { CachedFile } from './storage/download-cache.js';
 export type { Feeds, Fetches, Outputs } from './types/feeds.js';
 export type * from './types/fit-options.js';
 export type * from './types/inspection.js';
@@ -19,6 +21,7 @@ export type * from './types/training-options.js';
 export type { Artifacts as TrainingSessionCreateOptions } from './types/training-options.js';
 export {
   checkpoints,
+  downloads,
   env,
   GradletError,
   InferenceSession,
@@ -33,6 +36,7 @@ export {
 
 export default {
   checkpoints,
+  downloads,
   env,
   GradletError,
   InferenceSession,

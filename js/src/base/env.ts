@@ -45,6 +45,11 @@ export interface Env {
   readonly wasm: WasmFlags;
   readonly versions: { readonly common: string; readonly web: string };
   logLevel: LogLevel;
+  /**
+   * While it is set, downloaded models are kept and not fetched again. A string names the cache in Cache Storage, or
+   * under Node its folder.
+   */
+  cache?: boolean | string;
   /** Marks each call on the browser's performance timeline. */
   trace?: boolean;
   /** Ignored. */

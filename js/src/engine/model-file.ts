@@ -35,7 +35,7 @@ async function appendSideFiles(
   const { module, model } = loaded;
   for (const [path, data] of given) await appendSideFile(loaded, path, data, loading);
   for (const path of Frame.use(module, (frame) => takeStrings(frame, 'GradletGetMissingSideFiles', model))) {
-    const location = locationBeside(source, path);
+    const location = locationBeside(source, path, loading);
     if (location === undefined) return;
     Frame.use(module, (frame) => frame.call('GradletCheckSidePath', path));
     await appendSideFile(loaded, path, location, loading);

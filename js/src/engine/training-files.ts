@@ -1,7 +1,7 @@
 // Fetches the files of a training session and hands them to the engine.
 import { requireObject } from '../base/checks.js';
 import { ErrorCode, GradletError } from '../base/errors.js';
-import { isLocation, type Loading, readSource } from '../storage/source.js';
+import { type Loading, readSource, relatedLocation } from '../storage/source.js';
 import type { EngineModule } from '../types/engine-module.js';
 import type { SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
@@ -18,14 +18,7 @@ function fileArguments(frame: Frame, file: Uint8Array | undefined): [pointer: nu
   return file === undefined ? [0, 0] : [frame.copyBytes(file), file.length];
 }
 
-function sideFileBeside(source: Source): Source | undefined {
-  if (!isLocation(source)) return undefined;
-  const location = String(source);
-  // A URL's query, which may hold a token, stays at the end.
-  return /^https?:/i.test(location) || location.includes('?')
-    ? location.replace(/(?=[?#])|$/, '.data')
-    : `${location}.data`;
-}
+const sideFileBeside = (source: Source, loading: Loading) => relatedLocation(source, loading, (path) => `${path}.data`);
 
 /** Returns a handle, which the caller releases. */
 async function loadCheckpoint(
@@ -64,7 +57,7 @@ export async function openArtifacts(
   const checkpoint = await loadCheckpoint(
     module,
     checkpointFile,
-    checkpointData ?? sideFileBeside(checkpointState),
+    checkpointData ?? sideFileBeside(checkpointState, loading),
     loading,
   );
   const handle = Frame.use(module, (frame) => {
@@ -89,12 +82,13 @@ export async function openModel(
 ): Promise<Created> {
   requireObject(options, 'options');
   const { checkpointState, externalData, ...engineOptions } = options;
-  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', loading) : undefined;
+  const uncached = { ...loading, avoidsCache: true };
+  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', uncached) : undefined;
   const { module, model } = await loadModel(provider, source, externalData ?? sessionOptions.externalData, loading);
   try {
     const checkpoint =
       checkpointState && checkpointFile
-        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState), loading)
+        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState, uncached), uncached)
         : 0;
     const handle = Frame.use(module, (frame) => {
       frame.own('OrtTrainingReleaseCheckpoint', checkpoint);

@@ -1,14 +1,40 @@
-// Checkpoints under Node: a name is a file's path.
+// Files under Node. A checkpoint's name is a file's path.
+import type { FileHandle } from 'node:fs/promises';
 import { importFiles, importNodeModule } from '../base/host.js';
 import { type Backend, isCheckpoint } from './backend.js';
+import { ignore, type OpenedFile, PIECE_SIZE, type Pieces } from './pieces.js';
 
 const importPath = () => importNodeModule<typeof import('node:path')>('path');
 
 /** What a draft's name has after the checkpoint's. The number is the writer's process. */
 const DRAFT = /\.(\d+)-[0-9a-z]+\.draft$/;
 
-function ignoreAbsence(error: unknown): undefined {
+export function ignoreAbsence(error: unknown): undefined {
   if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+}
+
+/** With no `start` it reads on from where the file is, as a pipe requires. */
+async function* readPieces(file: FileHandle, size: number, start?: number): AsyncGenerator<Uint8Array> {
+  const buffer = new Uint8Array(Math.min(size || PIECE_SIZE, PIECE_SIZE));
+  for (let position = start; ; ) {
+    const { bytesRead } = await file.read(buffer, 0, buffer.length, position);
+    if (bytesRead === 0) return;
+    if (position !== undefined) position += bytesRead;
+    yield buffer.subarray(0, bytesRead);
+  }
+}
+
+export async function openFile(location: string): Promise<OpenedFile> {
+  const file = await (await importFiles()).open(location.startsWith('file:') ? new URL(location) : location);
+  const { size } = await file.stat();
+  async function* read(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* readPieces(file, size);
+    } finally {
+      await file.close();
+    }
+  }
+  return { size: size || undefined, pieces: read() };
 }
 
 async function readStart(path: string): Promise<Uint8Array> {
@@ -48,36 +74,53 @@ async function removeAbandonedDrafts(path: string): Promise<void> {
   }
 }
 
-async function prepare(path: string): Promise<void> {
+/** Replaces all of the file or none of it, even if the process is killed. */
+export async function replaceFile(path: string, contents: Uint8Array | Pieces, mode?: number): Promise<void> {
+  const fs = await importFiles();
+  await removeAbandonedDrafts(path);
+  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.draft`;
+  try {
+    await fs.writeFile(draft, contents, { flag: 'wx', flush: true, mode });
+    await fs.rename(draft, path);
+  } catch (error) {
+    await fs.rm(draft, { force: true });
+    throw error;
+  }
+}
+
+/** Returns the path to write to, which for a link is its target, so that it stays a link. */
+async function prepare(name: string): Promise<string> {
   const [fs, { dirname }] = await Promise.all([importFiles(), importPath()]);
+  const path = (await fs.realpath(name).catch(ignoreAbsence)) ?? name;
   await requireReplaceable(path);
   await fs.mkdir(dirname(path), { recursive: true });
   await fs.access(dirname(path), fs.constants.W_OK);
+  return path;
 }
 
 export const files: Backend = {
-  prepare,
-
-  async write(name, file) {
-    const fs = await importFiles();
-    // A link stays a link.
-    const path = (await fs.realpath(name).catch(ignoreAbsence)) ?? name;
-    await prepare(path);
+  async prepare(name) {
+    const [fs, { dirname }, path] = await Promise.all([importFiles(), importPath(), prepare(name)]);
     await removeAbandonedDrafts(path);
-    const mode = (await fs.stat(path).catch(ignoreAbsence))?.mode;
-    const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.draft`;
-    try {
-      await fs.writeFile(draft, file, { flag: 'wx', flush: true, mode });
-      await fs.rename(draft, path);
-    } catch (error) {
-      await fs.rm(draft, { force: true });
-      throw error;
-    }
+    // Some file systems, and Deno without --allow-sys, do not tell.
+    const disk = await fs.statfs(dirname(path)).catch(ignore);
+    return disk?.blocks ? disk.bfree * disk.bsize : NaN;
   },
 
-  async read(path) {
-    const file = await (await importFiles()).readFile(path).catch(ignoreAbsence);
-    return file && new Uint8Array(file.buffer, file.byteOffset, file.length);
+  async write(name, file) {
+    const [fs, path] = await Promise.all([importFiles(), prepare(name)]);
+    await replaceFile(path, file, (await fs.stat(path).catch(ignoreAbsence))?.mode);
+  },
+
+  async read(path, use) {
+    const file = await (await importFiles()).open(path).catch(ignoreAbsence);
+    if (!file) return undefined;
+    try {
+      const { size } = await file.stat();
+      return await use({ size, read: () => readPieces(file, size, 0) });
+    } finally {
+      await file.close();
+    }
   },
 
   async remove(path) {

@@ -1,22 +1,26 @@
 import { bytesOf, isBuffer, joinBytes } from '../base/arrays.js';
 import { ErrorCode, GradletError, invalidArgument, messageOf } from '../base/errors.js';
-import { importFiles, isNode } from '../base/host.js';
+import { isNode } from '../base/host.js';
 import type { LoadOptions, Source } from '../types/source.js';
+import { download } from './download.js';
+import { throughCache } from './download-cache.js';
+import { openFile } from './files.js';
+import { ignore, type OpenedFile, readStream, split } from './pieces.js';
 
 export interface Loading extends LoadOptions {
   /** What relative URLs start from, if not from this script's own page or worker. */
   baseUrl?: string;
   /** The session is in the worker of env.wasm.proxy. */
   isProxied?: boolean;
+  /** The file may change under its address, as a checkpoint to resume from does. */
+  avoidsCache?: boolean;
+  /** The final address of each URL that was redirected. */
+  addresses?: Map<string, string | undefined>;
+  /** For a file that is looked for beside another, the same place beside the other's final address. */
+  alternatives?: Map<string, string>;
 }
 
-interface Stream {
-  size: number | undefined;
-  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
-}
-
-/** Large enough to be fast, and small enough not to count beside a model. */
-const CHUNK_SIZE = 1 << 22;
+type Renaming = (path: string, isUrl: boolean) => string;
 
 const isFile = (location: string): boolean => isNode && !/^(https?|data|blob):/i.test(location);
 
@@ -37,52 +41,25 @@ function loadingError(source: Source, role: string, cause: unknown): GradletErro
   });
 }
 
-async function* readStream(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
-  const reader = stream.getReader();
-  try {
-    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
-  } finally {
-    reader.cancel().catch(() => undefined);
+async function openUrl(location: string, loading: Loading): Promise<OpenedFile> {
+  const { baseUrl, signal, avoidsCache } = loading;
+  const resolve = (url: string): string => new Request(baseUrl ? new URL(url, baseUrl) : url).url;
+  const [url, alternative] = [resolve(location), loading.alternatives?.get(location)];
+  async function fetchEither(): Promise<OpenedFile> {
+    const first = download(url, signal);
+    const isWrong = alternative && (await first.catch(ignore))?.isWebPage !== false;
+    return isWrong ? download(alternative, signal).catch(() => first) : first;
   }
+  const file = await (avoidsCache ? fetchEither() : throughCache(url, fetchEither));
+  loading.addresses ??= new Map();
+  if (file.address !== url.replace(/#.*/, '')) loading.addresses.set(location, file.address);
+  return file;
 }
 
-function* split(bytes: Uint8Array): Generator<Uint8Array> {
-  for (let start = 0; start < bytes.length; start += CHUNK_SIZE) yield bytes.subarray(start, start + CHUNK_SIZE);
-}
-
-async function openUrl(location: string, { baseUrl, signal }: Loading): Promise<Stream> {
-  const response = await fetch(baseUrl ? new URL(location, baseUrl) : location, { signal });
-  if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
-  // The header counts bytes as they travel.
-  const length = response.headers.has('Content-Encoding') ? 0 : Number(response.headers.get('Content-Length'));
-  return {
-    size: length || undefined,
-    chunks: response.body ? readStream(response.body) : split(new Uint8Array(await response.arrayBuffer())),
-  };
-}
-
-async function openFile(location: string): Promise<Stream> {
-  const file = await (await importFiles()).open(location.startsWith('file:') ? new URL(location) : location);
-  const { size } = await file.stat();
-  async function* read(): AsyncGenerator<Uint8Array> {
-    try {
-      const buffer = new Uint8Array(Math.min(size || CHUNK_SIZE, CHUNK_SIZE));
-      for (;;) {
-        const { bytesRead } = await file.read(buffer, 0, buffer.length);
-        if (bytesRead === 0) return;
-        yield buffer.subarray(0, bytesRead);
-      }
-    } finally {
-      await file.close();
-    }
-  }
-  return { size: size || undefined, chunks: read() };
-}
-
-async function open(source: Source, loading: Loading): Promise<Stream> {
+async function open(source: Source, loading: Loading): Promise<OpenedFile> {
   if (isLocation(source)) return isFile(String(source)) ? openFile(String(source)) : openUrl(String(source), loading);
-  if (source instanceof Blob) return { size: source.size, chunks: readStream(source.stream()) };
-  return { size: source.byteLength, chunks: split(bytesOf(source)) };
+  if (source instanceof Blob) return { size: source.size, pieces: readStream(source.stream()) };
+  return { size: source.byteLength, pieces: split(bytesOf(source)) };
 }
 
 const isInMemory = (source: Source): source is Uint8Array | ArrayBufferLike =>
@@ -94,9 +71,9 @@ export async function* streamSource(source: Source, role: string, loading: Loadi
     throw new TypeError(`The ${role} must be a URL, a file path, a Uint8Array, an ArrayBuffer or a Blob.`);
   }
   try {
-    const { size, chunks } = await open(source, loading);
+    const { size, pieces } = await open(source, loading);
     let loaded = 0;
-    for await (const chunk of chunks) {
+    for await (const chunk of pieces) {
       loading.signal?.throwIfAborted();
       loaded += chunk.length;
       // Another origin may hide that it compresses.
@@ -119,12 +96,26 @@ export async function readSource(source: Source, role: string, loading: Loading)
   return joinBytes(parts);
 }
 
-/** The file at `path` from the folder of `source`, if that has one. A URL's query, which may hold a token, stays. */
-export function locationBeside(source: Source, path: string): string | undefined {
+/**
+ * Applies `rename` to the path of `source`, if it has one. A URL's query, which may hold a token, stays. Where `source`
+ * was redirected, the file is looked for beside its first address, as hubs need, and then beside its final one.
+ */
+export function relatedLocation(source: Source, loading: Loading, rename: Renaming): string | undefined {
   if (!isLocation(source) || /^(data|blob):/i.test(String(source))) return undefined;
   const location = String(source);
-  if (isFile(location) && !location.startsWith('file:')) return location.replace(/[^/\\]*$/, () => path);
-  const [, address = '', query = ''] = /^([^?#]*)(\?[^#]*)?/.exec(location) ?? [];
-  const relative = path.split('/').map(encodeURIComponent).join('/');
-  return address.replace(/[^/]*$/, () => relative) + query;
+  if (isFile(location) && !location.startsWith('file:')) return rename(location, false);
+  const inUrl = (url: string): string => url.replace(/#.*/, '').replace(/^[^?]*/, (path) => rename(path, true));
+  const address = loading.addresses?.get(location);
+  loading.alternatives ??= new Map();
+  if (address) loading.alternatives.set(inUrl(location), inUrl(address));
+  return inUrl(location);
+}
+
+/** The file at `path` from the folder of `source`. */
+export function locationBeside(source: Source, path: string, loading: Loading = {}): string | undefined {
+  return relatedLocation(source, loading, (own, isUrl) =>
+    isUrl
+      ? own.replace(/[^/]*$/, () => path.split('/').map(encodeURIComponent).join('/'))
+      : own.replace(/[^/\\]*$/, () => path),
+  );
 }

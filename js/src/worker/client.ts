@@ -60,6 +60,7 @@ class Client {
       webgpu: { powerPreference, forceFallbackAdapter },
       logLevel: env.logLevel,
       trace: env.trace,
+      cache: env.cache,
     };
     this.#worker?.post({ type: 'configure', settings: pack(settings, 'arguments').parcel });
     const target = this.#nextId++;

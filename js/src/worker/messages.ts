@@ -10,6 +10,7 @@ export interface Settings {
   webgpu: Pick<WebGpuFlags, 'powerPreference' | 'forceFallbackAdapter'>;
   logLevel: LogLevel;
   trace: boolean | undefined;
+  cache: boolean | string | undefined;
 }
 
 /** What is opened is known by the id of the request that opened it. */
