@@ -15,7 +15,7 @@ int main() {
     std::cout << "| " << family.title << " | " << (family.domain.empty() ? "default" : family.domain) << " |";
     for (const bool hasGradient : {true, false}) {
       for (const char* separator = " "; const Operator& entry : family.operators()) {
-        if ((entry.dataInputs != kNoInput) != hasGradient) continue;
+        if (entry.signature.hasGradient() != hasGradient) continue;
         std::cout << separator << entry.name;
         separator = ", ";
       }

@@ -79,7 +79,7 @@ class Emitter {
       case Op::Gather: return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id))});
       case Op::Scatter:
         return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp,
-                                 task.node->attributes[0][0]});
+                                 task.node->identityBytes});
       case Op::TopK: return emitTopK(id);
       case Op::Winograd: return emitWinograd(id);
       case Op::MaxPool: return add(maxPool(task, task.node->shape, locationOf(id)));
@@ -154,7 +154,7 @@ class Emitter {
     add(plan::MatMul{
         .left = {startOf(left), left.walk(0, rows), left.walk(rows, columns), left.walk(columns, columns + 1)},
         .right = {startOf(right), right.walk(0, rows), right.walk(columns, columns + 1), right.walk(rows, columns)},
-        .rowsFirst = task.node->attributes[0][0] == 1,
+        .rowsFirst = task.node->isRowsFirst,
         .epilogue = group.size() > 1 ? makeProgram(group) : MapProgram{},
         .output = locationOf(id)});
   }
@@ -170,8 +170,8 @@ class Emitter {
 
   /// Fills only what lies around a single solid piece: padding is a small part of an image.
   void emitBorder(const Task& task, const Layout& target) {
-    const Ints& pieceStarts = task.node->attributes[0];
-    const Ints& steps = task.node->attributes[1];
+    const Ints& pieceStarts = task.node->pieces[0].starts;
+    const Ints& steps = task.node->pieces[0].steps;
     const Shape& piece = inputShape(task, 1);
     Shape shape = task.node->shape;
     Ints starts(shape.size());
@@ -189,18 +189,18 @@ class Emitter {
 
   void emitAssemble(TaskId id) {
     const Task& task = list_.tasks[id];
-    const std::vector<Ints>& attributes = task.node->attributes;
+    const std::vector<ir::Region>& pieces = task.node->pieces;
     const Layout target = Layout::dense(id, task.node->shape);
     int64_t covered = 0;
     for (size_t i = 1; i < task.operands.size(); ++i) covered += elementCount(inputShape(task, i));
-    if (task.operands.size() == 2 && attributes[1] == Ints(attributes[1].size(), 1)) {
+    if (pieces.size() == 1 && pieces[0].steps == Ints(pieces[0].steps.size(), 1)) {
       emitBorder(task, target);
     } else if (covered < task.count) {
       emitFill(task.operands[0], target);
     }
     for (size_t i = 1; i < task.operands.size(); ++i) {
       emitCopy(viewOf(task.operands[i]),
-               viewOf(target.sliced(attributes[2 * i - 2], attributes[2 * i - 1], inputShape(task, i))));
+               viewOf(target.sliced(pieces[i - 1].starts, pieces[i - 1].steps, inputShape(task, i))));
     }
   }
 
@@ -229,7 +229,7 @@ class Emitter {
 
   void emitWinograd(TaskId id) {
     const Task& task = list_.tasks[id];
-    const auto step = static_cast<WinogradStep>(task.node->attributes[0][0]);
+    const WinogradStep step = task.node->winogradStep;
     const bool makesImage = step == WinogradStep::Output;
     const Shape& image = makesImage ? task.node->shape : inputShape(task, 0);
     const int64_t overlap = step == WinogradStep::Input ? 1 : 0;
@@ -244,10 +244,10 @@ class Emitter {
 
   plan::MaxPool maxPool(const Task& task, const Shape& pooled, plan::Location output) const {
     const Shape& input = inputShape(task, 0);
-    const std::vector<Ints>& attributes = task.node->attributes;
-    const size_t rank = attributes[0].size();
-    const Shape viewed = joined(joined(sublist(pooled, 0, std::ssize(pooled) - 1), attributes[0]), {input.back()});
-    const Layout windows = Layout::dense(-1, input).windowed(attributes[1], attributes[2], viewed);
+    const ir::Windows& geometry = *task.node->windows;
+    const size_t rank = geometry.kernel.size();
+    const Shape viewed = joined(joined(sublist(pooled, 0, std::ssize(pooled) - 1), geometry.kernel), {input.back()});
+    const Layout windows = Layout::dense(-1, input).windowed(geometry.strides, geometry.dilations, viewed);
     const Walk taps = windows.walk(1 + rank, 1 + 2 * rank);
     std::vector<Index> tapOffsets(plan::lengthOf(taps));
     for (Index i = 0; i < std::ssize(tapOffsets); ++i) tapOffsets[i] = plan::offsetAt(taps, i);
@@ -262,13 +262,13 @@ class Emitter {
   }
 
   void emitCheck(const Task& task) {
-    const Ints bounds = joined(task.node->attributes[0], {0, 0, 0});
+    const ir::Bounds& bounds = task.node->bounds;
     add(plan::Check{.type = task.type,
                     .values = startOf(task.operands[0]),
                     .count = static_cast<Index>(elementCount(task.node->shape)),
-                    .low = bounds[0],
-                    .high = bounds[1],
-                    .exempt = bounds[2],
+                    .low = bounds.low,
+                    .high = bounds.high,
+                    .exempt = bounds.exempt,
                     .message = task.node->message});
   }
 

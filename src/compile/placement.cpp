@@ -36,7 +36,7 @@ class Placer {
     for (size_t id = 0; id < list_.tasks.size(); ++id) {
       const Task& task = list_.tasks[id];
       if (task.op == Op::Input) {
-        placement_.locations[id] = {plan::kFirstSlot + static_cast<int32_t>(task.node->attributes[0][0])};
+        placement_.locations[id] = {plan::kFirstSlot + task.node->slot};
       } else if (task.op == Op::Constant) {
         placement_.locations[id] = {plan::kFirstSlot + slotCount + static_cast<int32_t>(placement_.constants.size())};
         placement_.constants.push_back(task.node->constant);

@@ -88,10 +88,10 @@ class TaskMaker {
     switch (node.op) {
       case Op::StopGradient:
       case Op::Composite: return layouts_[first];
-      case Op::Transpose: return layouts_[first].transposed(node.attributes[0]);
+      case Op::Transpose: return layouts_[first].transposed(node.order);
       case Op::Broadcast: return layouts_[first].broadcast(node.shape);
-      case Op::Slice: return plain(first).sliced(node.attributes[0], node.attributes[1], node.shape);
-      case Op::Window: return plain(first).windowed(node.attributes[0], node.attributes[1], node.shape);
+      case Op::Slice: return plain(first).sliced(node.region.starts, node.region.steps, node.shape);
+      case Op::Window: return plain(first).windowed(node.windows->strides, node.windows->dilations, node.shape);
       case Op::Reshape: {
         const std::optional<Layout> reshaped = layouts_[first].reshaped(node.shape);
         return reshaped ? *reshaped : Layout::dense(copyOf(first).task, node.shape);

@@ -22,11 +22,11 @@ size_t firstDifferentiableInput(const Node& node) {
 bool areApart(const Piece& a, const Piece& b) {
   const auto isBelow = [](const Piece& low, const Piece& high, size_t axis) {
     const auto last = [&](const Piece& piece) {
-      return piece.starts[axis] + (piece.value.shape()[axis] - 1) * piece.steps[axis];
+      return piece.region.starts[axis] + (piece.value.shape()[axis] - 1) * piece.region.steps[axis];
     };
-    return std::max(low.starts[axis], last(low)) < std::min(high.starts[axis], last(high));
+    return std::max(low.region.starts[axis], last(low)) < std::min(high.region.starts[axis], last(high));
   };
-  for (size_t axis = 0; axis < a.starts.size(); ++axis) {
+  for (size_t axis = 0; axis < a.region.starts.size(); ++axis) {
     if (isBelow(a, b, axis) || isBelow(b, a, axis)) return true;
   }
   return false;
@@ -94,7 +94,7 @@ Values pullBack(const Values& outputs, const Values& seeds, const Values& variab
     for (size_t i = node.inputs.size(); gradient && i-- > firstDifferentiableInput(node);) {
       if (!isVarying(node.inputs[i])) continue;
       Adjoint& adjoint = adjoints[node.inputs[i] - first];
-      if (node.op == Op::Slice && adjoint.addIfApart({gradient, node.attributes[0], node.attributes[1]})) continue;
+      if (node.op == Op::Slice && adjoint.addIfApart({gradient, node.region})) continue;
       if (const Value term = inputGradient(output, gradient, i)) adjoint.add(term);
     }
   }
@@ -117,7 +117,7 @@ Value isolated(Value x, int64_t role) {
                           .type = x.type(),
                           .shape = x.shape(),
                           .inputs = {x.id()},
-                          .attributes = {{role}},
+                          .use = static_cast<int32_t>(role),
                           .layoutSource = x.node().layoutSource});
 }
 

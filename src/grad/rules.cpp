@@ -13,9 +13,9 @@ using namespace ir;
 Value windowGradient(Value output, Value gradient) {
   const Value x = output.input(0);
   const int64_t rank = x.rank() - 2;
-  const Ints steps = joined(joined({1}, output.node().attributes[0]), {1});
-  const Ints& dilations = output.node().attributes[1];
-  const Ints kernel = sublist(output.shape(), rank + 1, 2 * rank + 1);
+  const Ints steps = joined(joined({1}, output.node().windows->strides), {1});
+  const Ints& dilations = output.node().windows->dilations;
+  const Ints& kernel = output.node().windows->kernel;
   const Shape leading = sublist(output.shape(), 0, rank + 1);
   const Value taps = reshape(gradient, joined(leading, {elementCount(kernel), x.size(-1)}));
   Value result = zerosLike(x);
@@ -25,7 +25,7 @@ Value windowGradient(Value output, Value gradient) {
       starts[axis + 1] = rest % kernel[axis] * dilations[axis];
     }
     const Value piece = reshape(sliceAxis(taps, -2, tap, 1), joined(leading, {x.size(-1)}));
-    result = result + assemble(x.shape(), {{piece, starts, steps}}, scalarLike(x, 0));
+    result = result + assemble(x.shape(), {{piece, {starts, steps}}}, scalarLike(x, 0));
   }
   return result;
 }
@@ -52,7 +52,7 @@ Value reductionGradient(ScalarOp op, Value x, Value y, Value gradient, FunctionR
 
 Value reduceGradient(Value output, Value gradient) {
   return reductionGradient(output.node().scalarOp, output.input(0), output, gradient,
-                           [&](ScalarOp op, Value terms) { return reduce(op, terms, output.node().attributes[0]); });
+                           [&](ScalarOp op, Value terms) { return reduce(op, terms, output.node().axes); });
 }
 
 Value scatterGradient(Value output, Value gradient) {
@@ -63,32 +63,38 @@ Value scatterGradient(Value output, Value gradient) {
 }
 
 Value matmulGradient(Value output, Value gradient, size_t index) {
-  if (output.node().attributes[0][0] == 1) gradient = moveAxis(gradient, 0, -2);
+  if (output.node().isRowsFirst) gradient = moveAxis(gradient, 0, -2);
   const Value left = index == 0 ? gradient : transposeMatrices(output.input(0));
   const Value right = index == 0 ? transposeMatrices(output.input(1)) : gradient;
   // For an operand that is stored transposed, compute the transposed product: it lands in storage order.
   const Value operand = output.input(index);
-  if (operand.op() == Op::Transpose && operand.node().attributes[0][operand.rank() - 2] == operand.rank() - 1) {
+  if (operand.op() == Op::Transpose && operand.node().order[operand.rank() - 2] == operand.rank() - 1) {
     return transposeMatrices(matmul(transposeMatrices(right), transposeMatrices(left)));
   }
   return matmul(left, right);
 }
 
 Value compositeGradient(Value marker, Value gradient, size_t index) {
-  const std::vector<Ints>& attributes = marker.node().attributes;
-  const Value output = transpose(marker, outerOrderOf(marker.node()));
-  gradient = transpose(gradient, outerOrderOf(marker.node()));
+  const Node& node = marker.node();
+  const Value output = transpose(marker, node.order);
+  gradient = transpose(gradient, node.order);
   const Value x = marker.input(1);
-  switch (marker.node().composite) {
-    case Composite::Softmax: return softmaxGradient(gradient, output, attributes[0]);
-    case Composite::Normalize: return normalizeGradient(gradient, output, marker.input(2), attributes[0]);
+  switch (node.composite) {
+    case Composite::Softmax: return softmaxGradient(gradient, output, node.axes);
+    case Composite::Normalize: return normalizeGradient(gradient, output, marker.input(2), node.axes);
+    case Composite::Arctangent: {
+      // The angle of x over `run`. As in PyTorch, no gradient passes at the origin.
+      const Value run = marker.input(2);
+      const Value squares = x * x + run * run;
+      return select(equal(squares, 0), 0, gradient * (index == 1 ? run : -x) / squares);
+    }
     case Composite::Convolution: {
-      const Windows windows = Windows::fromAttributes(attributes);
+      const Windows& windows = *node.windows;
       if (index == 2) return convolutionWeightGradient(x, gradient, windows);
       return transposedConvolution(gradient, marker.input(2), windows, sublist(x.shape(), 2, x.rank()));
     }
     case Composite::TransposedConvolution: {
-      const Windows windows = Windows::fromAttributes(attributes);
+      const Windows& windows = *node.windows;
       if (index == 2) return convolutionWeightGradient(gradient, x, windows);
       return convolution(gradient, marker.input(2), windows);
     }
@@ -101,7 +107,7 @@ Value compositeGradient(Value marker, Value gradient, size_t index) {
 
 Value inputGradient(Value output, Value gradient, size_t index) {
   const Value x = output.input(index);
-  const std::vector<Ints>& attributes = output.node().attributes;
+  const Node& node = output.node();
   switch (output.op()) {
     case Op::Input:
     case Op::Constant:
@@ -109,19 +115,20 @@ Value inputGradient(Value output, Value gradient, size_t index) {
     case Op::StopGradient: return {};
     case Op::Check: return gradient;
     case Op::Reshape: return reshape(gradient, x.shape());
-    case Op::Transpose: return transpose(gradient, inversePermutation(attributes[0]));
+    case Op::Transpose: return transpose(gradient, inversePermutation(node.order));
     case Op::Broadcast: return sumToShape(gradient, x.shape());
-    case Op::Slice: return assemble(x.shape(), {{gradient, attributes[0], attributes[1]}}, scalarLike(x, 0));
+    case Op::Slice: return assemble(x.shape(), {{gradient, node.region}}, scalarLike(x, 0));
     case Op::Window: return windowGradient(output, gradient);
     case Op::Map: return mapInputGradient(output, gradient, index);
     case Op::Reduce: return reduceGradient(output, gradient);
     case Op::Assemble: {
       const auto pieceOf = [&](size_t input) {
-        return slice(gradient, attributes[2 * input - 2], attributes[2 * input - 1], output.input(input).shape());
+        const Region& region = node.pieces[input - 1];
+        return slice(gradient, region.starts, region.steps, output.input(input).shape());
       };
       if (index > 0) return pieceOf(index);
       Value underFiller = total(gradient);
-      for (size_t i = 1; i < output.node().inputs.size(); ++i) underFiller = underFiller - total(pieceOf(i));
+      for (size_t i = 1; i < node.inputs.size(); ++i) underFiller = underFiller - total(pieceOf(i));
       return underFiller;
     }
     case Op::Gather: return scatter(ScalarOp::Add, gradient, output.input(1), x.size(1));

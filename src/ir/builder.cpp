@@ -23,15 +23,30 @@ uint64_t hashOf(const Node& node) {
   const auto mix = [&](uint64_t value) { hash = scrambleKey(hash ^ value); };
   for (const int64_t size : node.shape) mix(size);
   for (const NodeId input : node.inputs) mix(input);
-  for (const Ints& attribute : node.attributes) std::ranges::for_each(attribute, mix);
+  for (const int64_t number : {int64_t{node.slot}, int64_t{node.use}, node.bounds.high}) mix(number);
+  const auto mixAll = [&](const Ints& first, const Ints& second) {
+    for (const int64_t number : first) mix(number);
+    for (const int64_t number : second) mix(number);
+  };
+  mixAll(node.order, node.axes);
+  mixAll(node.region.starts, node.region.steps);
+  for (const Region& piece : node.pieces) mixAll(piece.starts, piece.steps);
+  if (node.windows) mixAll(node.windows->strides, node.windows->dilations);
   for (const std::byte byte : comparedBytes(node.constant)) mix(static_cast<uint64_t>(byte));
   if (comparedBytes(node.constant).empty()) mix(reinterpret_cast<uintptr_t>(node.constant.data()));
   return hash;
 }
 
+bool haveSameSettings(const Node& a, const Node& b) {
+  return a.slot == b.slot && a.order == b.order && a.axes == b.axes && a.region == b.region && a.pieces == b.pieces &&
+         (a.windows && b.windows ? *a.windows == *b.windows : a.windows == b.windows) &&
+         a.isRowsFirst == b.isRowsFirst && a.winogradStep == b.winogradStep && a.use == b.use &&
+         a.identityBytes == b.identityBytes && a.bounds == b.bounds;
+}
+
 bool computesTheSame(const Node& a, const Node& b) {
   if (a.op != b.op || a.scalarOp != b.scalarOp || a.composite != b.composite || a.type != b.type ||
-      a.shape != b.shape || a.inputs != b.inputs || a.attributes != b.attributes) {
+      a.shape != b.shape || a.inputs != b.inputs || !haveSameSettings(a, b)) {
     return false;
   }
   if (a.constant.byteSize() > kLargestComparedBytes) return a.constant.data() == b.constant.data();
@@ -44,7 +59,7 @@ double workOf(const Node& node, const Graph& graph) {
   const Shape& first = graph.nodes[node.inputs[0]].shape;
   const auto size = static_cast<double>(elementCount(node.shape));
   if (node.op == Op::MatMul) return 2 * size * static_cast<double>(first.back());
-  if (node.op == Op::MaxPool) return size * static_cast<double>(elementCount(node.attributes[0]));
+  if (node.op == Op::MaxPool) return size * static_cast<double>(elementCount(node.windows->kernel));
   return std::max(size, static_cast<double>(elementCount(first)));
 }
 
@@ -59,7 +74,7 @@ const Node& Value::node() const { return builder().graph().nodes[id_]; }
 
 Value Builder::input(DType type, Shape shape) {
   elementCount(shape);
-  return intern({.op = Op::Input, .type = type, .shape = std::move(shape), .attributes = {{graph_.slotCount++}}});
+  return intern({.op = Op::Input, .type = type, .shape = std::move(shape), .slot = graph_.slotCount++});
 }
 
 Value Builder::constant(Tensor value) {

@@ -4,12 +4,12 @@
 namespace gradlet::ir {
 namespace {
 
-Value addCheck(Value x, std::string message, Ints bounds) {
+Value addCheck(Value x, std::string message, Bounds bounds) {
   return x.builder().add({.op = Op::Check,
                           .type = x.type(),
                           .shape = x.shape(),
                           .inputs = {x.id()},
-                          .attributes = {std::move(bounds)},
+                          .bounds = bounds,
                           .message = std::move(message)});
 }
 

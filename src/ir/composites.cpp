@@ -4,19 +4,20 @@
 
 namespace gradlet::ir {
 
-Value markComposite(Composite kind, Value result, const Values& arguments, std::vector<Ints> attributes) {
+Value markComposite(Composite kind, Value result, const Values& arguments, Ints axes,
+                    std::shared_ptr<const Windows> windows) {
   if (result.node().isConstant) return result;
   // A transposition stays outside, where the next operator can see the layout.
-  const bool isTransposed = result.op() == Op::Transpose;
-  const Ints order = isTransposed ? result.node().attributes[0] : range(0, result.rank());
-  if (isTransposed) result = result.input(0);
-  attributes.push_back(order);
+  const Ints order = orderOf(result);
+  if (result.op() == Op::Transpose) result = result.input(0);
   Node node{.op = Op::Composite,
             .composite = kind,
             .type = result.type(),
             .shape = result.shape(),
             .inputs = {result.id()},
-            .attributes = std::move(attributes),
+            .order = order,
+            .axes = std::move(axes),
+            .windows = std::move(windows),
             .layoutSource = result.node().layoutSource};
   for (const Value argument : arguments) node.inputs.push_back(argument.id());
   return transpose(result.builder().add(std::move(node)), order);
@@ -26,7 +27,7 @@ Value peakOf(Value x, const Ints& axes) { return stopGradient(reduce(ScalarOp::M
 
 Value softmax(Value x, const Ints& axes) {
   const Value weights = exp(x - peakOf(x, axes));
-  return markComposite(Composite::Softmax, weights * (1.0 / sum(weights, axes)), {x}, {axes});
+  return markComposite(Composite::Softmax, weights * (1.0 / sum(weights, axes)), {x}, axes);
 }
 
 Value softmaxGradient(Value gradient, Value y, const Ints& axes) { return y * (gradient - sum(gradient * y, axes)); }
@@ -53,15 +54,15 @@ Normalized normalize(Value x, const Ints& axes, double epsilon) {
   // With the other sign, the differences are not the same value as below, so neither pass has to store them.
   const Value variance = mean((average - x) * (average - x), axes);
   const Value inverseDeviation = 1.0 / sqrt(variance + epsilon);
-  const Value value = markComposite(Composite::Normalize, (x - average) * inverseDeviation,
-                                    {x, stopGradient(inverseDeviation)}, {axes});
+  const Value value =
+      markComposite(Composite::Normalize, (x - average) * inverseDeviation, {x, stopGradient(inverseDeviation)}, axes);
   return {value, average, variance, inverseDeviation};
 }
 
 Value normalizeGradient(Value gradient, Value normalized, Value inverseDeviation, const Ints& axes) {
   // Batch normalisation's scale is constant along the axes, so it can wait until last. The two sums are then the
   // ones that the gradients of the bias and of the scale need anyway.
-  const Ints order = gradient.op() == Op::Transpose ? gradient.node().attributes[0] : range(0, gradient.rank());
+  const Ints order = orderOf(gradient);
   const Value product = gradient.op() == Op::Transpose ? gradient.input(0) : gradient;
   if (product.op() == Op::Map && product.node().scalarOp == ScalarOp::Multiply &&
       product.input(1).op() == Op::Broadcast) {

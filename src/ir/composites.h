@@ -6,9 +6,9 @@
 namespace gradlet::ir {
 
 /// Yields `result`. Differentiation goes straight to `arguments`, by the rule for `kind` in grad/.
-Value markComposite(Composite kind, Value result, const Values& arguments, std::vector<Ints> attributes);
-/// The transposition that markComposite left outside of the marker `node`.
-inline const Ints& outerOrderOf(const Node& node) { return node.attributes.back(); }
+/// That rule reads the `axes` or the `windows`.
+Value markComposite(Composite kind, Value result, const Values& arguments, Ints axes = {},
+                    std::shared_ptr<const Windows> windows = nullptr);
 
 Value softmax(Value x, const Ints& axes);
 Value softmaxGradient(Value gradient, Value y, const Ints& axes);

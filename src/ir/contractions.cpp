@@ -26,7 +26,7 @@ Value multiplyMatrices(Value a, Value b, bool rowsFirst) {
        .type = a.type(),
        .shape = rowsFirst ? joined(joined({rows}, batch), {columns}) : joined(batch, {rows, columns}),
        .inputs = {a.id(), b.id()},
-       .attributes = {{rowsFirst ? 1 : 0}}});
+       .isRowsFirst = rowsFirst});
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Value reduce(ScalarOp op, Value x, const Ints& axes) {
   if (reduced.empty()) return x;
   if (isShortFloat(x.type())) return cast(reduce(op, cast(x, DType::Float32), axes), x.type());
   if (x.op() == Op::Transpose) {
-    const Ints& order = x.node().attributes[0];
+    const Ints& order = x.node().order;
     return transpose(reduce(op, x.input(0), permuted(order, reduced)), order);
   }
   Shape shape = x.shape();
@@ -57,7 +57,7 @@ Value reduce(ScalarOp op, Value x, const Ints& axes) {
                           .type = x.type(),
                           .shape = std::move(shape),
                           .inputs = {x.id()},
-                          .attributes = {std::move(reduced)}});
+                          .axes = std::move(reduced)});
 }
 
 Value mean(Value x, const Ints& axes) {

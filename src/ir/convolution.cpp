@@ -89,7 +89,7 @@ Piece correlatePhases(Value padded, const Ints& padsBefore, Value filters, const
   Ints tapStarts(filters.rank());
   Ints tapSteps(filters.rank(), 1);
   Shape tapShape = filters.shape();
-  Piece piece{.starts = Ints(padded.rank()), .steps = joined(joined({1}, windows.strides), {1})};
+  Piece piece{.region = {Ints(padded.rank()), joined(joined({1}, windows.strides), {1})}};
   for (size_t axis = 1; const Phase& phase : phases) {
     part.kernel.push_back(phase.tapCount);
     part.dilations.push_back(phase.dilation);
@@ -99,7 +99,7 @@ Piece correlatePhases(Value padded, const Ints& padsBefore, Value filters, const
     tapStarts[axis] = phase.lastTap;
     tapSteps[axis] = -phase.tapStep;
     tapShape[axis] = phase.tapCount;
-    piece.starts[axis++] = phase.first;
+    piece.region.starts[axis++] = phase.first;
   }
   piece.value = correlate(slice(padded, starts, Ints(padded.rank(), 1), shape),
                           slice(filters, tapStarts, tapSteps, tapShape), part);
@@ -136,6 +136,12 @@ void checkWeights(Value x, Value weights, const Windows& windows, int64_t channe
           " channels, but the input has shape ", x.shape());
 }
 
+/// A gradient holds no whole numbers, so any method will do for it.
+std::shared_ptr<const Windows> windowsForGradient(Windows windows) {
+  windows.isExact = false;
+  return std::make_shared<const Windows>(std::move(windows));
+}
+
 }  // namespace
 
 Value padForWindows(Value x, const Windows& windows, double filler) {
@@ -150,7 +156,7 @@ Value convolution(Value x, Value weights, const Windows& windows) {
   checkWeights(x, weights, windows, weights.size(1) * windows.groups);
   const Value y = correlate(padForWindows(contiguous(channelsLast(x)), windows, 0),
                             transposeMatrices(tapsFirst(weights, windows.groups)), windows);
-  return markComposite(Composite::Convolution, channelsFirst(y), {x, weights}, windows.toAttributes());
+  return markComposite(Composite::Convolution, channelsFirst(y), {x, weights}, {}, windowsForGradient(windows));
 }
 
 Value transposedConvolution(Value y, Value weights, const Windows& windows, const Shape& spatial) {
@@ -181,8 +187,8 @@ Value transposedConvolution(Value y, Value weights, const Windows& windows, cons
   }
   const Shape shape = joined(joined({y.size(0)}, spatial), {weights.size(1) * windows.groups});
   return markComposite(Composite::TransposedConvolution,
-                       channelsFirst(assemble(shape, std::move(pieces), scalarLike(y, 0))), {y, weights},
-                       windows.toAttributes());
+                       channelsFirst(assemble(shape, std::move(pieces), scalarLike(y, 0))), {y, weights}, {},
+                       windowsForGradient(windows));
 }
 
 Value convolutionWeightGradient(Value x, Value y, const Windows& windows) {

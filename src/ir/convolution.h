@@ -8,29 +8,6 @@
 
 namespace gradlet::ir {
 
-/// Where the windows lie. Each list has one entry per spatial axis.
-struct Windows {
-  Ints kernel;
-  Ints strides;
-  Ints dilations;
-  Ints padsBefore;
-  Ints positions;  // the size of the output; it implies the padding after
-  int64_t groups = 1;
-  /// Sums of whole numbers must come out exactly, so only the plain method will do.
-  bool isExact = false;
-
-  int64_t rank() const { return std::ssize(kernel); }
-  /// How much padded input the windows cover along `axis`.
-  int64_t reach(int64_t axis) const {
-    return (positions[axis] - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] + 1;
-  }
-
-  std::vector<Ints> toAttributes() const { return {kernel, strides, dilations, padsBefore, positions, {groups}}; }
-  static Windows fromAttributes(const std::vector<Ints>& list) {
-    return {list[0], list[1], list[2], list[3], list[4], list[5][0]};
-  }
-};
-
 /// x is [N, C, S...] and weights are [F, C / groups, K...].
 Value convolution(Value x, Value weights, const Windows& windows);
 /// The adjoint of `convolution` in x, whose spatial shape is `spatial`.

@@ -37,7 +37,7 @@ Value mapAs(ScalarOp op, DType type, Values operands) {
   if (!leader || leader.op() != Op::Transpose) {
     return broadcast(addMap(op, type, shape, operands, layoutSource), fullShape);
   }
-  const Ints& order = leader.node().attributes[0];
+  const Ints& order = leader.node().order;
   for (Value& operand : operands) operand = transpose(broadcast(operand, shape), inversePermutation(order));
   return broadcast(transpose(addMap(op, type, leader.input(0).shape(), operands, layoutSource), order), fullShape);
 }
@@ -124,7 +124,7 @@ Value iota(Builder& builder, DType type, int64_t count, int64_t axis, int64_t ra
 }
 
 Value randomUniform(Value key, Value like) {
-  if (like.op() == Op::Transpose) return transpose(randomUniform(key, like.input(0)), like.node().attributes[0]);
+  if (like.op() == Op::Transpose) return transpose(randomUniform(key, like.input(0)), like.node().order);
   return addMap(ScalarOp::Random, DType::Float32, like.shape(), {key});
 }
 

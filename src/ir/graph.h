@@ -2,48 +2,69 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/scalar_op.h"
 #include "base/tensor.h"
+#include "base/winograd.h"
+#include "ir/windows.h"
 
 namespace gradlet::ir {
 
 using NodeId = int32_t;
 
+/// Node says which of its fields each of these sets.
 enum class Op : uint8_t {
   // Sources.
-  Input,     // attributes: {slot}
-  Constant,  // see Node::constant
+  Input,
+  Constant,
 
   // Views, which the compiler turns into strides.
   Reshape,
-  Transpose,  // attributes: order
+  Transpose,
   Broadcast,  // the input has the same rank
-  Slice,      // attributes: starts, steps
-  Window,     // [N, S..., C] to [N, O..., K..., C]; attributes: strides, dilations
+  Slice,
+  Window,  // [N, S..., C] to [N, O..., K..., C]
 
   // Kernels.
   Map,          // Node::scalarOp, on inputs of one shape
-  Reduce,       // Node::scalarOp is Add, Multiply, Min or Max; keeps the axes; attributes: axes
-  Assemble,     // inputs: a scalar filler, then pieces; attributes: starts and steps of each piece
+  Reduce,       // Node::scalarOp is Add, Multiply, Min or Max; keeps the axes
+  Assemble,     // inputs: a scalar filler, then pieces
   Gather,       // [outer, size, inner] and int64 [count] to [outer, count, inner]
-  Scatter,      // Gather's reverse: reduces rows by Node::scalarOp; attributes: {bytes of the op's identity}
+  Scatter,      // Gather's reverse: reduces rows by Node::scalarOp
   TopK,         // [rows, size] to the int64 positions [rows, k] of each row's Min or Max elements, best first
-  MatMul,       // float32 [B..., M, K] by [B..., K, N]; attributes: {1} for [M, B..., N], else {0}
-  Winograd,     // only inside a convolution; attributes: {a WinogradStep, a number that tells uses apart}
-  MaxPool,      // float32 [N, S..., C]; attributes: kernel, strides, dilations
+  MatMul,       // float32 [B..., M, K] by [B..., K, N]
+  Winograd,     // only inside a convolution
+  MaxPool,      // float32 [N, S..., C]
   MaxPoolGrad,  // inputs: those of MaxPool, its result and the result's gradient
 
   // Markers, which yield their first input.
-  Check,  // stops the run at a bad value; attributes: {low, high, exempt} for integers
+  Check,  // stops the run at a bad value
   StopGradient,
   Composite,  // the other inputs are the arguments of Node::composite
 };
 
 /// A function that is computed from primitives but has a gradient rule of its own.
-enum class Composite : uint8_t { None, Softmax, Normalize, Convolution, TransposedConvolution };
+enum class Composite : uint8_t { None, Softmax, Normalize, Arctangent, Convolution, TransposedConvolution };
+
+/// Where a part lies in a whole: element i of each axis is element starts + i * steps of the whole.
+struct Region {
+  Ints starts;
+  Ints steps;
+
+  bool operator==(const Region&) const = default;
+};
+
+/// The integers from `low` up to but not including `high`, and `exempt`.
+struct Bounds {
+  int64_t low = 0;
+  int64_t high = 0;
+  int64_t exempt = 0;
+
+  bool operator==(const Bounds&) const = default;
+};
 
 struct Node {
   Op op = Op::Constant;
@@ -52,8 +73,30 @@ struct Node {
   DType type = DType::Undefined;
   Shape shape;
   std::vector<NodeId> inputs;
-  std::vector<Ints> attributes;
+
+  /// Input: which of a run's bindings it stands for.
+  int32_t slot = 0;
+  /// Constant: its elements.
   Tensor constant;
+  /// Transpose: the input's axis for each of the result's. Composite: the transposition that was left outside of it.
+  Ints order;
+  /// Reduce, and the Softmax and Normalize composites.
+  Ints axes;
+  /// Slice: where the result lies in the input.
+  Region region;
+  /// Assemble: where each input after the filler lies in the result.
+  std::vector<Region> pieces;
+  /// Window, MaxPool, MaxPoolGrad and the convolution composites. It is held apart to keep the other nodes small.
+  std::shared_ptr<const Windows> windows;
+  /// MatMul: the result is [M, B..., N].
+  bool isRowsFirst = false;
+  WinogradStep winogradStep = WinogradStep::Input;
+  /// Winograd and StopGradient: tells apart nodes that would otherwise be shared.
+  int32_t use = 0;
+  /// Scatter: the bytes of the element that `scalarOp` starts from.
+  int64_t identityBytes = 0;
+  /// Check: what integers may be. Floats must be finite.
+  Bounds bounds;
   /// What a Check expects. Two checks that differ only in this are the same check.
   std::string message;
 

@@ -9,10 +9,10 @@ Value assemble(const Shape& shape, std::vector<Piece> pieces, Value filler) {
   std::erase_if(pieces, [](const Piece& piece) { return piece.value.size() == 0; });
   if (pieces.empty()) return broadcast(filler, shape);
   const Value first = pieces[0].value;
-  if (first.shape() == shape && pieces[0].steps == Ints(shape.size(), 1)) return first;
+  if (first.shape() == shape && pieces[0].region.steps == Ints(shape.size(), 1)) return first;
 
   // The result takes the first piece's layout.
-  const Ints order = first.op() == Op::Transpose ? first.node().attributes[0] : range(0, first.rank());
+  const Ints order = orderOf(first);
   const Ints back = inversePermutation(order);
   Node node{.op = Op::Assemble,
             .type = filler.type(),
@@ -22,8 +22,7 @@ Value assemble(const Shape& shape, std::vector<Piece> pieces, Value filler) {
   for (const Piece& piece : pieces) {
     require(piece.value.type() == node.type, "cannot join ", piece.value.type(), " with ", node.type);
     node.inputs.push_back(transpose(piece.value, back).id());
-    node.attributes.push_back(permuted(piece.starts, back));
-    node.attributes.push_back(permuted(piece.steps, back));
+    node.pieces.push_back({permuted(piece.region.starts, back), permuted(piece.region.steps, back)});
   }
   return transpose(filler.builder().add(std::move(node)), order);
 }
@@ -38,7 +37,7 @@ Value concat(const Values& parts, int64_t axis) {
     if (part.rank() == rank) shape[axis] = part.size(axis);
     require(part.shape() == shape, "cannot join the shapes ", parts[0].shape(), " and ", part.shape(), " along axis ",
             axis);
-    pieces.push_back({part, starts, Ints(rank, 1)});
+    pieces.push_back({part, {starts, Ints(rank, 1)}});
     starts[axis] += part.size(axis);
   }
   shape[axis] = starts[axis];
@@ -64,7 +63,7 @@ Value pad(Value x, const Ints& before, const Ints& after, Operand filler) {
     to[axis] = std::max<int64_t>(before[axis], 0);
     kept[axis] = std::max<int64_t>(kept[axis] - from[axis] + std::min<int64_t>(after[axis], 0), 0);
   }
-  return assemble(shape, {{slice(x, from, ones, kept), to, ones}}, filler.beside(x));
+  return assemble(shape, {{slice(x, from, ones, kept), {to, ones}}}, filler.beside(x));
 }
 
 Value padAxis(Value x, int64_t axis, int64_t before, int64_t after, Operand filler) {
@@ -79,7 +78,7 @@ Value gather(Value x, Value indices, int64_t axis) {
   axis = normalizeAxis(axis, x.rank());
   require(x.size(axis) > 0 || indices.size() == 0, "cannot take elements from an empty axis");
   if (x.op() == Op::Transpose && indices.rank() == 1) {
-    const Ints& order = x.node().attributes[0];
+    const Ints& order = x.node().order;
     return transpose(gather(x.input(0), indices, order[axis]), order);
   }
   const int64_t outer = elementCount(x.shape(), 0, axis);
@@ -99,14 +98,14 @@ Value scatter(ScalarOp op, Value updates, Value indices, int64_t size) {
   const Shape shape{updates.size(0), size, updates.size(2)};
   const double identity = identityOf(op, updates.type());
   if (updates.size() == 0) return filled(updates.builder(), updates.type(), shape, identity);
-  Ints identityBytes{0};
-  Tensor::scalar(updates.type(), identity).copyTo(identityBytes.data());
+  int64_t identityBytes = 0;
+  Tensor::scalar(updates.type(), identity).copyTo(&identityBytes);
   return updates.builder().add({.op = Op::Scatter,
                                 .scalarOp = op,
                                 .type = updates.type(),
                                 .shape = shape,
                                 .inputs = {updates.id(), reshape(indices, {indices.size()}).id()},
-                                .attributes = {identityBytes}});
+                                .identityBytes = identityBytes});
 }
 
 Value scatterOver(Value table, Value updates, Value indices) {

@@ -17,6 +17,8 @@ Value reshape(Value x, Shape shape);
 Value transpose(Value x, Ints order);
 Value moveAxis(Value x, int64_t from, int64_t to);
 Value transposeMatrices(Value x);
+/// The order of the transposition that `x` is, or else its axes as they come.
+Ints orderOf(Value x);
 Value broadcast(Value x, const Shape& shape);
 /// Element i of each axis is element starts + i * steps of x. Steps may be negative.
 Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape);
@@ -131,8 +133,7 @@ Value matmulRowsFirst(Value a, Value b);
 
 struct Piece {
   Value value;
-  Ints starts;
-  Ints steps;
+  Region region;
 };
 
 /// Lays pieces that do not overlap into a tensor of `filler`. It is the adjoint of `slice`.

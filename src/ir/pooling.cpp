@@ -20,11 +20,12 @@ Value fromTaps(Value reduced) {
 
 Value addMaxPool(Value x, const Windows& windows) {
   const Value padded = padForWindows(moveAxis(x, 1, -1), windows, -INFINITY);
-  return x.builder().add({.op = Op::MaxPool,
-                          .type = x.type(),
-                          .shape = joined(joined({x.size(0)}, windows.positions), {x.size(1)}),
-                          .inputs = {padded.id()},
-                          .attributes = {windows.kernel, windows.strides, windows.dilations}});
+  return x.builder().add(
+      {.op = Op::MaxPool,
+       .type = x.type(),
+       .shape = joined(joined({x.size(0)}, windows.positions), {x.size(1)}),
+       .inputs = {padded.id()},
+       .windows = std::make_shared<const Windows>(Windows{windows.kernel, windows.strides, windows.dilations})});
 }
 
 /// Summing a window is a depthwise convolution with ones.
@@ -48,7 +49,7 @@ Value maxPoolPrimitiveGradient(Value gradient, Value pooled) {
                                .type = padded.type(),
                                .shape = padded.shape(),
                                .inputs = {padded.id(), pooled.id(), gradient.id()},
-                               .attributes = pooled.node().attributes});
+                               .windows = pooled.node().windows});
 }
 
 Value maxPoolGradient(Value gradient, Value x, const Windows& windows) {

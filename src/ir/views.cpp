@@ -7,13 +7,12 @@
 namespace gradlet::ir {
 namespace {
 
-Value addView(Op op, Value x, Shape shape, std::vector<Ints> attributes = {}) {
-  return x.builder().add({.op = op,
-                          .type = x.type(),
-                          .shape = std::move(shape),
-                          .inputs = {x.id()},
-                          .attributes = std::move(attributes),
-                          .layoutSource = x.node().layoutSource});
+/// `view` brings the operation, the shape and the settings.
+Value addView(Value x, Node view) {
+  view.type = x.type();
+  view.inputs = {x.id()};
+  view.layoutSource = x.node().layoutSource;
+  return x.builder().add(std::move(view));
 }
 
 /// Whether only axes of size 1 move.
@@ -35,7 +34,7 @@ Value reshape(Value x, Shape shape) {
   if (x.shape() == shape) return x;
   if (x.op() == Op::Constant) return x.builder().constant(x.node().constant.reshaped(std::move(shape)));
   if (x.op() == Op::Broadcast && x.input(0).size() == 1) return broadcast(reshape(x.input(0), {}), shape);
-  return addView(Op::Reshape, x, std::move(shape));
+  return addView(x, {.op = Op::Reshape, .shape = std::move(shape)});
 }
 
 Value transpose(Value x, Ints order) {
@@ -45,11 +44,11 @@ Value transpose(Value x, Ints order) {
   Shape shape = permuted(x.shape(), order);
   if (x.op() == Op::Broadcast) return broadcast(transpose(x.input(0), order), shape);
   if (x.op() == Op::Transpose) {
-    order = permuted(x.node().attributes[0], order);
+    order = permuted(x.node().order, order);
     x = x.input(0);
   }
   if (keepsElementOrder(x.shape(), order)) return reshape(x, std::move(shape));
-  return addView(Op::Transpose, x, std::move(shape), {std::move(order)});
+  return addView(x, {.op = Op::Transpose, .shape = std::move(shape), .order = std::move(order)});
 }
 
 Value moveAxis(Value x, int64_t from, int64_t to) {
@@ -62,12 +61,14 @@ Value moveAxis(Value x, int64_t from, int64_t to) {
 
 Value transposeMatrices(Value x) { return moveAxis(x, -1, -2); }
 
+Ints orderOf(Value x) { return x.op() == Op::Transpose ? x.node().order : range(0, x.rank()); }
+
 Value broadcast(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
   require(broadcastShapes(x.shape(), shape) == shape, "cannot broadcast ", x.shape(), " to ", shape);
   if (x.op() == Op::Broadcast) x = x.input(0);
   x = reshape(x, joined(Ints(shape.size() - x.rank(), 1), x.shape()));
-  return x.shape() == shape ? x : addView(Op::Broadcast, x, shape);
+  return x.shape() == shape ? x : addView(x, {.op = Op::Broadcast, .shape = shape});
 }
 
 Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape) {
@@ -82,11 +83,11 @@ Value slice(Value x, const Ints& starts, const Ints& steps, const Shape& shape) 
   }
   if (shape == x.shape() && usedSteps == Ints(x.rank(), 1)) return x;
   if (x.op() == Op::Transpose) {
-    const Ints& order = x.node().attributes[0];
+    const Ints& order = x.node().order;
     const Ints back = inversePermutation(order);
     return transpose(slice(x.input(0), permuted(starts, back), permuted(steps, back), permuted(shape, back)), order);
   }
-  return addView(Op::Slice, x, shape, {starts, std::move(usedSteps)});
+  return addView(x, {.op = Op::Slice, .shape = shape, .region = {starts, std::move(usedSteps)}});
 }
 
 Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t count) {
@@ -139,13 +140,15 @@ Value window(Value x, const Ints& positions, const Ints& kernel, const Ints& str
             " do not fit the shape ", x.shape());
   }
   const Shape shape = joined(joined(joined({x.size(0)}, positions), kernel), {x.size(-1)});
-  return addView(Op::Window, x, shape, {strides, dilations});
+  return addView(x, {.op = Op::Window,
+                     .shape = shape,
+                     .windows = std::make_shared<const Windows>(Windows{kernel, strides, dilations})});
 }
 
 Value stopGradient(Value x) {
   if (x.node().isConstant) return x;
-  if (x.op() == Op::Transpose) return transpose(stopGradient(x.input(0)), x.node().attributes[0]);
-  return addView(Op::StopGradient, x, x.shape());
+  if (x.op() == Op::Transpose) return transpose(stopGradient(x.input(0)), x.node().order);
+  return addView(x, {.op = Op::StopGradient, .shape = x.shape()});
 }
 
 }  // namespace gradlet::ir

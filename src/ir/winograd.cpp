@@ -18,16 +18,17 @@ Value filterTransform(Builder& builder) {
   return builder.constant(matrix);
 }
 
-Value transform(WinogradStep step, Value x, Shape shape, int64_t use = 0) {
+Value transform(WinogradStep step, Value x, Shape shape, int32_t use = 0) {
   return x.builder().add({.op = Op::Winograd,
                           .type = x.type(),
                           .shape = std::move(shape),
                           .inputs = {x.id()},
-                          .attributes = {{static_cast<int64_t>(step), use}}});
+                          .winogradStep = step,
+                          .use = use});
 }
 
 /// Planes are four times their image. Another `use` makes them again, which is better than keeping them.
-Value toPlanes(WinogradStep step, Value image, int64_t use = 0) {
+Value toPlanes(WinogradStep step, Value image, int32_t use = 0) {
   image = pad(image, Ints(4), {0, image.size(1) % 2, image.size(2) % 2, 0});
   const int64_t overlap = step == WinogradStep::Input ? 1 : 0;
   const int64_t tiles = image.size(0) * (image.size(1) / 2 - overlap) * (image.size(2) / 2 - overlap);

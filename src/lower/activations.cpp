@@ -16,10 +16,17 @@ void Celu(const NodeContext& node) {
 
 void Elu(const NodeContext& node) { node.setOutput(exponentialLinear(node.input(0), node.number("alpha", 1), 1)); }
 
-void Gelu(const NodeContext& node) {
-  const bool isExact = node.choice("approximate", {"none", "tanh"}) == 0;
-  node.setOutput(isExact ? gelu(node.input(0)) : tanhGelu(node.input(0)));
+Value geluOf(const NodeContext& node, Value x) { return node.chooses("approximate", "tanh") ? tanhGelu(x) : gelu(x); }
+void Gelu(const NodeContext& node) { node.setOutput(geluOf(node, node.input(0))); }
+
+/// Input 1 times `gate`, which is computed in at least float32.
+void setGated(const NodeContext& node, Value gate) {
+  require(gate.shape() == node.input(1).shape(), "its two inputs must have one shape");
+  node.setOutput(cast(gate * widened(node.input(1)), node.input(1).type()));
 }
+
+void GeGLU(const NodeContext& node) { setGated(node, geluOf(node, widened(node.input(0)))); }
+void SwiGLU(const NodeContext& node) { setGated(node, swish(widened(node.input(0)), node.number("alpha", 1))); }
 
 void HardSigmoid(const NodeContext& node) {
   node.setOutput(hardSigmoid(node.input(0), node.number("alpha", 0.2), node.number("beta", 0.5)));
@@ -91,26 +98,28 @@ Value guardedSoftmax(const NodeContext& where) {
 
 Operators activationOperators() {
   static constexpr Operator kOperators[] = {
-      {"Celu", Celu},
-      {"Elu", Elu},
-      {"Gelu", Gelu},
-      {"Hardmax", Hardmax, kNoInput},
-      {"HardSigmoid", HardSigmoid},
-      {"HardSwish", HardSwish},
-      {"LeakyRelu", LeakyRelu},
-      {"LogSoftmax", LogSoftmax},
-      {"Mish", Mish},
-      {"PRelu", PRelu},
-      {"Relu", Relu},
-      {"Selu", Selu},
-      {"Shrink", Shrink},
-      {"Sigmoid", Sigmoid},
-      {"Softmax", Softmax},
-      {"Softplus", Softplus},
-      {"Softsign", Softsign},
-      {"Swish", Swish},
-      {"Tanh", Tanh},
-      {"ThresholdedRelu", ThresholdedRelu},
+      {"Celu", Celu, "X", "alpha"},
+      {"Elu", Elu, "X", "alpha"},
+      {"GeGLU", GeGLU, "A B", "approximate=none|tanh"},
+      {"Gelu", Gelu, "X", "approximate=none|tanh"},
+      {"Hardmax", Hardmax, "(input)", "axis"},
+      {"HardSigmoid", HardSigmoid, "X", "alpha beta"},
+      {"HardSwish", HardSwish, "X"},
+      {"LeakyRelu", LeakyRelu, "X", "alpha"},
+      {"LogSoftmax", LogSoftmax, "input", "axis"},
+      {"Mish", Mish, "X"},
+      {"PRelu", PRelu, "X slope"},
+      {"Relu", Relu, "X"},
+      {"Selu", Selu, "X", "alpha gamma"},
+      {"Shrink", Shrink, "input", "bias lambd"},
+      {"Sigmoid", Sigmoid, "X"},
+      {"Softmax", Softmax, "input", "axis"},
+      {"Softplus", Softplus, "X"},
+      {"Softsign", Softsign, "input"},
+      {"SwiGLU", SwiGLU, "A B", "alpha"},
+      {"Swish", Swish, "X", "alpha"},
+      {"Tanh", Tanh, "input"},
+      {"ThresholdedRelu", ThresholdedRelu, "X", "alpha"},
   };
   return kOperators;
 }

@@ -164,8 +164,8 @@ void Det(const NodeContext& node) {
 
 Operators algebraOperators() {
   static constexpr Operator kOperators[] = {
-      {"Det", Det},
-      {"Einsum", Einsum},
+      {"Det", Det, "X"},
+      {"Einsum", Einsum, "Inputs...", "equation"},
   };
   return kOperators;
 }

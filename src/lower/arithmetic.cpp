@@ -86,13 +86,16 @@ void IsInf(const NodeContext& node) {
 /// Float8E8M0 holds only powers of two, and by itself rounds down.
 Value roundToPowerOfTwo(const NodeContext& node, Value x) {
   const Value below = cast(cast(x, DType::Float8E8M0), x.type());
-  const size_t mode = node.choice("round_mode", {"up", "down", "nearest"});
-  if (mode == 1) return below;
-  return select(mode == 0 ? less(below, x) : lessOrEqual(below * 1.5, x), below * 2, below);
+  if (node.chooses("round_mode", "down")) return below;
+  return select(node.chooses("round_mode", "nearest") ? lessOrEqual(below * 1.5, x) : less(below, x), below * 2, below);
 }
 
 Value castFor(const NodeContext& node, DType type) {
   Value x = node.input(0);
+  if (isQuantizedFormat(type) && !isFloat(type) && isFloat(x.type())) {
+    // The standard leaves open what a float becomes beyond 2 or 4 bits, and its reference gives zero.
+    x = select(both(less(lowestOf(type) - 1, x), less(x, highestOf(type) + 1)), x, 0);
+  }
   if (!isTinyFloat(type)) return cast(x, type);
   x = cast(x, DType::Float32);
   if (node.flag("saturate", true)) x = clamp(x, lowestOf(type), highestOf(type));
@@ -100,8 +103,8 @@ Value castFor(const NodeContext& node, DType type) {
 }
 
 void BitShift(const NodeContext& node) {
-  const bool isLeft = node.choice("direction", {"LEFT", "RIGHT"}) == 0;
-  node.setOutput(map(isLeft ? ScalarOp::ShiftLeft : ScalarOp::ShiftRight, node.input(0), node.input(1)));
+  const bool isRight = node.chooses("direction", "RIGHT");
+  node.setOutput(map(isRight ? ScalarOp::ShiftRight : ScalarOp::ShiftLeft, node.input(0), node.input(1)));
 }
 
 void Where(const NodeContext& node) {
@@ -125,60 +128,62 @@ void Xor(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0
 
 Operators arithmeticOperators() {
   static constexpr Operator kOperators[] = {
-      {"Abs", Unary<ScalarOp::Abs>},
-      {"Acos", Unary<ScalarOp::Acos>},
-      {"Acosh", Unary<ScalarOp::Acosh>},
-      {"Add", Binary<ScalarOp::Add>},
-      {"And", Binary<ScalarOp::Min>, kNoInput},
-      {"Asin", Unary<ScalarOp::Asin>},
-      {"Asinh", Unary<ScalarOp::Asinh>},
-      {"Atan", Unary<ScalarOp::Atan>},
-      {"Atanh", Unary<ScalarOp::Atanh>},
-      {"BitCast", BitCast, kNoInput},
-      {"BitShift", BitShift, kNoInput},
-      {"BitwiseAnd", Binary<ScalarOp::BitAnd>, kNoInput},
-      {"BitwiseNot", BitwiseNot, kNoInput},
-      {"BitwiseOr", Binary<ScalarOp::BitOr>, kNoInput},
-      {"BitwiseXor", Binary<ScalarOp::BitXor>, kNoInput},
-      {"Cast", Cast},
-      {"CastLike", CastLike, kFirstInput},
-      {"Ceil", Ceil, kNoInput},
-      {"Clip", Clip, kFirstInput},
-      {"Cos", Unary<ScalarOp::Cos>},
-      {"Cosh", Unary<ScalarOp::Cosh>},
-      {"Div", Binary<ScalarOp::Divide>},
-      {"Equal", Binary<ScalarOp::Equal>, kNoInput},
-      {"Erf", Unary<ScalarOp::Erf>},
-      {"Exp", Unary<ScalarOp::Exp>},
-      {"Floor", Unary<ScalarOp::Floor>, kNoInput},
-      {"Greater", Swapped<ScalarOp::Less>, kNoInput},
-      {"GreaterOrEqual", Swapped<ScalarOp::LessOrEqual>, kNoInput},
-      {"Identity", Identity},
-      {"IsInf", IsInf, kNoInput},
-      {"IsNaN", IsNaN, kNoInput},
-      {"Less", Binary<ScalarOp::Less>, kNoInput},
-      {"LessOrEqual", Binary<ScalarOp::LessOrEqual>, kNoInput},
-      {"Log", Unary<ScalarOp::Log>},
-      {"Max", Variadic<ScalarOp::Max>},
-      {"Mean", Mean},
-      {"Min", Variadic<ScalarOp::Min>},
-      {"Mod", Mod},
-      {"Mul", Binary<ScalarOp::Multiply>},
-      {"Neg", Unary<ScalarOp::Negate>},
-      {"Not", Not, kNoInput},
-      {"Or", Binary<ScalarOp::Max>, kNoInput},
-      {"Pow", Pow},
-      {"Reciprocal", Reciprocal},
-      {"Round", Unary<ScalarOp::Round>, kNoInput},
-      {"Sign", Sign, kNoInput},
-      {"Sin", Unary<ScalarOp::Sin>},
-      {"Sinh", Unary<ScalarOp::Sinh>},
-      {"Sqrt", Unary<ScalarOp::Sqrt>},
-      {"Sub", Binary<ScalarOp::Subtract>},
-      {"Sum", Variadic<ScalarOp::Add>},
-      {"Tan", Unary<ScalarOp::Tan>},
-      {"Where", Where, 0b110},
-      {"Xor", Xor, kNoInput},
+      {"Abs", Unary<ScalarOp::Abs>, "X"},
+      {"Acos", Unary<ScalarOp::Acos>, "input"},
+      {"Acosh", Unary<ScalarOp::Acosh>, "input"},
+      {"Add", Binary<ScalarOp::Add>, "A B"},
+      {"And", Binary<ScalarOp::Min>, "(A) (B)"},
+      {"Asin", Unary<ScalarOp::Asin>, "input"},
+      {"Asinh", Unary<ScalarOp::Asinh>, "input"},
+      {"Atan", Unary<ScalarOp::Atan>, "input"},
+      {"Atanh", Unary<ScalarOp::Atanh>, "input"},
+      {"BitCast", BitCast, "(input)", "to"},
+      {"BitShift", BitShift, "(X) (Y)", "direction=LEFT|RIGHT"},
+      {"BitwiseAnd", Binary<ScalarOp::BitAnd>, "(A) (B)"},
+      {"BitwiseNot", BitwiseNot, "(X)"},
+      {"BitwiseOr", Binary<ScalarOp::BitOr>, "(A) (B)"},
+      {"BitwiseXor", Binary<ScalarOp::BitXor>, "(A) (B)"},
+      {"Cast", Cast, "input", "round_mode=up|down|nearest saturate to"},
+      {"CastLike", CastLike, "input (target_type)", "round_mode=up|down|nearest saturate"},
+      {"Ceil", Ceil, "(X)"},
+      {"Clip", Clip, "input (min) (max)", "max min"},
+      {"Cos", Unary<ScalarOp::Cos>, "input"},
+      {"Cosh", Unary<ScalarOp::Cosh>, "input"},
+      {"Div", Binary<ScalarOp::Divide>, "A B"},
+      {"Equal", Binary<ScalarOp::Equal>, "(A) (B)"},
+      {"Erf", Unary<ScalarOp::Erf>, "input"},
+      {"Exp", Unary<ScalarOp::Exp>, "input"},
+      {"Expm1", Unary<ScalarOp::Expm1>, "X"},
+      {"Floor", Unary<ScalarOp::Floor>, "(X)"},
+      {"Greater", Swapped<ScalarOp::Less>, "(A) (B)"},
+      {"GreaterOrEqual", Swapped<ScalarOp::LessOrEqual>, "(A) (B)"},
+      {"Identity", Identity, "input"},
+      {"IsInf", IsInf, "(X)", "detect_negative detect_positive"},
+      {"IsNaN", IsNaN, "(X)"},
+      {"Less", Binary<ScalarOp::Less>, "(A) (B)"},
+      {"LessOrEqual", Binary<ScalarOp::LessOrEqual>, "(A) (B)"},
+      {"Log", Unary<ScalarOp::Log>, "input"},
+      {"Log1p", Unary<ScalarOp::Log1p>, "X"},
+      {"Max", Variadic<ScalarOp::Max>, "data_0..."},
+      {"Mean", Mean, "data_0..."},
+      {"Min", Variadic<ScalarOp::Min>, "data_0..."},
+      {"Mod", Mod, "A B", "fmod=0|1"},
+      {"Mul", Binary<ScalarOp::Multiply>, "A B"},
+      {"Neg", Unary<ScalarOp::Negate>, "X"},
+      {"Not", Not, "(X)"},
+      {"Or", Binary<ScalarOp::Max>, "(A) (B)"},
+      {"Pow", Pow, "X Y"},
+      {"Reciprocal", Reciprocal, "X"},
+      {"Round", Unary<ScalarOp::Round>, "(X)"},
+      {"Sign", Sign, "(input)"},
+      {"Sin", Unary<ScalarOp::Sin>, "input"},
+      {"Sinh", Unary<ScalarOp::Sinh>, "input"},
+      {"Sqrt", Unary<ScalarOp::Sqrt>, "X"},
+      {"Sub", Binary<ScalarOp::Subtract>, "A B"},
+      {"Sum", Variadic<ScalarOp::Add>, "data_0..."},
+      {"Tan", Unary<ScalarOp::Tan>, "input"},
+      {"Where", Where, "(condition) X Y"},
+      {"Xor", Xor, "(A) (B)"},
   };
   return kOperators;
 }

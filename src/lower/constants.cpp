@@ -54,9 +54,12 @@ void Size(const NodeContext& node) {
 
 Operators constantOperators() {
   static constexpr Operator kOperators[] = {
-      {"Constant", Constant, kNoInput}, {"ConstantOfShape", ConstantOfShape, kNoInput},
-      {"EyeLike", EyeLike, kNoInput},   {"Range", Range, kNoInput},
-      {"Shape", ShapeOf, kNoInput},     {"Size", Size, kNoInput},
+      {"Constant", Constant, "", "value value_float value_floats value_int value_ints value_string value_strings"},
+      {"ConstantOfShape", ConstantOfShape, "(input)", "value"},
+      {"EyeLike", EyeLike, "(input)", "dtype k"},
+      {"Range", Range, "(start) (limit) (delta)", "stash_type"},
+      {"Shape", ShapeOf, "(data)", "end start"},
+      {"Size", Size, "(data)"},
   };
   return kOperators;
 }

@@ -195,10 +195,12 @@ void checkBranches(const NodeSettings& node) {
 
 Operators controlOperators() {
   static constexpr Operator kOperators[] = {
-      {"If", If, kAllInputs, checkBranches},
-      {"Loop", Loop, kAllInputs, checkBody},
-      {"Scan", Scan, kAllInputs, checkBody},
-      {"SequenceMap", SequenceMap, kAllInputs, checkBody},
+      {"If", If, "cond -> outputs...", "else_branch then_branch", checkBranches},
+      {"Loop", Loop, "M cond v_initial... -> v_final_and_scan_outputs...", "body", checkBody},
+      {"Scan", Scan, "sequence_lens initial_state_and_scan_inputs... -> final_state_and_scan_outputs...",
+       "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
+       checkBody},
+      {"SequenceMap", SequenceMap, "input_sequence additional_inputs... -> out_sequence...", "body", checkBody},
   };
   return kOperators;
 }

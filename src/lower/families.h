@@ -9,6 +9,27 @@
 
 namespace gradlet::lower {
 
+// The attributes of operators that have relatives in other files, such as their gradients.
+inline constexpr char kAveragePoolAttributes[] =
+    "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode count_include_pad dilations kernel_shape pads strides";
+inline constexpr char kMaxPoolAttributes[] =
+    "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape pads storage_order strides";
+inline constexpr char kConvolutionAttributes[] =
+    "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape pads strides";
+inline constexpr char kTransposedConvolutionAttributes[] =
+    "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations group kernel_shape output_padding output_shape pads strides";
+inline constexpr char kBatchNormalizationAttributes[] = "epsilon momentum spatial training_mode";
+inline constexpr char kLayerNormalizationAttributes[] = "axis epsilon stash_type";
+inline constexpr char kLossAttributes[] = "ignore_index reduction=mean|sum|none";
+/// The only output_type here is float32.
+inline constexpr char kInternalLossAttributes[] = "ignore_index output_type=1 reduction=mean|sum|none";
+inline constexpr char kReductionAttributes[] = "axes keepdims noop_with_empty_axes";
+inline constexpr char kResizeAttributes[] =
+    "antialias axes coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
+    "asymmetric|tf_crop_and_resize|tf_half_pixel_for_nn cubic_coeff_a exclude_outside extrapolation_value "
+    "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|cubic "
+    "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil";
+
 Operators activationOperators();
 Operators algebraOperators();
 Operators arithmeticOperators();
@@ -26,6 +47,7 @@ Operators ortAttentionOperators();
 Operators ortForwardOperators();
 Operators ortFusedOperators();
 Operators ortQuantizationOperators();
+Operators packingOperators();
 Operators poolGradientOperators();
 Operators quantizationOperators();
 Operators randomOperators();
@@ -40,6 +62,7 @@ Operators shapeOperators();
 Operators signalOperators();
 Operators slicingOperators();
 Operators sparseLegacyOperators();
+Operators tabularOperators();
 
 // layers.cpp
 /// A vector of one value per channel, shaped to broadcast along axis 1 of `x`.

@@ -1,6 +1,5 @@
 // Operators that move elements by indices that are known only at run time. All of them come down to taking
 // rows from a table, or adding rows to it.
-#include <array>
 #include <cmath>
 
 #include "lower/families.h"
@@ -46,6 +45,16 @@ Rows tupleRows(const NodeContext& node, Value x, size_t indicesInput) {
   return {broadcast(numbers, shape), elementCount(x.shape(), 0, depth), sublist(x.shape(), depth, x.rank())};
 }
 
+/// The mean of each row of `table` and its updates. Integers round down.
+Value scatterMean(Value table, Value updates, Value indices) {
+  const DType type = isFloat(table.type()) ? widened(table).type() : DType::Int64;
+  const auto sums = [&](Value terms) { return scatter(ScalarOp::Add, cast(terms, type), indices, table.size(1)); };
+  const Value totals = cast(table, type) + sums(updates);
+  const Value counts = sums(filled(table.builder(), type, {1, indices.size(), 1}, 1)) + 1;
+  const Value means = totals / counts;
+  return cast(isFloat(type) ? means : means - cast(less(totals, means * counts), type), table.type());
+}
+
 void scatterInto(const NodeContext& node, const Rows& rows) {
   const Value x = node.input(0);
   const int64_t count = rows.numbers.size();
@@ -54,10 +63,16 @@ void scatterInto(const NodeContext& node, const Rows& rows) {
   if (count == 0) return node.setOutput(x);
   const Value table = reshape(x, {1, rows.rowCount, rowSize});
   const Value updates = reshape(node.input(2), {1, count, rowSize});
-  const size_t reduction = node.choice("reduction", {"none", "add", "mul", "min", "max"});
-  if (reduction == 0) return node.setOutput(reshape(scatterOver(table, updates, rows.numbers), x.shape()));
-  const ScalarOp op = std::array{ScalarOp::Add, ScalarOp::Multiply, ScalarOp::Min, ScalarOp::Max}[reduction - 1];
-  node.setOutput(reshape(map(op, table, scatter(op, updates, rows.numbers, rows.rowCount)), x.shape()));
+  if (node.choice("reduction") == 0)
+    return node.setOutput(reshape(scatterOver(table, updates, rows.numbers), x.shape()));
+  const ScalarOp op = node.chooses("reduction", "mul")   ? ScalarOp::Multiply
+                      : node.chooses("reduction", "min") ? ScalarOp::Min
+                      : node.chooses("reduction", "max") ? ScalarOp::Max
+                                                         : ScalarOp::Add;
+  const Value combined = node.chooses("reduction", "mean")
+                             ? scatterMean(table, updates, rows.numbers)
+                             : map(op, table, scatter(op, updates, rows.numbers, rows.rowCount));
+  node.setOutput(reshape(combined, x.shape()));
 }
 
 void Gather(const NodeContext& node) { node.setOutput(gatherSlices(node, node.input(0), 1)); }
@@ -113,8 +128,7 @@ void TensorScatter(const NodeContext& node) {
           "its update does not fit its cache");
   Value positions = broadcast(iota(node.builder(), DType::Int64, updates.size(1)), {batch, updates.size(1)});
   if (node.hasInput(2)) positions = positions + reshape(node.input(2), {batch, 1});
-  if (node.choice("mode", {"linear", "circular"}) == 1)
-    positions = map(ScalarOp::Remainder, positions, static_cast<double>(length));
+  if (node.chooses("mode", "circular")) positions = map(ScalarOp::Remainder, positions, static_cast<double>(length));
   positions = checkedRange(positions, 0, length, 0, text("A cache must be written at positions below ", length));
   const int64_t inner = elementCount(cache.shape(), 2, cache.rank());
   const Value written =
@@ -150,16 +164,16 @@ Value gatherByTuples(const NodeContext& node, Value x, size_t indicesInput) {
 
 Operators gatheringOperators() {
   static constexpr Operator kOperators[] = {
-      {"Gather", Gather, kFirstInput},
-      {"GatherElements", GatherElements, kFirstInput},
-      {"GatherND", GatherND, kFirstInput},
-      {"OneHot", OneHot, kNoInput},
-      {"ReverseSequence", ReverseSequence, kFirstInput},
-      {"Scatter", ScatterElements, 0b101},
-      {"ScatterElements", ScatterElements, 0b101},
-      {"ScatterND", ScatterND, 0b101},
-      {"TensorScatter", TensorScatter, 0b11},
-      {"TopK", TopK, kFirstInput},
+      {"Gather", Gather, "data (indices)", "axis"},
+      {"GatherElements", GatherElements, "data (indices)", "axis"},
+      {"GatherND", GatherND, "data (indices)", "batch_dims"},
+      {"OneHot", OneHot, "(indices) (depth) (values)", "axis"},
+      {"ReverseSequence", ReverseSequence, "input (sequence_lens)", "batch_axis time_axis"},
+      {"Scatter", ScatterElements, "data (indices) updates", "axis"},
+      {"ScatterElements", ScatterElements, "data (indices) updates", "axis reduction=none|add|mul|min|max|mean"},
+      {"ScatterND", ScatterND, "data (indices) updates", "reduction=none|add|mul|min|max|mean"},
+      {"TensorScatter", TensorScatter, "past_cache update (write_indices)", "axis mode=linear|circular"},
+      {"TopK", TopK, "X (K) -> Values Indices", "axis k largest sorted"},
   };
   return kOperators;
 }

@@ -21,13 +21,13 @@ Value multiplyBatch(Value batch, Value weights) {
 }
 
 void Gemm(const NodeContext& node) {
-  const auto matrix = [&](size_t index, std::string_view transposed) {
-    require(node.input(index).rank() == 2, "its input ", index, " must be a matrix");
-    return node.flag(transposed) ? transposeMatrices(node.input(index)) : node.input(index);
-  };
+  const Value a = node.flag("transA") && node.input(0).rank() > 1 ? transposeMatrices(node.input(0)) : node.input(0);
+  require(node.input(1).rank() == 2, "its input 1 must be a matrix");
+  require(a.rank() == 2 || node.opset() >= 29, "its input 0 must be a matrix");
+  const Value b = node.flag("transB") ? transposeMatrices(node.input(1)) : node.input(1);
   const DType type = node.input(0).type();
   const auto scaled = [&](Value x, double factor) { return (isFloat(type) ? x : cast(x, DType::Float64)) * factor; };
-  Value result = scaled(multiplyBatch(matrix(0, "transA"), matrix(1, "transB")), node.number("alpha", 1));
+  Value result = scaled(a.rank() == 2 ? multiplyBatch(a, b) : matmul(a, b), node.number("alpha", 1));
   const double beta = node.number("beta", 1);
   if (node.hasInput(2) && beta != 0) result = result + broadcast(scaled(node.input(2), beta), result.shape());
   node.setOutput(cast(result, type));
@@ -87,15 +87,13 @@ void GlobalLpPool(const NodeContext& node) {
 void MaxUnpool(const NodeContext& node) {
   const Value x = node.input(0);
   require(node.input(1).shape() == x.shape(), "its indices do not have the shape of its input");
-  const Shape shape = joined(sublist(x.shape(), 0, std::min<int64_t>(x.rank(), 2)), unpooledSize(node, x));
+  const Shape shape = node.hasInput(2)
+                          ? node.intsInput(2)
+                          : joined(sublist(x.shape(), 0, std::min<int64_t>(x.rank(), 2)), unpooledSize(node, x));
   const int64_t size = elementCount(shape);
   const Value spread = scatterOver(filled(node.builder(), x.type(), {1, size, 1}, 0), reshape(x, {1, x.size(), 1}),
                                    checkedAgainst(node, 1, node.input(1), size));
-  // A larger output_shape only adds zeros at the ends.
-  Ints extra = node.hasInput(2) ? node.intsInput(2) : shape;
-  require(extra.size() == shape.size() && elementCount(extra) >= size, "its output_shape is smaller than ", shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) extra[axis] -= shape[axis];
-  node.setOutput(pad(reshape(spread, shape), Ints(shape.size()), extra));
+  node.setOutput(reshape(spread, shape));
 }
 
 /// Adding the columns back into an image is a transposed convolution whose filters each hold a single one.
@@ -119,17 +117,36 @@ void Col2Im(const NodeContext& node) {
 void CausalConvWithState(const NodeContext& node) {
   const Value x = node.input(0);
   const int64_t kernel = node.input(1).size(2);
-  const Value whole = node.hasInput(3) ? concat({node.input(3), x}, 2) : padAxis(x, 2, kernel - 1, 0);
-  require(x.rank() == 3 && kernel > 0 && whole.size(2) == x.size(2) + kernel - 1, "its state does not fit its kernel");
+  const int64_t dilation = node.integer("dilation", 1);
+  const int64_t history = (kernel - 1) * dilation;
+  const Value whole = node.hasInput(3) ? concat({node.input(3), x}, 2) : padAxis(x, 2, history, 0);
+  require(x.rank() == 3 && kernel > 0 && dilation > 0 && whole.size(2) == x.size(2) + history,
+          "its state does not fit its kernel");
+  node.setOutput(1, sliceAxis(whole, 2, x.size(2), history));
+  if (x.size() == 0) return node.setOutput(x);
   const Windows windows{.kernel = {kernel},
                         .strides = {1},
-                        .dilations = {1},
+                        .dilations = {dilation},
                         .padsBefore = {0},
                         .positions = {x.size(2)},
-                        .groups = std::max<int64_t>(x.size(1), 1)};
+                        .groups = x.size(1)};
   const Value y = withBias(node, convolution(whole, node.input(1), windows));
-  node.setOutput(node.choice("activation", {"none", "silu", "swish"}) == 0 ? y : y * sigmoid(y));
-  node.setOutput(1, sliceAxis(whole, 2, x.size(2), kernel - 1));
+  node.setOutput(node.choice("activation") == 0 ? y : y * sigmoid(y));
+}
+
+/// Every group multiplies every row, and each row then takes the results that it selected.
+void GroupedMatMul(const NodeContext& node) {
+  const Value x = node.input(0);
+  const Value weights = node.flag("transB") ? transposeMatrices(node.input(1)) : node.input(1);
+  require(x.rank() == 2 && weights.rank() == 3 && node.input(2).rank() == 2 && node.input(2).size(0) == x.size(0),
+          "it needs a matrix, a stack of matrices, and a row of indices for each row");
+  const Value groups =
+      checkedRange(node.input(2), 0, weights.size(0), 0,
+                   text("The groups of the ", node.node().describe(), " must be below ", weights.size(0)));
+  const Value rows = groups * static_cast<double>(x.size(0)) + iota(node.builder(), DType::Int64, x.size(0), 0, 2);
+  Value all = matmul(widened(x), widened(weights));
+  if (node.hasInput(3)) all = all + withAxis(widened(node.input(3)), 1);
+  node.setOutput(cast(gather(mergeAxes(all, 0), rows, 0), x.type()));
 }
 
 }  // namespace
@@ -144,19 +161,22 @@ Ints axesAroundChannels(Value x) { return joined({0}, range(2, x.rank())); }
 
 Operators layerOperators() {
   static constexpr Operator kOperators[] = {
-      {"AveragePool", AveragePool},
-      {"CausalConvWithState", CausalConvWithState},
-      {"Col2Im", Col2Im, kFirstInput},
-      {"Conv", Conv},
-      {"ConvTranspose", ConvTranspose},
-      {"Gemm", Gemm},
-      {"GlobalAveragePool", GlobalAveragePool},
-      {"GlobalLpPool", GlobalLpPool},
-      {"GlobalMaxPool", GlobalMaxPool},
-      {"LpPool", LpPool},
-      {"MatMul", MatMul},
-      {"MaxPool", MaxPool},
-      {"MaxUnpool", MaxUnpool, kFirstInput},
+      {"AveragePool", AveragePool, "X", kAveragePoolAttributes},
+      {"CausalConvWithState", CausalConvWithState, "input weight bias past_state -> output present_state",
+       "activation=none|silu|swish dilation"},
+      {"Col2Im", Col2Im, "input (image_shape) (block_shape)", "dilations pads strides"},
+      {"Conv", Conv, "X W B", kConvolutionAttributes},
+      {"ConvTranspose", ConvTranspose, "X W B", kTransposedConvolutionAttributes},
+      {"Gemm", Gemm, "A B C", "alpha beta transA transB"},
+      {"GlobalAveragePool", GlobalAveragePool, "X"},
+      {"GlobalLpPool", GlobalLpPool, "X", "p"},
+      {"GlobalMaxPool", GlobalMaxPool, "X"},
+      {"GroupedMatMul", GroupedMatMul, "input weights (group_indices) bias", "transB"},
+      {"LpPool", LpPool, "X",
+       "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER ceil_mode dilations kernel_shape p pads strides"},
+      {"MatMul", MatMul, "A B"},
+      {"MaxPool", MaxPool, "X -> Y Indices", kMaxPoolAttributes},
+      {"MaxUnpool", MaxUnpool, "X (I) (output_shape)", "kernel_shape pads strides"},
   };
   return kOperators;
 }

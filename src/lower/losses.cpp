@@ -24,13 +24,14 @@ train::ClassOptions classOptions(const NodeContext& node, size_t weightsInput) {
                                                        : Ints{node.node().intAttribute("ignore_index", -1)};
   return {.ignoreIndex = ignored.empty() ? -1 : ignored[0],
           .classWeights = node.optionalInput(weightsInput),
-          .reduction = static_cast<train::Reduction>(node.choice("reduction", {"mean", "sum", "none"}))};
+          .reduction = static_cast<train::Reduction>(node.choice("reduction"))};
 }
 
 Operators lossOperators() {
   static constexpr Operator kOperators[] = {
-      {"NegativeLogLikelihoodLoss", NegativeLogLikelihoodLoss, kFirstInput},
-      {"SoftmaxCrossEntropyLoss", lowerSoftmaxCrossEntropyLoss, kFirstInput},
+      {"NegativeLogLikelihoodLoss", NegativeLogLikelihoodLoss, "input (target) (weight)", kLossAttributes},
+      {"SoftmaxCrossEntropyLoss", lowerSoftmaxCrossEntropyLoss, "scores (labels) (weights) -> output log_prob",
+       kLossAttributes},
   };
   return kOperators;
 }

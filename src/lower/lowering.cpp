@@ -77,9 +77,8 @@ Contents Lowering::call(const onnx::Graph& graph, const Contents& arguments) {
 void Lowering::lowerNode(const onnx::Node& node) {
   const NodeContext context(*this, node);
   try {
-    const Operator* found = findOperator(node);
-    if (found == nullptr) fail(ErrorCode::NotImplemented, "its operator is not supported");
-    found->lower(context);
+    if (context.row() == nullptr) fail(ErrorCode::NotImplemented, "its operator is not supported");
+    context.row()->lower(context);
   } catch (const Error& error) {
     fail(error.code(), "Cannot run the ", node.describe(), " (opset ", context.opset(), ", inputs ",
          context.describeInputs(), "): ", error.what());
@@ -118,7 +117,7 @@ ir::Values Lowering::storeStatistics(ir::Value loss, size_t feedCount) const {
   ir::Values stored;
   for (const auto& [id, updated] : statistics_) {
     const ir::Value statistic(&builder_, id);
-    if (statistic.op() != ir::Op::Input || std::cmp_less(statistic.node().attributes[0][0], feedCount)) continue;
+    if (statistic.op() != ir::Op::Input || std::cmp_less(statistic.node().slot, feedCount)) continue;
     builder_.assign(statistic, select(isFinite(total(loss)), updated, statistic));
     stored.push_back(statistic);
   }

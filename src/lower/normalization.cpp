@@ -78,8 +78,13 @@ void RMSNormalization(const NodeContext& node) {
 }
 
 void MeanVarianceNormalization(const NodeContext& node) {
-  // The operator adds 1e-9 to the deviation.
-  node.setOutput(normalize(node.input(0), node.ints("axes", {0, 2, 3}), 1e-18).value);
+  const Value x = widened(node.input(0));
+  Ints axes = node.ints("axes", {0, 2, 3});
+  if (axes.empty()) axes = range(0, x.rank());
+  // Unlike the other layers, this one adds its epsilon after the root.
+  const Value centered = x - mean(x, axes);
+  const Value deviation = rootOfSums(mean(centered * centered, axes), 2);
+  node.setOutput(cast(centered / (deviation + node.number("epsilon", 1e-9)), node.input(0).type()));
 }
 
 void LpNormalization(const NodeContext& node) {
@@ -90,7 +95,7 @@ void LpNormalization(const NodeContext& node) {
 }
 
 void LRN(const NodeContext& node) {
-  const Value x = node.input(0);
+  const Value x = widened(node.input(0));
   const int64_t size = node.integer("size");
   require(size > 0 && size <= kMaxElements, "its size is ", size);
   // The channels take the place of a one-dimensional image's pixels.
@@ -99,7 +104,7 @@ void LRN(const NodeContext& node) {
       .kernel = {size}, .strides = {1}, .dilations = {1}, .padsBefore = {(size - 1) / 2}, .positions = {x.size(1)}};
   const Value sums = reshape(moveAxis(sumPool(squares, windows), 2, 1), x.shape());
   const Value base = sums * (node.number("alpha", 1e-4) / static_cast<double>(size)) + node.number("bias", 1);
-  node.setOutput(x * exp(log(base) * -node.number("beta", 0.75)));
+  node.setOutput(cast(x * exp(log(base) * -node.number("beta", 0.75)), node.input(0).type()));
 }
 
 void Dropout(const NodeContext& node) {
@@ -155,16 +160,17 @@ Normalized normalizeByBatch(const NodeContext& node, bool storesUnbiasedVariance
 
 Operators normalizationOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormalization", BatchNormalization, 0b111},
-      {"Dropout", Dropout, kFirstInput},
-      {"GroupNormalization", GroupNormalization},
-      {"InstanceNormalization", InstanceNormalization},
-      {"LayerNormalization", LayerNormalization},
-      {"LpNormalization", LpNormalization},
-      {"LRN", LRN},
-      {"MeanVarianceNormalization", MeanVarianceNormalization},
-      {"RMSNormalization", RMSNormalization},
-      {"SimplifiedLayerNormalization", RMSNormalization},
+      {"BatchNormalization", BatchNormalization,
+       "X scale B (input_mean) (input_var) -> Y mean var saved_mean saved_var", kBatchNormalizationAttributes},
+      {"Dropout", Dropout, "data (ratio) (training_mode) -> output mask", "ratio seed"},
+      {"GroupNormalization", GroupNormalization, "X scale bias", "epsilon num_groups stash_type"},
+      {"InstanceNormalization", InstanceNormalization, "input scale B", "epsilon"},
+      {"LayerNormalization", LayerNormalization, "X Scale B -> Y Mean InvStdDev", kLayerNormalizationAttributes},
+      {"LpNormalization", LpNormalization, "input", "axis p"},
+      {"LRN", LRN, "X", "alpha beta bias size"},
+      {"MeanVarianceNormalization", MeanVarianceNormalization, "X", "axes epsilon"},
+      {"RMSNormalization", RMSNormalization, "X scale", kLayerNormalizationAttributes},
+      {"SimplifiedLayerNormalization", RMSNormalization, "X scale -> Y inv_std_var", kLayerNormalizationAttributes},
   };
   return kOperators;
 }

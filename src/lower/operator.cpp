@@ -3,11 +3,45 @@
 #include <algorithm>
 
 namespace gradlet::lower {
+namespace {
+
+/// What follows an attribute's name in the row: nothing, or "=first|second".
+std::string_view valuesOf(const Operator& row, std::string_view name) {
+  for (std::string_view rest = row.attributes; !rest.empty();) {
+    const std::string_view entry = rest.substr(0, rest.find(' '));
+    if (entry.substr(0, entry.find('=')) == name) return entry.substr(name.size());
+    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
+  }
+  fail(ErrorCode::NotImplemented, "its attribute '", name, "' is not supported");
+}
+
+/// Its first value, as a row would write it.
+std::string spelled(const onnx::Attribute& attribute) {
+  if (!attribute.ints.empty()) return text(attribute.ints[0]);
+  if (!attribute.floats.empty()) return text(attribute.floats[0]);
+  return attribute.strings.empty() ? "" : attribute.strings[0];
+}
+
+size_t positionOf(const onnx::Attribute& attribute, std::string_view values) {
+  const std::string given = spelled(attribute);
+  for (size_t position = 0; !values.empty(); ++position) {
+    const std::string_view value = values.substr(1, values.find('|', 1) - 1);
+    // An empty text stands for the default.
+    if (given == value || given.empty()) return position;
+    values.remove_prefix(value.size() + 1);
+  }
+  fail(ErrorCode::NotImplemented, "'", given, "' is not a supported ", attribute.name);
+}
+
+}  // namespace
 
 Ints saturated(Ints values) {
   for (int64_t& value : values) value = saturated(value);
   return values;
 }
+
+NodeSettings::NodeSettings(const onnx::Model& model, const onnx::Node& node)
+    : model_(model), node_(node), row_(findOperator(node)) {}
 
 const onnx::Attribute& NodeSettings::attribute(std::string_view name) const {
   const onnx::Attribute* found = node_.findAttribute(name);
@@ -29,14 +63,16 @@ Ints NodeSettings::ints(std::string_view name, const Ints& fallback) const {
   return saturated(given.ints);
 }
 
-size_t NodeSettings::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+size_t NodeSettings::choice(std::string_view name) const {
   if (!has(name)) return 0;
-  require(attribute(name).ints.empty() && attribute(name).floats.empty(), "the attribute '", name, "' must be a text");
-  if (attribute(name).strings.empty() || attribute(name).strings[0].empty()) return 0;
-  const std::string& given = attribute(name).strings[0];
-  const auto* found = std::ranges::find(choices, given);
-  refuseIf(found == choices.end(), "'", given, "' is not a supported ", name);
-  return found - choices.begin();
+  const onnx::Attribute& given = attribute(name);
+  require(given.ints.empty() && given.floats.empty(), "the attribute '", name, "' must be a text");
+  return positionOf(given, valuesOf(*row_, name));
+}
+
+bool NodeSettings::chooses(std::string_view name, std::string_view value) const {
+  choice(name);
+  return has(name) && spelled(attribute(name)) == value;
 }
 
 const onnx::Graph& NodeSettings::graph(std::string_view name) const {
@@ -44,15 +80,19 @@ const onnx::Graph& NodeSettings::graph(std::string_view name) const {
   return attribute(name).graphs[0];
 }
 
-void NodeSettings::allowOnly(size_t inputCount, size_t outputCount, std::string_view attributes) const {
-  for (size_t i = inputCount; i < node_.inputs.size(); ++i) refuseIf(hasInput(i), "its input ", i, " is not supported");
-  for (size_t i = outputCount; i < node_.outputs.size(); ++i)
-    refuseIf(wantsOutput(i), "its output ", i, " is not supported");
-  const std::string known = text(" ", attributes, " ");
+void NodeSettings::requireKnownParts() const {
+  for (size_t i = 0; i < node_.inputs.size(); ++i)
+    refuseIf(hasInput(i) && !row_->signature.takesInput(i), "its input ", i, " is not supported");
+  for (size_t i = 0; i < node_.outputs.size(); ++i)
+    refuseIf(wantsOutput(i) && !row_->signature.givesOutput(i), "its output ", i, " is not supported");
   for (const onnx::Attribute& given : node_.attributes) {
-    const bool isOff = given.ints == Ints{0} || given.strings == std::vector<std::string>{"NONE"};
-    refuseIf(!isOff && known.find(text(" ", given.name, " ")) == std::string::npos, "its attribute '", given.name,
-             "' is not supported");
+    // The standard leaves names with two underscores to the notes of tools.
+    if (given.name.starts_with("__")) continue;
+    const std::string_view values = valuesOf(*row_, given.name);
+    if (values.empty()) continue;
+    // A number where a text belongs makes the node malformed, which `choice` reports.
+    const bool listsNumbers = values[1] >= '0' && values[1] <= '9';
+    if (listsNumbers || !given.strings.empty()) positionOf(given, values);
   }
 }
 

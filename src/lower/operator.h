@@ -6,11 +6,12 @@
 #include "base/error.h"
 #include "ir/ops.h"
 #include "lower/lowering.h"
+#include "lower/signature.h"
 
 namespace gradlet::lower {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 template <class... Parts>
 void refuseIf(bool condition, const Parts&... reason) {
@@ -21,12 +22,16 @@ void refuseIf(bool condition, const Parts&... reason) {
 inline int64_t saturated(int64_t value) { return std::clamp(value, -kMaxElements - 1, kMaxElements + 1); }
 Ints saturated(Ints values);
 
+struct Operator;
+
 /// What can be known of a node before any shapes are. Its integers come saturated.
 class NodeSettings {
  public:
-  NodeSettings(const onnx::Model& model, const onnx::Node& node) : model_(model), node_(node) {}
+  NodeSettings(const onnx::Model& model, const onnx::Node& node);
 
   const onnx::Node& node() const { return node_; }
+  /// The row of its operator, or null if that is not supported.
+  const Operator* row() const { return row_; }
   int64_t opset() const { return model_.opsetVersion(node_.domain); }
   bool hasInput(size_t index) const { return !node_.input(index).empty(); }
   bool wantsOutput(size_t index) const { return !node_.output(index).empty(); }
@@ -40,17 +45,19 @@ class NodeSettings {
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
   double number(std::string_view name, double fallback) const;
   Ints ints(std::string_view name, const Ints& fallback = {}) const;
-  /// The position of the attribute's text among `choices`. The first is the default.
-  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  /// The position of the attribute's value among those that the operator's row lists. The first is the default.
+  size_t choice(std::string_view name) const;
+  /// Whether the attribute is there and is this text.
+  bool chooses(std::string_view name, std::string_view value) const;
   const onnx::Graph& graph(std::string_view name) const;
 
-  /// ONNX Runtime adds to its own operators without a new version. This refuses a node that has more inputs or
-  /// outputs than these, or that sets any attribute but those in the space-separated list.
-  void allowOnly(size_t inputCount, size_t outputCount, std::string_view attributes) const;
+  /// Refuses any input, output or attribute that the operator's row does not list.
+  void requireKnownParts() const;
 
  private:
   const onnx::Model& model_;
   const onnx::Node& node_;
+  const Operator* row_;
 };
 
 /// What a lowering function sees of its node.
@@ -93,20 +100,17 @@ class NodeContext : public NodeSettings {
   Lowering& lowering_;
 };
 
-/// Bit i is set if input i is data that a gradient flows into, and not a setting such as a shape or a bound.
-using InputMask = uint32_t;
-constexpr InputMask kNoInput = 0;
-constexpr InputMask kFirstInput = 1;
-constexpr InputMask kAllInputs = ~kNoInput;
-
 struct Operator {
   std::string_view name;
   void (*lower)(const NodeContext& node);
-  InputMask dataInputs = kAllInputs;
-  /// Runs at load, for an operator of which some forms are not supported. It throws the reason.
+  Signature signature;
+  /// The attributes that `lower` honours, and those that change nothing but rounding or speed, parted by spaces.
+  /// "mode=edge|wrap" allows only those values. A node with any other attribute or value is refused at load.
+  const char* attributes = "";
+  /// Runs at load, for what the row cannot say. It throws the reason.
   void (*check)(const NodeSettings& node) = nullptr;
 
-  bool isData(size_t index) const { return (dataInputs >> std::min<size_t>(index, 31) & 1) != 0; }
+  bool isData(size_t index) const { return signature.isData(index); }
 };
 
 using Operators = std::span<const Operator>;

@@ -49,10 +49,6 @@ void attendWithPast(const NodeContext& node, AttentionInputs& inputs, Value past
   node.setOutput(mergeHeads(attend(inputs).output));
 }
 
-void checkAttention(const NodeSettings& node) {
-  node.allowOnly(6, 2, "num_heads scale mask_filter_value qkv_hidden_sizes unidirectional");
-}
-
 void Attention(const NodeContext& node) {
   Value projected = matmul(node.input(0), node.input(1));
   if (node.hasInput(2)) projected = projected + node.input(2);
@@ -66,10 +62,6 @@ void Attention(const NodeContext& node) {
   const auto past = [&](int64_t index) { return node.hasInput(4) ? pick(node.input(4), 0, index) : Value(); };
   attendWithPast(node, inputs, past(0), past(1), 3);
   if (node.wantsOutput(1)) node.setOutput(1, stack({inputs.key, inputs.value}, 0));
-}
-
-void checkMultiHeadAttention(const NodeSettings& node) {
-  node.allowOnly(8, 3, "num_heads scale mask_filter_value unidirectional");
 }
 
 void MultiHeadAttention(const NodeContext& node) {
@@ -107,11 +99,6 @@ Value rotateAt(const NodeContext& node, Value x, Value positions, size_t cosines
   return rotate(x, angles(cosinesInput), angles(cosinesInput + 1), isInterleaved);
 }
 
-void checkRotaryEmbedding(const NodeSettings& node) {
-  node.allowOnly(4, 1, "interleaved num_heads rotary_embedding_dim scale");
-  refuseIf(node.number("scale", 1) != 1, "a scale is not supported");
-}
-
 void RotaryEmbedding(const NodeContext& node) {
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const int64_t pairs = turned > 0 ? turned / 2 : node.input(2).size(-1);
@@ -139,12 +126,6 @@ Value writeCache(Value past, Value entries, Value starts, int64_t length) {
                 select(less(place, static_cast<double>(count)), moved, 0));
 }
 
-void checkGroupQueryAttention(const NodeSettings& node) {
-  node.allowOnly(12, 3,
-                 "num_heads kv_num_heads scale softcap local_window_size do_rotary rotary_interleaved smooth_softmax "
-                 "causal qk_norm_epsilon");
-}
-
 AttentionInputs groupedHeadsOf(const NodeContext& node) {
   const int64_t heads = node.integer("num_heads");
   const int64_t shared = node.integer("kv_num_heads");
@@ -154,6 +135,15 @@ AttentionInputs groupedHeadsOf(const NodeContext& node) {
   const Value packed = splitHeads(node.input(0), heads + 2 * shared);
   return {sliceAxis(packed, 1, 0, heads), sliceAxis(packed, 1, heads, shared),
           sliceAxis(packed, 1, heads + shared, shared)};
+}
+
+Value rotateIfAsked(const NodeContext& node, Value x, Value positions, bool isFirstPrompt) {
+  if (!node.flag("do_rotary")) return x;
+  if (const Value given = node.optionalInput(9)) {
+    // In a first prompt, every example counts on from the very first position id.
+    positions = isFirstPrompt ? positions + pick(reshape(given, {given.size()}), 0, 0) : given;
+  }
+  return rotateAt(node, x, positions, 7, node.input(7).size(-1), node.flag("rotary_interleaved"));
 }
 
 void GroupQueryAttention(const NodeContext& node) {
@@ -169,13 +159,17 @@ void GroupQueryAttention(const NodeContext& node) {
   // A first prompt may be padded at its end. Later entries follow each example's own past.
   const Value starts = total == count ? scalarLike(lengths, 0) : lengths - static_cast<double>(count);
   const Value positions = starts + iota(node.builder(), DType::Int64, count, 1, 2);
-  if (node.flag("do_rotary")) {
-    for (Value* x : {&inputs.query, &inputs.key})
-      *x = rotateAt(node, *x, node.hasInput(9) ? node.input(9) : positions, 7, node.input(7).size(-1),
-                    node.flag("rotary_interleaved"));
+  inputs.query = rotateIfAsked(node, inputs.query, positions, total == count);
+  if (inputs.key.size(2) == 0 && node.hasInput(3)) {
+    // A layer with no keys of its own reads the cache of an earlier one, which already holds this step.
+    inputs.key = padAxis(node.input(3), 2, 0, length - node.input(3).size(2));
+    inputs.value = padAxis(node.input(4), 2, 0, length - node.input(4).size(2));
+  } else {
+    require(inputs.key.size(2) == count, "it needs a key for each query, or none and a past");
+    const Value keys = rotateIfAsked(node, inputs.key, positions, total == count);
+    inputs.key = writeCache(node.optionalInput(3), keys, starts, length);
+    inputs.value = writeCache(node.optionalInput(4), inputs.value, starts, length);
   }
-  inputs.key = writeCache(node.optionalInput(3), inputs.key, starts, length);
-  inputs.value = writeCache(node.optionalInput(4), inputs.value, starts, length);
 
   const Value age = withAxis(withAxis(positions, 1), -1) - inputs.keyPositions();
   const int64_t window = node.integer("local_window_size", -1);
@@ -196,10 +190,20 @@ void GroupQueryAttention(const NodeContext& node) {
 
 Operators ortAttentionOperators() {
   static constexpr Operator kOperators[] = {
-      {"Attention", Attention, 0b110111, checkAttention},
-      {"GroupQueryAttention", GroupQueryAttention, 0b110000011111, checkGroupQueryAttention},
-      {"MultiHeadAttention", MultiHeadAttention, 0b11101111, checkMultiHeadAttention},
-      {"RotaryEmbedding", RotaryEmbedding, kFirstInput, checkRotaryEmbedding},
+      {"Attention", Attention, "input weights bias (mask_index) past attention_bias -> output present",
+       "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes rotary_embedding_dim "
+       "scale unidirectional"},
+      {"GroupQueryAttention", GroupQueryAttention,
+       "query key value past_key past_value (seqlens_k) (total_sequence_length) (cos_cache) (sin_cache) (position_ids) "
+       "attention_bias head_sink -> output present_key present_value",
+       "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size "
+       "num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved scale sliding_window_cache=0 "
+       "smooth_softmax softcap v_quant_type=NONE"},
+      {"MultiHeadAttention", MultiHeadAttention,
+       "query key value bias (key_padding_mask) attention_bias past_key past_value -> output present_key present_value",
+       "mask_filter_value num_heads scale unidirectional"},
+      {"RotaryEmbedding", RotaryEmbedding, "input (position_ids) (cos_cache) (sin_cache)",
+       "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale=1"},
   };
   return kOperators;
 }

@@ -104,31 +104,39 @@ void FakeQuant(const NodeContext& node) {
 
 Operators ortFusedOperators() {
   static constexpr Operator kOperators[] = {
-      {"BiasGelu", Gelu},
-      {"EmbedLayerNormalization", EmbedLayerNormalization, 0b1111100},
-      {"FastGelu", FastGelu},
-      {"FusedMatMul", FusedMatMul},
-      {"Gelu", Gelu},
-      {"QuickGelu", QuickGelu},
-      {"SkipLayerNormalization", SkipLayerNormalization},
-      {"SkipSimplifiedLayerNormalization", SkipSimplifiedLayerNormalization},
+      {"BiasGelu", Gelu, "A B"},
+      {"EmbedLayerNormalization", EmbedLayerNormalization,
+       "(input_ids) (segment_ids) word_embedding position_embedding segment_embedding gamma beta (mask) (position_ids) "
+       "-> output mask_index embedding_sum",
+       "epsilon mask_index_type"},
+      {"FastGelu", FastGelu, "X bias"},
+      {"FusedMatMul", FusedMatMul, "A B", "alpha transA transB transBatchA transBatchB"},
+      {"Gelu", Gelu, "X"},
+      {"QuickGelu", QuickGelu, "X", "alpha"},
+      {"SkipLayerNormalization", SkipLayerNormalization,
+       "input skip gamma beta bias -> output mean inv_std_var input_skip_bias_sum", "epsilon"},
+      {"SkipSimplifiedLayerNormalization", SkipSimplifiedLayerNormalization,
+       "input skip gamma bias -> output mean inv_std_var input_skip_bias_sum", "epsilon"},
   };
   return kOperators;
 }
 
 Operators ortForwardOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormInternal", BatchNormInternal, 0b111},
-      {"BatchScale", BatchScale},
-      {"ConcatTraining", ConcatTraining},
-      {"FakeQuant", FakeQuant, kNoInput},
-      {"ReduceAllL2", ReduceAllL2},
-      {"ReduceSumTraining", lowerReduceSum, kFirstInput},
-      {"Scale", Scale, kFirstInput},
-      {"ScaledSum", ScaledSum},
-      {"SoftmaxCrossEntropyLossInternal", lowerSoftmaxCrossEntropyLoss, kFirstInput},
-      {"SplitTraining", lowerSplit, kFirstInput},
-      {"Trilu", lowerTrilu, kFirstInput},
+      {"BatchNormInternal", BatchNormInternal,
+       "X scale B (input_mean) (input_var) -> Y running_mean running_var saved_mean saved_inv_std",
+       kBatchNormalizationAttributes},
+      {"BatchScale", BatchScale, "input -> output_0 output_1 output_2", "scale_0 scale_1 scale_2"},
+      {"ConcatTraining", ConcatTraining, "inputs... -> concat_result per_input_length", "axis"},
+      {"FakeQuant", FakeQuant, "(input) (scale) (zero_point) -> output gradient_mask", "quant_max quant_min"},
+      {"ReduceAllL2", ReduceAllL2, "X..."},
+      {"ReduceSumTraining", lowerReduceSum, "data (axes)", kReductionAttributes},
+      {"Scale", Scale, "input (scale)", "scale_down"},
+      {"ScaledSum", ScaledSum, "input_0 input_1 input_2", "scale_0 scale_1 scale_2"},
+      {"SoftmaxCrossEntropyLossInternal", lowerSoftmaxCrossEntropyLoss,
+       "scores (labels) (weights) (ignore_index) -> output log_prob", kInternalLossAttributes},
+      {"SplitTraining", lowerSplit, "input (split) -> outputs...", "axis"},
+      {"Trilu", lowerTrilu, "X (k)", "upper"},
   };
   return kOperators;
 }

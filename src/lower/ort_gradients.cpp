@@ -202,41 +202,48 @@ void SimplifiedLayerNormalizationGrad(const NodeContext& node) {
 }  // namespace
 
 Operators poolGradientOperators() {
-  static constexpr Operator kOperators[] = {{"AveragePoolGrad", AveragePoolGrad}, {"MaxPoolGrad", MaxPoolGrad}};
+  static constexpr Operator kOperators[] = {
+      {"AveragePoolGrad", AveragePoolGrad, "dY", kAveragePoolAttributes},
+      {"MaxPoolGrad", MaxPoolGrad, "dY Indices", kMaxPoolAttributes},
+  };
   return kOperators;
 }
 
 Operators gradientOperators() {
   static constexpr Operator kOperators[] = {
-      {"BatchNormalizationGrad", BatchNormalizationGrad},
-      {"BiasFastGeluGrad_dX", FastGeluGrad},
-      {"BiasGeluGrad_dX", GeluGrad},
-      {"BroadcastGradientArgs", BroadcastGradientArgs},
-      {"ConvGrad", ConvGrad},
-      {"ConvTransposeGrad", ConvTransposeGrad},
-      {"DivGrad", DivGrad},
-      {"DropoutGrad", DropoutGrad},
-      {"FakeQuantGrad", FakeQuantGrad},
-      {"FastGeluGrad", FastGeluGrad},
-      {"GatherElementsGrad", GatherElementsGrad},
-      {"GatherGrad", GatherGrad},
-      {"GatherNDGrad", GatherNDGrad},
-      {"GeluGrad", GeluGrad},
-      {"LayerNormalizationGrad", LayerNormalizationGrad},
-      {"LeakyReluGrad", LeakyReluGrad},
-      {"LogSoftmaxGrad", LogSoftmaxGrad<false>},
-      {"LogSoftmaxGrad_13", LogSoftmaxGrad<true>},
-      {"QuickGeluGrad", QuickGeluGrad},
-      {"ReluGrad", ReluGrad},
-      {"ResizeGrad", ResizeGrad},
-      {"SigmoidGrad", SigmoidGrad},
-      {"SimplifiedLayerNormalizationGrad", SimplifiedLayerNormalizationGrad},
-      {"SliceGrad", SliceGrad},
-      {"SoftmaxCrossEntropyLossGrad", SoftmaxCrossEntropyLossGrad},
-      {"SoftmaxCrossEntropyLossInternalGrad", SoftmaxCrossEntropyLossGrad},
-      {"SoftmaxGrad", SoftmaxGrad<false>},
-      {"SoftmaxGrad_13", SoftmaxGrad<true>},
-      {"TanhGrad", TanhGrad},
+      {"BatchNormalizationGrad", BatchNormalizationGrad, "dY X scale mean inv_std -> dX dscale dB",
+       kBatchNormalizationAttributes},
+      {"BiasFastGeluGrad_dX", FastGeluGrad, "dY X B"},
+      {"BiasGeluGrad_dX", GeluGrad, "dY X B"},
+      {"BroadcastGradientArgs", BroadcastGradientArgs, "a_shape b_shape -> a_axes b_axes"},
+      {"ConvGrad", ConvGrad, "dY X W -> dX dW dB", kConvolutionAttributes},
+      {"ConvTransposeGrad", ConvTransposeGrad, "dY X W -> dX dW dB", kTransposedConvolutionAttributes},
+      {"DivGrad", DivGrad, "dY A B -> dA dB"},
+      {"DropoutGrad", DropoutGrad, "dy mask ratio training_mode", "ratio seed"},
+      {"FakeQuantGrad", FakeQuantGrad, "dY gradient_mask"},
+      {"FastGeluGrad", FastGeluGrad, "dY X"},
+      {"GatherElementsGrad", GatherElementsGrad, "dY shape indices", "axis"},
+      {"GatherGrad", GatherGrad, "shape indices dY", "axis"},
+      {"GatherNDGrad", GatherNDGrad, "shape indices update", "batch_dims"},
+      {"GeluGrad", GeluGrad, "dY X"},
+      {"LayerNormalizationGrad", LayerNormalizationGrad, "dY X scale mean inv_std_dev -> dX dscale dB",
+       kLayerNormalizationAttributes},
+      {"LeakyReluGrad", LeakyReluGrad, "dY Y", "alpha"},
+      {"LogSoftmaxGrad", LogSoftmaxGrad<false>, "dY Y", "axis"},
+      {"LogSoftmaxGrad_13", LogSoftmaxGrad<true>, "dY Y", "axis"},
+      {"QuickGeluGrad", QuickGeluGrad, "dY X", "alpha"},
+      {"ReluGrad", ReluGrad, "dY X"},
+      {"ResizeGrad", ResizeGrad, "dY X roi scales", kResizeAttributes},
+      {"SigmoidGrad", SigmoidGrad, "dY Y"},
+      {"SimplifiedLayerNormalizationGrad", SimplifiedLayerNormalizationGrad, "dY X scale inv_std_var -> dX dscale",
+       kLayerNormalizationAttributes},
+      {"SliceGrad", SliceGrad, "dY shape starts ends axes steps"},
+      {"SoftmaxCrossEntropyLossGrad", SoftmaxCrossEntropyLossGrad, "dY log_prob label weight", kLossAttributes},
+      {"SoftmaxCrossEntropyLossInternalGrad", SoftmaxCrossEntropyLossGrad, "dY log_prob label weight ignore_index bias",
+       kInternalLossAttributes},
+      {"SoftmaxGrad", SoftmaxGrad<false>, "dY Y", "axis"},
+      {"SoftmaxGrad_13", SoftmaxGrad<true>, "dY Y", "axis"},
+      {"TanhGrad", TanhGrad, "dY Y"},
   };
   return kOperators;
 }

@@ -6,6 +6,8 @@ namespace {
 
 using namespace ir;
 
+constexpr char kAttributes[] = "reduction=mean|sum";
+
 /// How much each class of each example counts in a cross-entropy whose classes are on the last axis.
 /// The labels are probabilities, or class numbers with an optional weight per example after them.
 Value classShares(const NodeContext& node, Value scores, size_t labelsInput) {
@@ -21,7 +23,7 @@ Value classShares(const NodeContext& node, Value scores, size_t labelsInput) {
     shares = cast(equal(reshape(numbers, column), iota(node.builder(), DType::Int64, classes)), scores.type());
   }
   require(shares.shape() == scores.shape(), "its labels do not fit its scores");
-  return shares * (node.choice("reduction", {"mean", "sum"}) == 0 ? weights / total(weights) : weights);
+  return shares * (node.chooses("reduction", "sum") ? weights : weights / total(weights));
 }
 
 void SoftmaxCrossEntropy(const NodeContext& node) {
@@ -39,16 +41,16 @@ void SoftmaxCrossEntropyGrad(const NodeContext& node) {
 
 Operators legacyOperators() {
   static constexpr Operator kOperators[] = {
-      {"SoftmaxCrossEntropy", SoftmaxCrossEntropy, kFirstInput},
-      {"SoftmaxCrossEntropyGrad", SoftmaxCrossEntropyGrad},
+      {"SoftmaxCrossEntropy", SoftmaxCrossEntropy, "logits (label) -> Y log_prob", kAttributes},
+      {"SoftmaxCrossEntropyGrad", SoftmaxCrossEntropyGrad, "dY log_prob label", kAttributes},
   };
   return kOperators;
 }
 
 Operators sparseLegacyOperators() {
   static constexpr Operator kOperators[] = {
-      {"SparseSoftmaxCrossEntropy", SoftmaxCrossEntropy, kFirstInput},
-      {"SparseSoftmaxCrossEntropyGrad", SoftmaxCrossEntropyGrad},
+      {"SparseSoftmaxCrossEntropy", SoftmaxCrossEntropy, "logits (label) (weight) -> Y log_prob", kAttributes},
+      {"SparseSoftmaxCrossEntropyGrad", SoftmaxCrossEntropyGrad, "dY log_prob label weight", kAttributes},
   };
   return kOperators;
 }

@@ -26,7 +26,6 @@ void InPlaceAccumulatorV2(const NodeContext& node) {
 }
 
 void InplaceClipGradNorm(const NodeContext& node) {
-  node.choice("norm_type", {"fro"});
   node.setSequenceOutput(0, train::clipGradients(node.sequenceInput(0), node.number("max_norm", 1)));
 }
 
@@ -77,10 +76,15 @@ void SGDOptimizerV2(const NodeContext& node) {
 
 Operators optimizerOperators() {
   static constexpr Operator kOperators[] = {
-      {"AdamWOptimizer", AdamWOptimizer, kNoInput},
-      {"InPlaceAccumulatorV2", InPlaceAccumulatorV2, kNoInput},
-      {"InplaceClipGradNorm", InplaceClipGradNorm, kNoInput},
-      {"SGDOptimizerV2", SGDOptimizerV2, kNoInput},
+      {"AdamWOptimizer", AdamWOptimizer,
+       "(lr) (step) (weights) (gradients) (momentums_1) (momentums_2) (update_signal) -> updated_flag updated_weights "
+       "updated_momentums_1 updated_momentums_2",
+       "adam_mode=0|1 alpha beta correct_bias epsilon weight_decay"},
+      {"InPlaceAccumulatorV2", InPlaceAccumulatorV2,
+       "(accumulation_buffer) (value) (overwrite_flag) -> updated_flag accumulation_buffer_out"},
+      {"InplaceClipGradNorm", InplaceClipGradNorm, "(gradients)", "max_norm norm_type=fro"},
+      {"SGDOptimizerV2", SGDOptimizerV2,
+       "(lr) (weights) (gradients) (update_signal) -> update_completed updated_weights"},
   };
   return kOperators;
 }

@@ -27,25 +27,18 @@ Value unpacked(Value bytes, int64_t bits, int64_t count) {
   return sliceAxis(mergeAxes(moveAxis(codesOf(bytes, bits), 0, -1), -2), -1, 0, count);
 }
 
-int64_t codeBitsOf(const NodeSettings& node) {
-  const int64_t bits = node.integer("bits", 4);
-  refuseIf(bits != 2 && bits != 4 && bits != 8, "codes of ", bits, " bits are not supported");
-  return bits;
-}
-
-void checkMatMulNBits(const NodeSettings& node) {
-  node.allowOnly(6, 1, "K N bits block_size accuracy_level");
-  refuseIf(node.hasInput(4), "its input g_idx is not supported");
-  codeBitsOf(node);
-}
-
 void MatMulNBits(const NodeContext& node) {
   const Value x = node.input(0);
-  const int64_t bits = codeBitsOf(node);
+  const int64_t bits = node.integer("bits", 4);
   const int64_t outputs = node.integer("N");
   const int64_t blockSize = node.integer("block_size");
   require(blockSize >= 8 && blockSize <= kMaxElements && x.size(-1) == node.integer("K") && outputs > 0,
           "its sizes do not fit its input");
+  if (node.input(1).size() == 0) {
+    // Empty weights stand for a projection that was left out.
+    const Value y = filled(node.builder(), x.type(), joined(sublist(x.shape(), 0, x.rank() - 1), {outputs}), 0);
+    return node.setOutput(node.hasInput(5) ? y + node.input(5) : y);
+  }
   const int64_t blocks = divideRoundingUp(x.size(-1), blockSize);
   Value zeros = node.builder().scalar(DType::Float32, 1 << (bits - 1));
   if (const Value given = node.optionalInput(3)) {
@@ -84,17 +77,13 @@ void MatMulBnb4(const NodeContext& node) {
   node.setOutput(matmul(node.input(0), node.flag("transB", true) ? transposeMatrices(weights) : weights));
 }
 
-void checkGatherBlockQuantized(const NodeSettings& node) {
-  node.allowOnly(4, 1, "bits block_size gather_axis quantize_axis");
-  codeBitsOf(node);
-}
-
 void GatherBlockQuantized(const NodeContext& node) {
   const Value data = node.input(0);
   const int64_t axis = normalizeAxis(node.integer("gather_axis", 0), data.rank());
   const int64_t blockAxis = normalizeAxis(node.integer("quantize_axis", 1), data.rank());
   const Value indices = checkedAgainst(node, 1, node.input(1), data.size(axis));
   const auto take = [&](Value x) {
+    if (x.size(axis) == 1 && data.size(axis) != 1 && isFloat(data.type())) return x;  // all rows share these scales
     require(x.size(axis) == data.size(axis), "its scales or zero points do not fit its data");
     return gather(x, reshape(indices, {indices.size()}), axis);
   };
@@ -102,11 +91,14 @@ void GatherBlockQuantized(const NodeContext& node) {
   const auto early = [&](size_t index) { return axis == blockAxis ? node.input(index) : take(node.input(index)); };
 
   const bool isPacked = data.type() == DType::Uint8;
-  const int64_t bits = codeBitsOf(node);
+  const int64_t bits = node.integer("bits", 4);
   const Value levels = isPacked ? unpacked(early(0), bits, data.size(-1) * 8 / bits) : asFloats(early(0));
   const Value scales = early(2);
   const auto spread = [&](Value blocks) {
-    return spreadBlocks(asFloats(blocks), blockAxis, node.integer("block_size", 128), levels.size(blockAxis));
+    // A block size of 0 makes one block of the whole axis.
+    const int64_t size = levels.size(blockAxis);
+    return spreadBlocks(asFloats(blocks), blockAxis,
+                        node.flag("block_size", true) ? node.integer("block_size", 128) : size, size);
   };
   Value zeros = scalarLike(levels, isPacked ? 1 << (bits - 1) : 0);
   if (node.hasInput(3)) zeros = spread(isPacked ? unpacked(early(3), bits, scales.size(-1)) : early(3));
@@ -136,13 +128,15 @@ void MatMulIntegerToFloat(const NodeContext& node) {
 
 Operators ortQuantizationOperators() {
   static constexpr Operator kOperators[] = {
-      {"DequantizeLinear", lowerDequantizeLinear, kFirstInput},
-      {"DynamicQuantizeMatMul", DynamicQuantizeMatMul, 0b10001},
-      {"GatherBlockQuantized", GatherBlockQuantized, kNoInput, checkGatherBlockQuantized},
-      {"MatMulBnb4", MatMulBnb4, kFirstInput},
-      {"MatMulIntegerToFloat", MatMulIntegerToFloat, 0b1000001},
-      {"MatMulNBits", MatMulNBits, 0b100001, checkMatMulNBits},
-      {"QuantizeLinear", lowerQuantizeLinear, kFirstInput},
+      {"DequantizeLinear", lowerDequantizeLinear, "x (x_scale) (x_zero_point)", "axis"},
+      {"DynamicQuantizeMatMul", DynamicQuantizeMatMul, "A (B) (b_scale) (b_zero_point) bias"},
+      {"GatherBlockQuantized", GatherBlockQuantized, "(data) (indices) (scales) (zero_points)",
+       "bits=4|2|8 block_size gather_axis quantize_axis"},
+      {"MatMulBnb4", MatMulBnb4, "A (B) (absmax)", "K N block_size quant_type=0|1 training_mode transB"},
+      {"MatMulIntegerToFloat", MatMulIntegerToFloat, "A (B) (a_scale) (b_scale) (a_zero_point) (b_zero_point) bias"},
+      {"MatMulNBits", MatMulNBits, "A (B) (scales) (zero_points) !g_idx bias",
+       "K N accuracy_level bits=4|2|8 block_size weight_prepacked=0"},
+      {"QuantizeLinear", lowerQuantizeLinear, "x (y_scale) (y_zero_point)", "axis"},
   };
   return kOperators;
 }

@@ -159,13 +159,16 @@ void lowerDequantizeLinear(const NodeContext& node) {
 
 Operators quantizationOperators() {
   static constexpr Operator kOperators[] = {
-      {"ConvInteger", ConvInteger, 0b11},
-      {"DequantizeLinear", lowerDequantizeLinear, kFirstInput},
-      {"DynamicQuantizeLinear", DynamicQuantizeLinear},
-      {"MatMulInteger", MatMulInteger, 0b11},
-      {"QLinearConv", QLinearConv, 0b1001},
-      {"QLinearMatMul", QLinearMatMul, 0b1001},
-      {"QuantizeLinear", lowerQuantizeLinear, kFirstInput},
+      {"ConvInteger", ConvInteger, "x w (x_zero_point) (w_zero_point)", kConvolutionAttributes},
+      {"DequantizeLinear", lowerDequantizeLinear, "x (x_scale) (x_zero_point)", "axis block_size output_dtype"},
+      {"DynamicQuantizeLinear", DynamicQuantizeLinear, "x -> y y_scale y_zero_point"},
+      {"MatMulInteger", MatMulInteger, "A B (a_zero_point) (b_zero_point)"},
+      {"QLinearConv", QLinearConv, "x (x_scale) (x_zero_point) w (w_scale) (w_zero_point) (y_scale) (y_zero_point) (B)",
+       kConvolutionAttributes},
+      {"QLinearMatMul", QLinearMatMul,
+       "a (a_scale) (a_zero_point) b (b_scale) (b_zero_point) (y_scale) (y_zero_point)"},
+      {"QuantizeLinear", lowerQuantizeLinear, "x (y_scale) (y_zero_point)",
+       "axis block_size output_dtype precision saturate"},
   };
   return kOperators;
 }

@@ -52,9 +52,12 @@ void Multinomial(const NodeContext& node) {
 
 Operators randomOperators() {
   static constexpr Operator kOperators[] = {
-      {"Bernoulli", Bernoulli, kNoInput},         {"Multinomial", Multinomial, kNoInput},
-      {"RandomNormal", RandomNormal, kNoInput},   {"RandomNormalLike", RandomNormal, kNoInput},
-      {"RandomUniform", RandomUniform, kNoInput}, {"RandomUniformLike", RandomUniform, kNoInput},
+      {"Bernoulli", Bernoulli, "(input)", "dtype seed"},
+      {"Multinomial", Multinomial, "(input)", "dtype sample_size seed"},
+      {"RandomNormal", RandomNormal, "", "dtype mean scale seed shape"},
+      {"RandomNormalLike", RandomNormal, "(input)", "dtype mean scale seed"},
+      {"RandomUniform", RandomUniform, "", "dtype high low seed shape"},
+      {"RandomUniformLike", RandomUniform, "(input)", "dtype high low seed"},
   };
   return kOperators;
 }

@@ -141,8 +141,8 @@ Unrolled unrollDirection(const Cell& cell, const Operands& operands, bool isReve
 }
 
 Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
-  const size_t direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
-  const int64_t directions = direction == 2 ? 2 : 1;
+  const bool isReversed = node.chooses("direction", "reverse");
+  const int64_t directions = node.chooses("direction", "bidirectional") ? 2 : 1;
   require(operands[kInput] && operands[kWeights] && operands[kRecurrence], "it needs an input and two weight matrices");
   require(operands[kInput].rank() == 3 && operands[kWeights].size(0) == directions,
           "its input or its weights have the wrong shape");
@@ -152,7 +152,7 @@ Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
   std::vector<State> all;
   std::vector<State> last;
   for (int64_t i = 0; i < directions; ++i) {
-    const Unrolled one = unrollDirection(Cell(node, operands, i, kind), operands, direction == 1 || i == 1);
+    const Unrolled one = unrollDirection(Cell(node, operands, i, kind), operands, isReversed || i == 1);
     all.push_back(one.all);
     last.push_back(one.last);
   }
@@ -234,25 +234,39 @@ void RecurrentGrad(const NodeContext& node) {
   for (size_t i = 0; i < gradients.size(); ++i) node.setOutput(i, gradients[i]);
 }
 
-constexpr InputMask kAllButLengths = kAllInputs & ~(1 << kLengths);
+constexpr char kRnnAttributes[] =
+    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional hidden_size layout";
+constexpr char kGruAttributes[] =
+    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional hidden_size layout "
+    "linear_before_reset";
+constexpr char kLstmAttributes[] =
+    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional hidden_size layout "
+    "input_forget";
 
 }  // namespace
 
 Operators recurrentOperators() {
   static constexpr Operator kOperators[] = {
-      {"GRU", Recurrent<Kind::Gru>, kAllButLengths, checkActivations},
-      {"LSTM", Recurrent<Kind::Lstm>, kAllButLengths, checkActivations},
-      {"RNN", Recurrent<Kind::Rnn>, kAllButLengths, checkActivations},
+      {"GRU", Recurrent<Kind::Gru>, "X W R B (sequence_lens) initial_h -> Y Y_h", kGruAttributes, checkActivations},
+      {"LSTM", Recurrent<Kind::Lstm>, "X W R B (sequence_lens) initial_h initial_c P -> Y Y_h Y_c", kLstmAttributes,
+       checkActivations},
+      {"RNN", Recurrent<Kind::Rnn>, "X W R B (sequence_lens) initial_h -> Y Y_h", kRnnAttributes, checkActivations},
   };
   return kOperators;
 }
 
 Operators recurrentTrainingOperators() {
   static constexpr Operator kOperators[] = {
-      {"GRUGrad", RecurrentGrad<false>, kNoInput},
-      {"GRUTraining", RecurrentTraining<false>, kNoInput},
-      {"LSTMGrad", RecurrentGrad<true>, kNoInput},
-      {"LSTMTraining", RecurrentTraining<true>, kNoInput},
+      {"GRUGrad", RecurrentGrad<false>,
+       "(X) (W) (R) (B) (sequence_lens) (initial_h) (HAll) (zrh) (dHAll) (dHt) -> dX dW dR dB dH0", kGruAttributes},
+      {"GRUTraining", RecurrentTraining<false>, "(X) (W) (R) (B) (sequence_lens) (initial_h) -> HAll HFinal zrh",
+       kGruAttributes},
+      {"LSTMGrad", RecurrentGrad<true>,
+       "(X) (W) (R) (sequence_lens) (initial_h) (initial_c) (HAll) (CAll) (iofc) (dHAll) (dHt) (dCt) -> dX dW dR dB "
+       "dH0 dC0 dP",
+       kLstmAttributes},
+      {"LSTMTraining", RecurrentTraining<true>,
+       "(X) (W) (R) (B) (sequence_lens) (initial_h) (initial_c) (P) -> HAll HFinal CFinal CAll iofc", kLstmAttributes},
   };
   return kOperators;
 }

@@ -1,5 +1,7 @@
 // The Reduce, Arg and cumulative operators.
+#include <cmath>
 #include "ir/composites.h"
+
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -52,6 +54,15 @@ void Cumulative(const NodeContext& node) {
   node.setOutput(ordered(accumulate(kOp, x, axis)));
 }
 
+void LogCumSumExp(const NodeContext& node) {
+  const int64_t axis = node.integer("axis", 0);
+  Value x = widened(node.input(0));
+  // Each round doubles how far back every element has looked.
+  for (int64_t reach = 1; reach < x.size(axis); reach *= 2)
+    x = withoutAxis(logSumExp(stack({x, padAxis(x, axis, reach, -reach, -INFINITY)}, 0), {0}), 0);
+  node.setOutput(cast(x, node.input(0).type()));
+}
+
 }  // namespace
 
 Value sizeToPower(Value x, int64_t p) {
@@ -69,20 +80,21 @@ void lowerReduceSum(const NodeContext& node) { Reduce<sum>(node); }
 
 Operators reductionOperators() {
   static constexpr Operator kOperators[] = {
-      {"ArgMax", Arg<ScalarOp::Max>, kNoInput},
-      {"ArgMin", Arg<ScalarOp::Min>, kNoInput},
-      {"CumProd", Cumulative<ScalarOp::Multiply>, kFirstInput},
-      {"CumSum", Cumulative<ScalarOp::Add>, kFirstInput},
-      {"ReduceL1", Reduce<sumOfSizes>, kFirstInput},
-      {"ReduceL2", Reduce<inFloats<norm>>, kFirstInput},
-      {"ReduceLogSum", Reduce<inFloats<logOfSum>>, kFirstInput},
-      {"ReduceLogSumExp", Reduce<inFloats<logSumExp>>, kFirstInput},
-      {"ReduceMax", Reduce<plain<ScalarOp::Max>>, kFirstInput},
-      {"ReduceMean", Reduce<inFloats<mean>>, kFirstInput},
-      {"ReduceMin", Reduce<plain<ScalarOp::Min>>, kFirstInput},
-      {"ReduceProd", Reduce<plain<ScalarOp::Multiply>>, kFirstInput},
-      {"ReduceSum", lowerReduceSum, kFirstInput},
-      {"ReduceSumSquare", Reduce<sumOfSquares>, kFirstInput},
+      {"ArgMax", Arg<ScalarOp::Max>, "(data)", "axis keepdims select_last_index"},
+      {"ArgMin", Arg<ScalarOp::Min>, "(data)", "axis keepdims select_last_index"},
+      {"CumProd", Cumulative<ScalarOp::Multiply>, "x (axis)", "exclusive reverse"},
+      {"CumSum", Cumulative<ScalarOp::Add>, "x (axis)", "exclusive reverse"},
+      {"LogCumSumExp", LogCumSumExp, "X", "axis"},
+      {"ReduceL1", Reduce<sumOfSizes>, "data (axes)", kReductionAttributes},
+      {"ReduceL2", Reduce<inFloats<norm>>, "data (axes)", kReductionAttributes},
+      {"ReduceLogSum", Reduce<inFloats<logOfSum>>, "data (axes)", kReductionAttributes},
+      {"ReduceLogSumExp", Reduce<inFloats<logSumExp>>, "data (axes)", kReductionAttributes},
+      {"ReduceMax", Reduce<plain<ScalarOp::Max>>, "data (axes)", kReductionAttributes},
+      {"ReduceMean", Reduce<inFloats<mean>>, "data (axes)", kReductionAttributes},
+      {"ReduceMin", Reduce<plain<ScalarOp::Min>>, "data (axes)", kReductionAttributes},
+      {"ReduceProd", Reduce<plain<ScalarOp::Multiply>>, "data (axes)", kReductionAttributes},
+      {"ReduceSum", lowerReduceSum, "data (axes)", kReductionAttributes},
+      {"ReduceSumSquare", Reduce<sumOfSquares>, "data (axes)", kReductionAttributes},
   };
   return kOperators;
 }

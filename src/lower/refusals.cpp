@@ -9,7 +9,7 @@ namespace gradlet::lower {
 namespace {
 
 /// Throws the reason.
-void checkNode(const NodeSettings& node, const Operator& op, const onnx::NameSet& unreadable) {
+void checkNode(const NodeSettings& node, const onnx::NameSet& unreadable) {
   const std::string_view domain = node.node().domain;
   refuseIf(domain.empty() && (node.opset() < kOldestOpset || node.opset() > kNewestOpset), "the model uses ONNX opset ",
            node.opset(), ", and opsets ", kOldestOpset, " to ", kNewestOpset,
@@ -26,7 +26,8 @@ void checkNode(const NodeSettings& node, const Operator& op, const onnx::NameSet
     refuseIf(type == DType::Undefined || type == DType::String, "the element type ", node.integer(name),
              " is not supported");
   }
-  if (op.check != nullptr) op.check(node);
+  node.requireKnownParts();
+  if (node.row()->check != nullptr) node.row()->check(node);
 }
 
 std::string listRefusals(const onnx::Model& model, std::span<const std::string> targets) {
@@ -54,13 +55,13 @@ std::vector<Refusal> findRefusals(const onnx::Model& model, std::span<const std:
 
   std::vector<Refusal> refusals;
   for (const onnx::Node* node : nodes) {
-    const Operator* op = findOperator(*node);
-    if (op == nullptr) {
+    const NodeSettings settings(model, *node);
+    if (settings.row() == nullptr) {
       refusals.push_back({node, ""});
       continue;
     }
     try {
-      checkNode(NodeSettings(model, *node), *op, unreadable);
+      checkNode(settings, unreadable);
     } catch (const Error& error) {
       refusals.push_back({node, error.what()});
     }

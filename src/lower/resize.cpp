@@ -9,6 +9,7 @@ namespace {
 
 using namespace ir;
 
+// These enums follow the order of the values in kResizeAttributes.
 enum class Mode : uint8_t { Nearest, Linear, Cubic };
 
 struct Axis {
@@ -21,33 +22,27 @@ struct Axis {
 };
 
 enum Transform : uint8_t { kHalfPixel, kSymmetric, kPyTorch, kAlignCorners, kAsymmetric, kCrop, kHalfPixelForNearest };
+enum Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
+enum Policy : uint8_t { kStretch, kNotLarger, kNotSmaller };
 
 size_t transformOf(const NodeContext& node) {
   if (node.opset() < 11 && node.node().domain.empty()) return kAsymmetric;
-  return node.choice("coordinate_transformation_mode",
-                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-                      "tf_crop_and_resize", "tf_half_pixel_for_nn"});
+  return node.choice("coordinate_transformation_mode");
 }
 
 /// Where in the input the output `position` lies.
 double sourceOf(const NodeContext& node, const Axis& axis, double position) {
   const auto inputSize = static_cast<double>(axis.inputSize);
   const double exactSize = axis.scale * inputSize;
+  const auto last = static_cast<double>(axis.outputSize - 1);
   const double centered = (position + 0.5) / axis.scale - 0.5;
   switch (transformOf(node)) {
     case kSymmetric: return centered + inputSize / 2 * (1 - static_cast<double>(axis.outputSize) / exactSize);
-    case kPyTorch: return axis.outputSize > 1 ? centered : 0;
-    case kAlignCorners: {
-      // The standard's reference takes the size before it is rounded down. PyTorch means the size after, and so does
-      // ONNX Runtime, for which our exports are made.
-      const std::string& producer = node.lowering().model().producer;
-      const bool isRounded = producer == "pytorch" || producer == "gradlet";
-      const double size = isRounded ? static_cast<double>(axis.outputSize) : exactSize;
-      return axis.outputSize > 1 ? position * (inputSize - 1) / (size - 1) : 0;
-    }
+    case kPyTorch: return last > 0 ? centered : 0;
+    case kAlignCorners: return last > 0 ? position * (inputSize - 1) / last : 0;
     case kAsymmetric: return position / axis.scale;
     case kCrop: {
-      const double fraction = axis.outputSize > 1 ? position / (exactSize - 1) : 0.5;
+      const double fraction = last > 0 ? position / last : 0.5;
       return (axis.start + fraction * (axis.end - axis.start)) * (inputSize - 1);
     }
     case kHalfPixelForNearest: return centered + 0.5;
@@ -60,10 +55,10 @@ double nearestTo(const NodeContext& node, const Axis& axis, double source) {
   // A source that is a whole or a half number must not fall to the wrong side through rounding.
   constexpr double kGrid = 1 << 20;
   source = std::nearbyint(source * kGrid) / kGrid;
-  switch (node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {
-    case 0: return std::ceil(source - 0.5);
-    case 1: return std::floor(source + 0.5);
-    case 2: return std::floor(source);
+  switch (node.choice("nearest_mode")) {
+    case kHalfDown: return std::ceil(source - 0.5);
+    case kHalfUp: return std::floor(source + 0.5);
+    case kDown: return std::floor(source);
     default: return std::ceil(source);
   }
 }
@@ -76,7 +71,7 @@ double weightAt(Mode mode, double distance, double a) {
 }
 
 Value resizeAxis(const NodeContext& node, Value x, int64_t axisNumber, const Axis& axis) {
-  const auto mode = static_cast<Mode>(node.choice("mode", {"nearest", "linear", "cubic"}));
+  const auto mode = static_cast<Mode>(node.choice("mode"));
   const double widening = node.flag("antialias") ? std::max(1 / axis.scale, 1.0) : 1;
   const int64_t reach = static_cast<int64_t>(std::ceil((mode == Mode::Cubic ? 2 : 1) * widening));
   const int64_t taps = mode == Mode::Nearest ? 1 : 2 * reach;
@@ -136,7 +131,7 @@ Value resizeAxes(const NodeContext& node, Value x, const Ints& axes, std::vector
   const Tensor region = crops ? node.tensorInput(1) : Tensor();
   require(!crops || region.size() == 2 * std::ssize(axes), "its roi needs a start and an end for each axis");
   const DType type = x.type();
-  const bool rounds = !isFloat(type) && node.choice("mode", {"nearest", "linear", "cubic"}) != 0;
+  const bool rounds = !isFloat(type) && node.choice("mode") != 0;
   if (rounds) x = cast(x, sizeOf(type) <= 2 ? DType::Float32 : DType::Float64);
   Value isInside = node.builder().scalar(DType::Bool, 1);
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
@@ -159,10 +154,11 @@ std::vector<Axis> axesFromSizes(const NodeContext& node, Value x, const Ints& ax
   for (size_t i = 0; i < axes.size(); ++i) {
     result.push_back({x.size(axes[i]), sizes[i], static_cast<double>(sizes[i]) / static_cast<double>(x.size(axes[i]))});
   }
-  const size_t policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  if (policy == 0 || result.empty() || x.size() == 0) return result;
+  const size_t policy = node.choice("keep_aspect_ratio_policy");
+  if (policy == kStretch || result.empty() || x.size() == 0) return result;
   const double scale =
-      (policy == 1 ? std::ranges::min(result, {}, &Axis::scale) : std::ranges::max(result, {}, &Axis::scale)).scale;
+      (policy == kNotLarger ? std::ranges::min(result, {}, &Axis::scale) : std::ranges::max(result, {}, &Axis::scale))
+          .scale;
   for (Axis& axis : result) axis = {axis.inputSize, std::llround(scale * static_cast<double>(axis.inputSize)), scale};
   return result;
 }
@@ -203,7 +199,10 @@ Value resize(const NodeContext& node, Value x, size_t scalesInput, Ints sizes) {
 }
 
 Operators resizeOperators() {
-  static constexpr Operator kOperators[] = {{"Resize", Resize, kFirstInput}, {"Upsample", Resize, kFirstInput}};
+  static constexpr Operator kOperators[] = {
+      {"Resize", Resize, "X (roi) (scales) (sizes)", kResizeAttributes},
+      {"Upsample", Resize, "X (scales)", "mode=nearest|linear|cubic scales"},
+  };
   return kOperators;
 }
 

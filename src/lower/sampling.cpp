@@ -74,8 +74,8 @@ Value reflected(Value position, double size, bool alignsCorners) {
 void GridSample(const NodeContext& node) {
   enum Mode : uint8_t { kLinear, kBilinear, kNearest, kCubic, kBicubic };
   enum Padding : uint8_t { kZeros, kBorder, kReflection };
-  const size_t mode = node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
-  const size_t padding = node.choice("padding_mode", {"zeros", "border", "reflection"});
+  const size_t mode = node.choice("mode");
+  const size_t padding = node.choice("padding_mode");
   const bool alignsCorners = node.flag("align_corners");
   const DType type = node.input(0).type();
   const Value x = cast(node.input(0), type == DType::Float64 ? type : DType::Float32);
@@ -122,8 +122,8 @@ void AffineGrid(const NodeContext& node) {
 void RoiAlign(const NodeContext& node) {
   const Value x = widened(node.input(0));
   const int64_t regions = node.input(1).size(0);
-  const bool isShifted =
-      node.opset() >= 16 && node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  const bool isShifted = node.chooses("coordinate_transformation_mode", "half_pixel") ||
+                         (node.opset() >= 16 && !node.chooses("coordinate_transformation_mode", "output_half_pixel"));
   const Value corners =
       reshape(stopGradient(widened(node.input(1))), {regions, 4, 1, 1, 1, 1}) * node.number("spatial_scale", 1) -
       (isShifted ? 0.5 : 0);
@@ -147,7 +147,7 @@ void RoiAlign(const NodeContext& node) {
     isSample = both(isSample, less(number, count));
   }
   const Value image = reshape(checkedAgainst(node, 2, node.input(2), x.size(0)), {regions, 1, 1, 1, 1});
-  const ScalarOp op = node.choice("mode", {"avg", "max"}) == 0 ? ScalarOp::Add : ScalarOp::Max;
+  const ScalarOp op = node.chooses("mode", "max") ? ScalarOp::Max : ScalarOp::Add;
   isSample = withAxis(isSample, -1);
   const Value combined = reduce(op, select(isSample, sample(x, image, axes, op), identityOf(op, x.type())), {3, 4});
   const Value samples = sum(cast(isSample, x.type()), {3, 4});
@@ -212,8 +212,14 @@ void DeformConv(const NodeContext& node) {
 
 Operators samplingOperators() {
   static constexpr Operator kOperators[] = {
-      {"AffineGrid", AffineGrid, kFirstInput}, {"DeformConv", DeformConv},          {"GridSample", GridSample},
-      {"MaxRoiPool", MaxRoiPool, kFirstInput}, {"RoiAlign", RoiAlign, kFirstInput},
+      {"AffineGrid", AffineGrid, "theta (size)", "align_corners"},
+      {"DeformConv", DeformConv, "X W offset B mask", "dilations group kernel_shape offset_group pads strides"},
+      {"GridSample", GridSample, "X grid",
+       "align_corners mode=linear|bilinear|nearest|cubic|bicubic padding_mode=zeros|border|reflection"},
+      {"MaxRoiPool", MaxRoiPool, "X (rois)", "pooled_shape spatial_scale"},
+      {"RoiAlign", RoiAlign, "X (rois) (batch_indices)",
+       "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height output_width "
+       "sampling_ratio spatial_scale"},
   };
   return kOperators;
 }

@@ -136,10 +136,11 @@ void NonMaxSuppression(const NodeContext& node) {
 
 Operators selectionOperators() {
   static constexpr Operator kOperators[] = {
-      {"Compress", Compress, kFirstInput},
-      {"NonMaxSuppression", NonMaxSuppression, kNoInput},
-      {"NonZero", NonZero, kNoInput},
-      {"Unique", Unique, kFirstInput},
+      {"Compress", Compress, "input (condition)", "axis"},
+      {"NonMaxSuppression", NonMaxSuppression,
+       "(boxes) (scores) (max_output_boxes_per_class) (iou_threshold) (score_threshold)", "center_point_box"},
+      {"NonZero", NonZero, "(X)"},
+      {"Unique", Unique, "X -> Y indices inverse_indices counts", "axis sorted"},
   };
   return kOperators;
 }

@@ -81,12 +81,17 @@ void OptionalHasElement(const NodeContext& node) {
 
 Operators sequenceOperators() {
   static constexpr Operator kOperators[] = {
-      {"ConcatFromSequence", ConcatFromSequence},        {"Optional", Optional},
-      {"OptionalGetElement", OptionalGetElement},        {"OptionalHasElement", OptionalHasElement, kNoInput},
-      {"SequenceAt", SequenceAt, kFirstInput},           {"SequenceConstruct", SequenceConstruct},
-      {"SequenceEmpty", SequenceEmpty, kNoInput},        {"SequenceErase", SequenceErase, kFirstInput},
-      {"SequenceInsert", SequenceInsert, 0b11},          {"SequenceLength", SequenceLength, kNoInput},
-      {"SplitToSequence", SplitToSequence, kFirstInput},
+      {"ConcatFromSequence", ConcatFromSequence, "input_sequence", "axis new_axis"},
+      {"Optional", Optional, "input", "type"},
+      {"OptionalGetElement", OptionalGetElement, "input"},
+      {"OptionalHasElement", OptionalHasElement, "(input)"},
+      {"SequenceAt", SequenceAt, "input_sequence (position)"},
+      {"SequenceConstruct", SequenceConstruct, "inputs..."},
+      {"SequenceEmpty", SequenceEmpty, "", "dtype"},
+      {"SequenceErase", SequenceErase, "input_sequence (position)"},
+      {"SequenceInsert", SequenceInsert, "input_sequence tensor (position)"},
+      {"SequenceLength", SequenceLength, "(input_sequence)"},
+      {"SplitToSequence", SplitToSequence, "input (split)", "axis keepdims"},
   };
   return kOperators;
 }

@@ -85,7 +85,7 @@ void DepthToSpace(const NodeContext& node) {
   const Value x = node.input(0);
   const int64_t block = blockSizeOf(node);
   const int64_t channels = x.size(1) / (block * block);
-  const bool isDepthFirst = node.choice("mode", {"DCR", "CRD"}) == 0;
+  const bool isDepthFirst = !node.chooses("mode", "CRD");
   const Shape depth = isDepthFirst ? Shape{block, block, channels} : Shape{channels, block, block};
   const Value blocks = reshape(x, joined(joined({x.size(0)}, depth), {x.size(2), x.size(3)}));
   node.setOutput(reshape(transpose(blocks, isDepthFirst ? Ints{0, 3, 4, 1, 5, 2} : Ints{0, 1, 4, 2, 5, 3}),
@@ -98,7 +98,8 @@ void SpaceToDepth(const NodeContext& node) {
   const int64_t height = x.size(2) / block;
   const int64_t width = x.size(3) / block;
   const Value blocks = reshape(x, {x.size(0), x.size(1), height, block, width, block});
-  node.setOutput(reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {x.size(0), x.size(1) * block * block, height, width}));
+  const Ints order = node.chooses("mode", "CRD") ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4};
+  node.setOutput(reshape(transpose(blocks, order), {x.size(0), x.size(1) * block * block, height, width}));
 }
 
 void Concat(const NodeContext& node) {
@@ -114,6 +115,7 @@ void lowerSplit(const NodeContext& node) {
   const Value x = node.input(0);
   const int64_t axis = node.integer("axis", 0);
   const int64_t parts = std::ssize(node.node().outputs);
+  require(node.integer("num_outputs", parts) == parts, "its num_outputs is not the number of its outputs");
   Ints sizes = node.intsFrom(1, "split");
   if (sizes.empty()) {
     sizes.assign(parts, divideRoundingUp(x.size(axis), parts));
@@ -127,17 +129,17 @@ void lowerSplit(const NodeContext& node) {
 
 Operators shapeOperators() {
   static constexpr Operator kOperators[] = {
-      {"Concat", Concat},
-      {"DepthToSpace", DepthToSpace},
-      {"Expand", Expand, kFirstInput},
-      {"Flatten", Flatten},
-      {"Reshape", Reshape, kFirstInput},
-      {"SpaceToDepth", SpaceToDepth},
-      {"Split", lowerSplit, kFirstInput},
-      {"Squeeze", Squeeze, kFirstInput},
-      {"Tile", Tile, kFirstInput},
-      {"Transpose", Transpose},
-      {"Unsqueeze", Unsqueeze, kFirstInput},
+      {"Concat", Concat, "inputs...", "axis"},
+      {"DepthToSpace", DepthToSpace, "input", "blocksize mode=DCR|CRD"},
+      {"Expand", Expand, "input (shape)"},
+      {"Flatten", Flatten, "input", "axis"},
+      {"Reshape", Reshape, "data (shape)", "allowzero"},
+      {"SpaceToDepth", SpaceToDepth, "input", "blocksize mode=DCR|CRD"},
+      {"Split", lowerSplit, "input (split) -> outputs...", "axis num_outputs split"},
+      {"Squeeze", Squeeze, "data (axes)", "axes"},
+      {"Tile", Tile, "input (repeats)"},
+      {"Transpose", Transpose, "data", "perm"},
+      {"Unsqueeze", Unsqueeze, "data (axes)", "axes"},
   };
   return kOperators;
 }

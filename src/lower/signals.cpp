@@ -83,7 +83,7 @@ Complex withMirrorImages(const Complex& x, int64_t length) {
 void DFT(const NodeContext& node) {
   const Value signal = node.input(0);
   const int64_t axis =
-      normalizeAxis(node.opset() < 20 ? node.integer("axis", 1) : node.integerInput(2, -2), signal.rank());
+      normalizeAxis(node.integerInput(2, node.integer("axis", node.opset() < 20 ? 1 : -2)), signal.rank());
   require(axis < signal.rank() - 1, "its axis must not be the last");
   const bool isInverse = node.flag("inverse");
   const bool yieldsReals = isInverse && node.flag("onesided");
@@ -120,8 +120,12 @@ void setWindow(const NodeContext& node, double a, double b, double c) {
 }
 
 void BlackmanWindow(const NodeContext& node) { setWindow(node, 0.42, 0.5, 0.08); }
-void HammingWindow(const NodeContext& node) { setWindow(node, 25.0 / 46, 21.0 / 46, 0); }
 void HannWindow(const NodeContext& node) { setWindow(node, 0.5, 0.5, 0); }
+
+void HammingWindow(const NodeContext& node) {
+  const bool isOlder = node.opset() < 29;
+  setWindow(node, node.number("alpha", isOlder ? 25.0 / 46 : 0.54), node.number("beta", isOlder ? 21.0 / 46 : 0.46), 0);
+}
 
 /// Triangles whose corners are evenly spaced on the mel scale, and then moved down to whole bins.
 void MelWeightMatrix(const NodeContext& node) {
@@ -150,9 +154,13 @@ void MelWeightMatrix(const NodeContext& node) {
 
 Operators signalOperators() {
   static constexpr Operator kOperators[] = {
-      {"BlackmanWindow", BlackmanWindow, kNoInput},   {"DFT", DFT, kFirstInput},
-      {"HammingWindow", HammingWindow, kNoInput},     {"HannWindow", HannWindow, kNoInput},
-      {"MelWeightMatrix", MelWeightMatrix, kNoInput}, {"STFT", STFT, kFirstInput},
+      {"BlackmanWindow", BlackmanWindow, "(size)", "output_datatype periodic"},
+      {"DFT", DFT, "input (dft_length) (axis)", "axis inverse onesided"},
+      {"HammingWindow", HammingWindow, "(size)", "alpha beta output_datatype periodic"},
+      {"HannWindow", HannWindow, "(size)", "output_datatype periodic"},
+      {"MelWeightMatrix", MelWeightMatrix,
+       "(num_mel_bins) (dft_length) (sample_rate) (lower_edge_hertz) (upper_edge_hertz)", "output_datatype"},
+      {"STFT", STFT, "signal (frame_step) (window) (frame_length)", "onesided"},
   };
   return kOperators;
 }

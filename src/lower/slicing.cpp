@@ -33,13 +33,15 @@ void Pad(const NodeContext& node) {
   const Value filler =
       node.hasInput(2) ? cast(reshape(node.input(2), {}), x.type()) : scalarLike(x, node.number("value", 0));
   const Value withFiller = pad(x, before, after, filler);
-  const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}));
+  const auto mode = static_cast<PadMode>(node.choice("mode"));
   if (mode == PadMode::Constant) return node.setOutput(withFiller);
 
-  require(x.size() > 0, "an empty tensor has no elements to pad with");
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
-    Ints sources = range(-before[axis], x.size(axis) + after[axis]);
+    // Negative pads crop first, so what they cut is not repeated at the other end.
+    x = padAxis(x, axis, std::min<int64_t>(before[axis], 0), std::min<int64_t>(after[axis], 0));
+    if (before[axis] <= 0 && after[axis] <= 0) continue;
+    require(x.size(axis) > 0, "an empty tensor has no elements to pad with");
+    Ints sources = range(-std::max<int64_t>(before[axis], 0), x.size(axis) + std::max<int64_t>(after[axis], 0));
     for (int64_t& source : sources) source = paddedSource(mode, source, x.size(axis));
     x = gather(x, node.builder().constant(Tensor::fromInts(sources)), axis);
   }
@@ -102,10 +104,10 @@ void lowerTrilu(const NodeContext& node) {
 
 Operators slicingOperators() {
   static constexpr Operator kOperators[] = {
-      {"CenterCropPad", CenterCropPad, kFirstInput},
-      {"Pad", Pad, kFirstInput},
-      {"Slice", Slice, kFirstInput},
-      {"Trilu", lowerTrilu, kFirstInput},
+      {"CenterCropPad", CenterCropPad, "input_data (shape)", "axes"},
+      {"Pad", Pad, "data (pads) (constant_value) (axes)", "mode=constant|reflect|edge|wrap pads value"},
+      {"Slice", Slice, "data (starts) (ends) (axes) (steps)", "axes ends starts"},
+      {"Trilu", lowerTrilu, "input (k)", "upper"},
   };
   return kOperators;
 }

@@ -43,7 +43,7 @@ Geometry readGeometry(const NodeContext& node, Value x, const Ints& kernel) {
   const int64_t rank = std::ssize(kernel);
   require(rank > 0 && x.rank() == rank + 2, "a kernel of shape ", kernel, " needs an input of rank ", rank + 2,
           " (batch, channels, then space)");
-  const auto autoPad = static_cast<AutoPad>(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}));
+  const auto autoPad = static_cast<AutoPad>(node.choice("auto_pad"));
   const Ints pads = autoPad == AutoPad::Explicit ? listAttribute(node, "pads", 2 * rank, 0) : Ints(2 * rank);
   return {.windows = {.kernel = checkedList(kernel, "kernel_shape", rank, 1),
                       .strides = listAttribute(node, "strides", rank, 1),
@@ -134,7 +134,10 @@ Value averagePoolScale(const NodeContext& node, Value x) {
   Value counts = scalarLike(x, 1);
   for (int64_t axis = 0; axis < windows.rank(); ++axis) {
     const int64_t low = countsPadding ? -windows.padsBefore[axis] : 0;
-    const int64_t high = x.size(axis + 2) + (countsPadding ? geometry.padsAfter[axis] : 0);
+    // PyTorch never counts what ceil_mode lets hang over the padding. The standard does for dilated windows,
+    // which PyTorch lacks.
+    const int64_t after = windows.dilations[axis] > 1 ? windows.reach(axis) : geometry.padsAfter[axis];
+    const int64_t high = x.size(axis + 2) + (countsPadding ? after : 0);
     Ints inside(windows.positions[axis]);
     for (int64_t i = 0; i < std::ssize(inside); ++i) {
       const int64_t start = i * windows.strides[axis] - windows.padsBefore[axis];

@@ -63,7 +63,7 @@ Json describeGradientStops(const onnx::Model& model, onnx::NameSet varying) {
     const bool castsAway = node->is("Cast") && !isFloat(dtypeFromOnnx(node->intAttribute("to", 0)));
     const bool readsOnlyShape =
         node->is("Shape") || node->is("Size") || (node->opType.ends_with("Like") && !node->is("CastLike"));
-    if (op == nullptr || (op->dataInputs != lower::kNoInput && !castsAway)) {
+    if (op == nullptr || (op->signature.hasGradient() && !castsAway)) {
       varying.insert(node->outputs.begin(), node->outputs.end());
     } else if (!readsOnlyShape) {
       addProblem(list, node->label(), node->qualifiedType(),

@@ -43,7 +43,7 @@ ir::Value Scope::state(const Tensor& tensor) {
 
 Tensor Scope::tensorOf(ir::Value value) const {
   if (value.op() != ir::Op::Input) return {};
-  const int64_t index = value.node().attributes[0][0] - std::ssize(feeds_);
+  const int64_t index = value.node().slot - std::ssize(feeds_);
   return index >= 0 && index < std::ssize(bindings_.state) ? bindings_.state[index] : Tensor();
 }
 
@@ -59,15 +59,17 @@ Tensor Scope::evaluate(ir::Graph graph) {
   std::vector<gpu::Slot> roles;
   for (ir::Node& node : graph.nodes) {
     if (node.op != ir::Op::Input) continue;
-    assumption.sources.push_back(static_cast<size_t>(std::exchange(node.attributes[0][0], std::ssize(slots))));
+    assumption.sources.push_back(static_cast<size_t>(std::exchange(node.slot, static_cast<int32_t>(slots.size()))));
     slots.push_back(bindings_.slots[assumption.sources.back()]);
     roles.push_back(roles_[assumption.sources.back()]);
   }
   const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
   Tensor result(graph.nodes[last].type, graph.nodes[last].shape);
   if (result.size() == 0) return result;
-  graph.nodes.push_back(
-      {.op = ir::Op::Input, .type = result.type(), .shape = result.shape(), .attributes = {{std::ssize(slots)}}});
+  graph.nodes.push_back({.op = ir::Op::Input,
+                         .type = result.type(),
+                         .shape = result.shape(),
+                         .slot = static_cast<int32_t>(slots.size())});
   graph.assignments.push_back({.target = last + 1, .value = last});
   slots.push_back(result.data());
   graph.slotCount = static_cast<int32_t>(slots.size());

@@ -5,27 +5,27 @@ become part of the model, and their outputs are taken out of sequences and cast 
 """
 
 import sys
-from pathlib import Path
+import warnings
 
 import numpy as np
 import onnx
 from encoding import encode_array, encode_bytes, write_cases
 from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_node_model_tests
 
 TYPES = {"bool", "float32", "float64", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
-READERS = {
-    "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
-    "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
-    "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
-}
 
 
-def read_values(folder, prefix, declared):
-    values = {}
-    for index, value in enumerate(declared):
-        message, convert = READERS[value.type.WhichOneof("value")]
-        values[value.name] = convert(message.FromString((folder / f"test_data_set_0/{prefix}_{index}.pb").read_bytes()))
-    return values
+def to_array(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [to_array(item) for item in value]
+    return None if value is None else np.asarray(value)
+
+
+def name_values(declared, values):
+    return {info.name: to_array(value) for info, value in zip(declared, values, strict=True)}
 
 
 def is_plain(value):
@@ -77,14 +77,13 @@ def is_random(name):
 
 def load_cases():
     """Each case's name, model, inputs and outputs."""
-    for folder in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        model = onnx.load(folder / "model.onnx")
-        inputs, outputs = (
-            read_values(folder, "input", model.graph.input),
-            read_values(folder, "output", model.graph.output),
-        )
-        if not is_random(folder.name) and not any(map(is_text, [*inputs.values(), *outputs.values()])):
-            yield folder.name, model, inputs, outputs
+    with warnings.catch_warnings(action="ignore"):  # some cases overflow on purpose
+        cases = load_node_model_tests()
+    for case in sorted(cases, key=lambda case: case.name):
+        inputs, outputs = case.data_sets[0]
+        inputs, outputs = name_values(case.model.graph.input, inputs), name_values(case.model.graph.output, outputs)
+        if not is_random(case.name) and not any(map(is_text, [*inputs.values(), *outputs.values()])):
+            yield case.name, case.model, inputs, outputs
 
 
 def encode_case(name, model, inputs, outputs):

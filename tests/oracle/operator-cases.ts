@@ -5,8 +5,8 @@ import { decodeBytes, decodeTensors, readCases } from './cases.ts';
 
 /** What a case may be refused for. The API reference lists the same limits. */
 const LIMITS = [
-  /^ {2}ai\.onnx\.(ml|preview)\./m,
-  /^ {2}(ImageDecoder|TfIdfVectorizer) /m,
+  /^ {2}ai\.onnx\.(ml\.TreeEnsemble |preview\.)/m,
+  /^ {2}(DequantizePacked|ImageDecoder|TfIdfVectorizer) /m,
   /uses ONNX opset [1-6],/,
   /the element type 1[45] is not supported/,
 ];
@@ -42,7 +42,7 @@ export function testOperatorCases(open, timeout) {
       }
       console.log(`${passed} of ${chosen.length} cases passed.`);
       expect(failures).toEqual([]);
-      expect(passed / chosen.length).toBeGreaterThan(0.95);
+      expect(passed / chosen.length).toBeGreaterThan(0.97);
     },
     timeout,
   );

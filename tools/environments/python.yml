@@ -7,11 +7,12 @@ dependencies:
   - torchvision=0.28.0
   - transformers=5.17.0
   - timm=1.0.27
-  - onnx=1.22.0
   - numpy=2.4.6
   - ruff=0.16.9
   - mypy=2.3.0
   - pip
   - pip:
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
       - onnxscript==0.7.2
       - onnx-ir==1.2.0
