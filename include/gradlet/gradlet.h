@@ -30,6 +30,7 @@ extern "C" {
 
 typedef struct GradletBinding GradletBinding;
 typedef struct GradletCheckpoint GradletCheckpoint;
+typedef struct GradletCursor GradletCursor;
 typedef struct GradletInferenceSession GradletInferenceSession;
 typedef struct GradletModel GradletModel;
 typedef struct GradletOptions GradletOptions;
@@ -79,6 +80,9 @@ enum { GRADLET_GRAPH_TRAIN, GRADLET_GRAPH_EVAL, GRADLET_GRAPH_PREDICT };
 GRADLET_API int OrtInit(int num_threads, int log_level);
 /* The outcome of this thread's last call that can fail. The message is borrowed, and NULL after a success. */
 GRADLET_API void OrtGetLastError(int* code, const char** message);
+/* What that error blames, as a borrowed JSON object, which may be empty: {option, isUnknown?} for an option's dotted
+ * key, or {input, row?, batch?} for a number in the data. */
+GRADLET_API const char* GradletGetLastErrorDetails(void);
 GRADLET_API void OrtFree(void* block);
 GRADLET_API int GradletGetThreadCount(void);
 
@@ -175,6 +179,8 @@ GRADLET_API void GradletReleaseModel(GradletModel* model);
  * A boolean is 0 or 1. A list has the keys "length", "0", "1", and so on; one item may stand for a list of itself.
  * A regular expression is an object with its "pattern" and the list of its "matches". */
 GRADLET_API GradletOptions* GradletCreateOptions(void);
+/* The same from a JSON object. */
+GRADLET_API GradletOptions* GradletParseOptions(const char* json);
 GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key, double value);
 GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
 GRADLET_API void GradletReleaseOptions(GradletOptions* options);
@@ -199,6 +205,10 @@ GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* ses
 /* The inputs that may follow those, as a tensor of strings: a decoder's past, and those that a new head made
  * needless. Give none of them, or all, with NULL for any that is left out. */
 GRADLET_API GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph);
+
+/* All of the inputs in their order, as JSON in the form that describeFeeds has in the JavaScript API. `options` may be
+ * NULL, or {inputs: [{name, dims}]} with the shapes of the model's own inputs, from which those of labels follow. */
+GRADLET_API char* GradletDescribeFeeds(GradletTrainingSession* session, int graph, GradletOptions* options);
 
 /* Computes the outputs, of which the first is the loss, and adds the gradients to those since the last reset. */
 GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,
@@ -265,10 +275,65 @@ GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCh
 
 GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
 
-/* The parts of a loop over a data set */
+/* The loop over a data set. A cursor holds its state. The host gets a task, does its part and finishes it, until the
+ * task is GRADLET_TASK_DONE. To stop early, save a checkpoint unless the task `is_saved`. */
 
-/* One optimizer step on the mean of the batches' gradients, each weighted by the size of its first axis. `inputs` has
- * `input_count` tensors for each batch. Unless its first batch is refused, it drops the gradients from before. */
+enum {
+  GRADLET_TASK_DONE,
+  GRADLET_TASK_TRAIN,            /* finish it with the batches of one optimizer step */
+  GRADLET_TASK_VALIDATE,         /* with a batch of the validation data, or of an evaluation's data */
+  GRADLET_TASK_CHECK_VALIDATION, /* likewise, before the first step; a stream may be ended after its first batch */
+  GRADLET_TASK_REPORT_STEP,      /* call any callback, which may change the session */
+  GRADLET_TASK_REPORT_EPOCH,
+  GRADLET_TASK_SAVE /* write a checkpoint with the position of GradletGetFitPosition */
+};
+
+typedef struct GradletTask {
+  int64_t kind;
+  int64_t epoch; /* from 1 */
+  int64_t epochs;
+  int64_t step;     /* the steps made in this epoch */
+  int64_t steps;    /* the steps of an epoch, or 0 while that is not known */
+  int64_t examples; /* those that this cursor has trained on */
+  /* The batches that the task takes, counted within the epoch. Giving fewer ends a stream. */
+  int64_t first_batch;
+  int64_t batch_count;
+  /* For a whole set, the batches are `rows` in runs of `batch_size`. They are borrowed until the task is finished. */
+  int64_t batch_size;
+  int64_t row_count;
+  int64_t is_saved;
+  double loss;      /* in a report, the step's or the epoch's */
+  double mean_loss; /* of the epoch so far */
+  const uint32_t* rows;
+} GradletTask;
+
+/* The options are those of fit in the JavaScript API, where they are numbers and flags, and these:
+ *   data: {rows?, name?}         `rows` for a whole set, which the cursor cuts into batches; without it, a stream
+ *   validation                   the same, or the share of the data's rows to hold out
+ *   checkpoint: {everySteps?, everySeconds?}   without it, no task asks for a save
+ *   reportSteps                  false leaves GRADLET_TASK_REPORT_STEP out
+ * A session may have one fit at a time. */
+GRADLET_API GradletCursor* GradletCreateFit(GradletTrainingSession* session, GradletOptions* options);
+/* Scores a data set as one large batch. The options are `data`, `batchSize` and `dropLast`. */
+GRADLET_API GradletCursor* GradletCreateEvaluation(GradletTrainingSession* session, GradletOptions* options);
+/* After the session has loaded a checkpoint, and before the first task: goes on from the position in it, if any. */
+GRADLET_API int GradletResumeFit(GradletCursor* cursor);
+/* The length of this epoch's stream, if the host knows it. */
+GRADLET_API int GradletSetBatchCount(GradletCursor* cursor, size_t count);
+GRADLET_API int GradletGetTask(GradletCursor* cursor, GradletTask* task);
+/* `inputs` has `input_count` tensors for each batch. If this fails, nothing has changed and the task stays. */
+GRADLET_API int GradletFinishTask(GradletCursor* cursor, GradletTensor* const* inputs, size_t input_count,
+                                  size_t batch_count);
+/* JSON: what fit or evaluate resolves to in the JavaScript API, so far. */
+GRADLET_API char* GradletGetCursorResult(GradletCursor* cursor);
+/* The `progress` to save a checkpoint with. */
+GRADLET_API char* GradletGetFitPosition(GradletCursor* cursor);
+GRADLET_API void GradletReleaseCursor(GradletCursor* cursor);
+
+/* The parts of a loop of the host's own */
+
+/* One optimizer step, as if on one batch that joins them all. `inputs` has `input_count` tensors for each batch. Unless
+ * its first batch is refused, it drops the gradients from before. */
 GRADLET_API int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* inputs, size_t input_count,
                                      size_t batch_count, double* loss);
 /* An eval step. For a loss over classes it also counts the labels that were predicted, and those not ignored. */
@@ -310,6 +375,10 @@ GRADLET_API GradletTrainingSession* GradletCreateArtifactSession(GradletCheckpoi
                                                                  GradletModel* train_model, GradletModel* eval_model,
                                                                  GradletModel* optimizer_model,
                                                                  GradletSessionOptions* options);
+/* GradletFinishTask for tensors that hold the whole set along their first axis. Scalars pass to every batch. */
+GRADLET_API int GradletFinishTaskFromTable(GradletCursor* cursor, GradletTensor* const* inputs, size_t input_count);
+/* The size that a cursor would use. `asked` is 0 for the default. */
+GRADLET_API int GradletChooseBatchSize(GradletTrainingSession* session, size_t asked, size_t* size);
 /* Starts dropout and shuffling again from `seed`, as the option "seed" does for a plain model. */
 GRADLET_API int GradletSetSeed(GradletTrainingSession* session, int64_t seed);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/detailed_error.h"
 
 namespace gradlet {
 
@@ -30,8 +30,11 @@ void Option::allowOnly(const std::vector<std::string>& members) const {
     const std::string member =
         entry->first.substr(prefix.size(), entry->first.find('.', prefix.size()) - prefix.size());
     if (member.empty() || std::ranges::count(members, member) > 0) continue;
-    fail(ErrorCode::InvalidArgument, "There is no option '", prefix, member, "'. The nearest name is ",
-         quotedList(nearestNames(member, members, 1)), "; the options here are ", quotedList(members), ".");
+    throw DetailedError(ErrorCode::InvalidArgument,
+                        gradlet::text("There is no option '", prefix, member, "'. The nearest name is ",
+                                      quotedList(nearestNames(member, members, 1)), "; the options here are ",
+                                      quotedList(members), "."),
+                        Json::object({{"option", prefix + member}, {"isUnknown", true}}));
   }
 }
 
@@ -71,11 +74,21 @@ int64_t Option::integer(int64_t fallback, double lowest, double highest) const {
   return static_cast<int64_t>(given);
 }
 
+int64_t Option::count(int64_t fallback) const {
+  if (!exists()) return fallback;
+  constexpr std::string_view kExpected = "a whole number of at least 1";
+  if (isText())
+    failOnOption(key_, "The option '", key_, "' must be ", kExpected, ", but it is the string '", text(), "'.");
+  const double* given = std::get_if<double>(value());
+  if (given == nullptr || !(*given >= 1 && *given <= kLargestExact) || *given != std::floor(*given)) reject(kExpected);
+  return static_cast<int64_t>(*given);
+}
+
 void Option::reject(std::string_view expected) const {
   std::string found = exists() ? "a list or an object" : "missing";
   if (const double* number = std::get_if<double>(value())) found = gradlet::text(*number);
   if (const std::string* string = std::get_if<std::string>(value())) found = gradlet::text("'", *string, "'");
-  fail(ErrorCode::InvalidArgument, "The option '", key_, "' must be ", expected, ", but it is ", found, ".");
+  failOnOption(key_, "The option '", key_, "' must be ", expected, ", but it is ", found, ".");
 }
 
 }  // namespace gradlet

@@ -1,4 +1,4 @@
-// Nested options as a flat list of dotted keys, which is how they cross the C ABI:
+// Nested options as a flat list of dotted keys, which hosts give one by one or as JSON:
 // {optimizer: {betas: [0.9, 0.99]}} is optimizer.betas.length = 2, optimizer.betas.0 = 0.9, and so on.
 #pragma once
 
@@ -16,6 +16,9 @@ namespace gradlet {
 using OptionValue = std::variant<double, std::string>;
 using OptionTree = std::map<std::string, OptionValue, std::less<>>;
 
+/// Reads a JSON object. Members that are null are left out.
+OptionTree parseOptionTree(std::string_view json);
+
 /// A place in an OptionTree. Errors name its key, and say what was expected and found.
 class Option {
  public:
@@ -25,6 +28,7 @@ class Option {
   Option operator[](std::string_view member) const;
   bool exists() const;
   bool isText() const;
+  bool isObject() const { return exists() && value() == nullptr; }
 
   /// Fails, with the nearest name, if this has a member that is not one of `members`.
   void allowOnly(const std::vector<std::string>& members) const;
@@ -39,6 +43,8 @@ class Option {
   /// Finite, and within [lowest, highest].
   double number(double fallback, double lowest = -INFINITY, double highest = INFINITY) const;
   int64_t integer(int64_t fallback, double lowest = -kLargestExact, double highest = kLargestExact) const;
+  /// A whole number of at least 1.
+  int64_t count(int64_t fallback) const;
 
   [[noreturn]] void reject(std::string_view expected) const;
 

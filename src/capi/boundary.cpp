@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/detailed_error.h"
 #include "gradlet/gradlet.h"
 
 namespace gradlet::capi {
@@ -17,6 +18,7 @@ struct LastError {
   ErrorCode code = ErrorCode::Ok;
   const char* message = nullptr;
   std::string storage;
+  std::string details;
 };
 
 LastError& lastError() {
@@ -52,9 +54,13 @@ int guarded(FunctionRef<void()> call) noexcept {
   LastError& error = lastError();
   error.code = ErrorCode::Ok;
   error.message = nullptr;
+  error.details.clear();
   try {
     try {
       call();
+    } catch (const DetailedError& failure) {
+      record(failure.code(), failure.what());
+      error.details = failure.details().text();
     } catch (const Error& failure) {
       record(failure.code(), failure.what());
     } catch (const std::bad_alloc&) {
@@ -112,6 +118,11 @@ char* copyForCaller(std::string_view string) {
 void OrtGetLastError(int* code, const char** message) {
   if (code != nullptr) *code = static_cast<int>(gradlet::capi::lastError().code);
   if (message != nullptr) *message = gradlet::capi::lastError().message;
+}
+
+const char* GradletGetLastErrorDetails(void) {
+  const std::string& details = gradlet::capi::lastError().details;
+  return details.empty() ? "{}" : details.c_str();
 }
 
 void OrtFree(void* block) {

@@ -1,8 +1,6 @@
-// The ABI's parts of a loop over a data set. The host keeps the loop, since the data and the callbacks are its own.
-#include <numeric>
-
-#include "base/random.h"
+// The ABI's parts of a loop over a data set, for hosts that write their own.
 #include "capi/handles.h"
+#include "training/fit.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -18,7 +16,8 @@ int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* 
       appendFeeds(trained.computation(TrainingSession::Graph::Train), all.subspan(i * input_count, input_count),
                   feeds[i]);
     }
-    trained.call([&] { result = trained.stepOnBatches(std::vector<Feeds>(feeds.begin(), feeds.end())); });
+    const std::vector<Feeds> batches(feeds.begin(), feeds.end());
+    callOnBatches(trained, TrainingSession::Graph::Train, {batches}, [&] { result = trained.stepOnBatches(batches); });
   });
 }
 
@@ -42,19 +41,11 @@ int GradletGetFixedBatchSize(GradletTrainingSession* session, size_t* size) {
 }
 
 int GradletGetShuffleKey(GradletTrainingSession* session, uint32_t* key) {
-  return guarded([&] {
-    const RandomStream& random = checked(session).session.state().random;
-    required(key, "key") = static_cast<uint32_t>(scrambleKey(scrambleKey(~random.seed()) - random.position()));
-  });
+  return guarded([&] { required(key, "key") = shuffleKeyOf(checked(session).session.state()); });
 }
 
 int GradletShuffle(uint32_t key, uint32_t* order, size_t count) {
-  return guarded([&] {
-    const std::span rows = arrayOf(order, count, "order");
-    std::iota(rows.begin(), rows.end(), 0U);
-    // std::shuffle would give another order in each standard library, and a resumed epoch needs the same.
-    for (size_t i = 1; i < count; ++i) std::swap(rows[i], rows[scrambleKey(scrambleKey(key) + i) % (i + 1)]);
-  });
+  return guarded([&] { shuffleRows(key, arrayOf(order, count, "order")); });
 }
 
 GradletTensor* GradletSaveFitCheckpoint(GradletTrainingSession* session, bool trainable_only, const char* progress) {

@@ -99,6 +99,10 @@ GradletOptions* GradletCreateOptions() {
   return guardedPointer([] { return new GradletOptions({}); });
 }
 
+GradletOptions* GradletParseOptions(const char* json) {
+  return guardedPointer([&] { return new GradletOptions(parseOptionTree(textOf(json, "JSON"))); });
+}
+
 int GradletSetNumberOption(GradletOptions* options, const char* key, double value) {
   return setOption(options, key, [&] { return value; });
 }

@@ -1,5 +1,6 @@
 // The ABI's training sessions: making them, and running steps.
 #include "capi/handles.h"
+#include "training/data_errors.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -34,7 +35,8 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
     appendFeeds(computation, arrayOf(arguments.inputs, arguments.inputCount, "list of inputs"), session->feeds);
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
     OutputSlots slots(arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
-    session->session.call([&] { run(session->feeds, slots); });
+    const Feeds feeds = session->feeds;
+    callOnBatches(session->session, graph, {std::span(&feeds, 1)}, [&] { run(feeds, slots); });
     slots.commit();
   });
 }

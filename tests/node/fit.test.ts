@@ -270,7 +270,7 @@ describe('resuming', () => {
       const onStep = (report) => steps.push(report);
       expect(await resumed.fit(given, { ...settings, checkpoint, resume: true, onStep })).toEqual(expected);
       await expectSameWeights(resumed, whole);
-      expect(steps.length).toBe(6 - (count === 3 ? 2 : count));
+      expect(steps.length).toBe(6 - count);
     });
   });
 

@@ -1,7 +1,9 @@
 import { releasedError } from '../base/errors.js';
+import { snapshot } from '../data/rows.js';
 import type { Link } from '../engine/link.js';
 import type { EngineSession } from '../engine/session.js';
 import type { ProfileEntry } from '../types/profile.js';
+import { Turns } from './turns.js';
 
 type Method<Engine, Name extends keyof Engine> = Extract<Engine[Name], (...args: never[]) => unknown>;
 
@@ -12,7 +14,12 @@ const abandoned = new FinalizationRegistry<Link>((link) => link.call('release', 
 export abstract class Session<Engine extends EngineSession> {
   /** The one that runs this session. */
   readonly executionProvider: string;
+  /** @internal */
+  protected readonly turns = new Turns();
+  /** @internal Counts the calls that may change what training does next. */
+  protected changeCount = 0;
   #link: Link | undefined;
+  #isReleased = false;
 
   /** @internal */
   protected constructor(link: Link, executionProvider: string) {
@@ -33,10 +40,21 @@ export abstract class Session<Engine extends EngineSession> {
 
   /** Frees the session's memory, after the calls made so far. Any later call is an error. */
   release(): Promise<void> {
-    const released = this.#send<void>('release', []);
-    this.#link = undefined;
+    if (this.#isReleased) return Promise.reject(releasedError('release'));
+    this.#isReleased = true;
     abandoned.unregister(this);
-    return released;
+    const free = (): Promise<void> => this.callInTurn('release', []);
+    return this.endWork()?.then(free) ?? free();
+  }
+
+  /** @internal Ends what would otherwise go on after a release, and tells when it has ended. */
+  protected endWork(): Promise<unknown> | undefined {
+    return undefined;
+  }
+
+  /** @internal */
+  protected get isReleased(): boolean {
+    return this.#isReleased;
   }
 
   /** @internal */
@@ -47,7 +65,24 @@ export abstract class Session<Engine extends EngineSession> {
     return this.#send(method, args);
   }
 
+  /** @internal For work that began before any release. */
+  protected callInTurn<Result>(method: string, args: readonly unknown[]): Promise<Result> {
+    if (!this.turns.isTaken) return this.callAtOnce(method, args);
+    // Tensors for outputs, which come later in the arguments, must stay the caller's own.
+    const kept = args.map((value, index) => (index === 0 ? snapshot(value) : value));
+    return this.turns.take(() => this.callAtOnce(method, kept));
+  }
+
+  /** @internal For work that has the turn. */
+  protected callAtOnce<Result>(method: string, args: readonly unknown[]): Promise<Result> {
+    const link = this.#link;
+    if (method === 'release') this.#link = undefined;
+    return (link?.call(method, args) ?? Promise.reject(releasedError(method))) as Promise<Result>;
+  }
+
   #send<Result>(method: string, args: unknown[]): Promise<Result> {
-    return (this.#link?.call(method, args) ?? Promise.reject(releasedError(method))) as Promise<Result>;
+    if (this.#isReleased) return Promise.reject(releasedError(method));
+    if (/^(set|load|step|runTrain|runOptimizer)/.test(method)) this.changeCount++;
+    return this.callInTurn(method, args);
   }
 }

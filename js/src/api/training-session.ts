@@ -1,11 +1,11 @@
 import type { Tensor } from 'onnxruntime-common';
-import { noEvalModelError } from '../base/errors.js';
+import { ErrorCode, GradletError, noEvalModelError, releasedError } from '../base/errors.js';
 import type { Opened } from '../engine/link.js';
 import type { TrainingDescription, TrainingEngine } from '../engine/training.js';
+import type { CallEngine } from '../fit/driving.js';
 import { evaluate } from '../fit/evaluate.js';
-import { runFit } from '../fit/fit.js';
-import type { Trainee } from '../fit/trainee.js';
-import type { Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import { Fitting, type Trainee } from '../fit/fit.js';
+import type { FeedDescription, Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
@@ -19,6 +19,9 @@ export class TrainingSession extends Session<TrainingEngine> {
   readonly handler: Signature;
   readonly #description: TrainingDescription;
   readonly #trainee: Trainee;
+  /** Those under way or waiting, and when the last of them has ended. */
+  readonly #fittings = new Set<Fitting>();
+  #fitsEnded: Promise<unknown> = Promise.resolve();
 
   private constructor({ link, description }: Opened<'model' | 'artifacts'>, modelHoldsWeights: boolean) {
     super(link, description.executionProvider);
@@ -26,14 +29,9 @@ export class TrainingSession extends Session<TrainingEngine> {
     this.handler = { inputNames, outputNames };
     this.#description = description;
     this.#trainee = {
-      fixedBatchSize: description.fixedBatchSize,
       modelHoldsWeights,
-      step: (...args) => this.call('fit', ...args),
-      score: (...args) => this.call('evaluate', ...args),
-      shuffle: (...args) => this.call('fitShuffle', ...args),
-      keepCheckpoint: (...args) => this.call('fitSave', ...args),
-      takeUpCheckpoint: (...args) => this.call('fitResume', ...args),
-      evalInputNames: () => this.evalInputNames,
+      call: (method, ...args) => this.callInTurn(method, args),
+      changeCount: () => this.changeCount,
     };
   }
 
@@ -86,13 +84,34 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** Trains on a whole data set, a step at a time. Calls made meanwhile run between the steps. */
-  fit(data: Dataset, options: FitOptions = {}): Promise<FitResult> {
-    return runFit(this.#trainee, data, options);
+  async fit(data: Dataset, options: FitOptions = {}): Promise<FitResult> {
+    if (this.isReleased) throw releasedError('fit');
+    const fitting = new Fitting(this.#trainee, data, options);
+    if ([...this.#fittings].some(({ isEnding }) => !isEnding))
+      throw new GradletError(ErrorCode.fail, 'This session is already in a fit. Await it, or stop it by its signal.');
+    const running = this.#fittings.size > 0 ? this.#fitsEnded.then(() => fitting.run()) : fitting.run();
+    this.#fittings.add(fitting);
+    const result = running.finally(() => this.#fittings.delete(fitting));
+    this.#fitsEnded = result.catch(() => undefined);
+    return result;
   }
 
-  /** The mean loss over a data set, and for a loss over classes the accuracy. It changes nothing. */
-  evaluate(data: Dataset, options: EvaluateOptions = {}): Promise<Evaluation> {
-    return evaluate(this.#trainee, data, options);
+  /** The loss of a data set as one large batch, and any accuracy. It changes nothing, and later calls wait for it. */
+  async evaluate(data: Dataset, options: EvaluateOptions = {}): Promise<Evaluation> {
+    if (this.isReleased) throw releasedError('evaluate');
+    const call: CallEngine = (method, ...args) => this.callAtOnce(method, args);
+    return this.turns.take(() => evaluate(call, (code) => this.turns.lend(code, options.signal), data, options));
+  }
+
+  /** The inputs of a train step. Given the dims of the model's own, it has the exact dims of labels and targets too. */
+  describeFeeds(dimsByInput: Readonly<Record<string, readonly number[]>> = {}): Promise<FeedDescription[]> {
+    return this.call('describeFeeds', dimsByInput);
+  }
+
+  /** @internal */
+  protected override endWork(): Promise<unknown> | undefined {
+    for (const fitting of this.#fittings) fitting.stopForRelease();
+    return this.#fittings.size > 0 ? this.#fitsEnded : undefined;
   }
 
   /** A train step, an optimizer step and a gradient reset in one call. */

@@ -132,6 +132,9 @@ export class Frame {
     const [code = ErrorCode.fail, message = 0] = this.readWords(address, 2);
     this.#module.stackRestore(top);
     // Programs written for onnxruntime-web look for this form in the engine's errors.
-    return new GradletError(code, `ERROR_CODE: ${code}, ERROR_MESSAGE: ${this.readText(message)}`);
+    const error = new GradletError(code, `ERROR_CODE: ${code}, ERROR_MESSAGE: ${this.readText(message)}`);
+    return Object.assign(error, {
+      details: JSON.parse(this.readText(this.#module._GradletGetLastErrorDetails() >>> 0)),
+    });
   }
 }

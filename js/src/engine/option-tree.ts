@@ -6,29 +6,27 @@ const DEEPEST_NESTING = 8;
 
 /** Returns a handle that lasts as long as the frame. Regular expressions are matched against `names`. */
 export function writeOptionTree(frame: Frame, options: object, names: readonly string[] = []): number {
-  const handle = frame.own('GradletReleaseOptions', frame.create('GradletCreateOptions'));
+  const paths = new Map<unknown, readonly string[]>();
 
-  function write(path: readonly string[], value: unknown): void {
-    const key = path.join('.');
-    if (value === undefined || value === null) return;
-    if (typeof value === 'string') {
-      frame.call('GradletSetStringOption', handle, key, value);
-    } else if (typeof value === 'number' || typeof value === 'boolean' || typeof value === 'bigint') {
-      frame.call('GradletSetNumberOption', handle, key, Number(value));
-    } else if (typeof value !== 'object' || path.length > DEEPEST_NESTING) {
-      throw invalidArgument(`The option '${key}' must be plain data, with no functions or cycles.`);
-    } else if (value instanceof RegExp) {
-      // Unlike `test`, `search` ignores the state that the flag g leaves behind.
-      write(path, { pattern: String(value), matches: names.filter((name) => name.search(value) >= 0) });
-    } else {
-      const list = Symbol.iterator in value ? [...(value as Iterable<unknown>)] : undefined;
-      if (list !== undefined) write([...path, 'length'], list.length);
-      // An object with no members still has to be seen, to be checked.
-      else if (path.length > 0) write([...path, ''], true);
-      for (const [member, item] of Object.entries(list ?? value)) write([...path, member], item);
-    }
+  function plain(value: unknown, path: readonly string[]): unknown {
+    // JSON has no numbers that are not finite. The engine knows them as strings.
+    if (typeof value === 'number' || typeof value === 'bigint')
+      return Number.isFinite(Number(value)) ? Number(value) : String(value);
+    if (typeof value === 'function' || typeof value === 'symbol' || path.length > DEEPEST_NESTING)
+      throw invalidArgument(`The option '${path.join('.')}' must be plain data, with no functions or cycles.`);
+    if (typeof value !== 'object' || value === null) return value;
+    // Unlike `test`, `search` ignores the state that the flag g leaves behind.
+    if (value instanceof RegExp)
+      return { pattern: String(value), matches: names.filter((name) => name.search(value) >= 0) };
+    return Symbol.iterator in value ? [...(value as Iterable<unknown>)] : { ...value };
   }
 
-  write([], options);
-  return handle;
+  const json = JSON.stringify(options, function (this: unknown, key, given) {
+    const parent = paths.get(this);
+    const path = parent ? [...parent, key] : [];
+    const value = plain(given, path);
+    paths.set(value, path);
+    return value;
+  });
+  return frame.own('GradletReleaseOptions', frame.create('GradletParseOptions', json));
 }

@@ -56,18 +56,18 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
 
 /** Returns a handle for each input, or 0 for an optional one that is left out. */
 export function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], leeway: FeedLeeway): number[] {
-  const { spareNames = [], optionalNames = [] } = leeway;
-  requireFeeds(feeds, "'feeds'");
+  const { spareNames = [], optionalNames = [], label = "'feeds'" } = leeway;
+  requireFeeds(feeds, label);
   const given = Object.keys(feeds);
   const missing = names.find((name) => feeds[name] === undefined);
   if (missing !== undefined) {
     throw invalidArgument(
-      `input '${missing}' is missing in 'feeds'. Expected ${quotedList(names)}, and got ${quotedList(given)}.`,
+      `input '${missing}' is missing in ${label}. Expected ${quotedList(names)}, and got ${quotedList(given)}.`,
     );
   }
   const unknown = given.find((name) => ![names, optionalNames, spareNames].some((list) => list.includes(name)));
   if (unknown !== undefined)
-    throw invalidArgument(`invalid input '${unknown}' in 'feeds'. The inputs are ${quotedList(names)}.`);
+    throw invalidArgument(`invalid input '${unknown}' in ${label}. The inputs are ${quotedList(names)}.`);
   return [...names, ...optionalNames].map((name) => {
     const feed = feeds[name];
     return feed === undefined ? 0 : writeTensor(frame, feed, `The input '${name}'`, true);
@@ -75,6 +75,8 @@ export function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[],
 }
 
 interface FeedLeeway {
+  /** Names the feeds in errors. */
+  label?: string;
   /** Feeds that this run does not need but does not mind, such as labels for a prediction. */
   spareNames?: readonly string[];
   /** Inputs that follow the signature's, and may be left out. */

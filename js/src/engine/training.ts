@@ -4,13 +4,14 @@ import { requireNames, requireObject, requireOptions } from '../base/checks.js';
 import { invalidArgument, noEvalModelError } from '../base/errors.js';
 import { checkpointStore } from '../storage/store.js';
 import type { CallName } from '../types/engine-module.js';
-import type { Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { FeedDescription, Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { RunOptions } from '../types/session-options.js';
 import type { ParameterInfo, SaveOptions, Schedule } from '../types/training-options.js';
 import { writeOptionTree } from './option-tree.js';
 import { writeRunOptions } from './ort-options.js';
 import { run, writeFeeds } from './run.js';
 import { EngineSession, type SessionHandle } from './session.js';
+import { readTask, type Task } from './tasks.js';
 import { readTensor, takeFile, takeStrings, writeTensor } from './tensors.js';
 
 /** Numbered as in the C ABI. */
@@ -26,20 +27,22 @@ export interface TrainingDescription {
   executionProvider: string;
   training: Signature;
   evaluation: Signature | undefined;
-  /** 0 if the model takes batches of any size. */
-  fixedBatchSize: number;
 }
 
-/** `counted` is 0 unless the loss is over classes. */
-export interface BatchScore {
-  loss: number;
-  correct: number;
-  counted: number;
+/** Batches for a cursor's task. */
+export interface Delivery {
+  graph: 'train' | 'eval';
+  batches: readonly Feeds[];
+  /** Names the data in errors. */
+  label: string;
+  /** How many batches the epoch has, where a stream tells. */
+  length?: number | undefined;
 }
 
 export class TrainingEngine extends EngineSession {
   readonly #hasEvalModel: boolean;
   readonly #signatures = new Map<Graph, GraphSignature>();
+  readonly #cursors = new Set<number>();
 
   constructor(engine: SessionHandle, hasEvalModel: boolean) {
     super(engine);
@@ -47,14 +50,10 @@ export class TrainingEngine extends EngineSession {
   }
 
   describe(): TrainingDescription {
-    const [fixedBatchSize = 0] = this.use('create', (frame, handle) =>
-      frame.results(1, (size) => frame.call('GradletGetFixedBatchSize', handle, size)),
-    );
     return {
       executionProvider: this.executionProvider,
       training: this.#signature(Graph.train, 'create'),
       evaluation: this.#hasEvalModel ? this.#signature(Graph.eval, 'create') : undefined,
-      fixedBatchSize,
     };
   }
 
@@ -207,41 +206,66 @@ export class TrainingEngine extends EngineSession {
     });
   }
 
-  /** One optimizer step on all of the batches. Returns their mean loss. */
-  fit(batches: readonly Feeds[]): number {
-    const signature = this.#signature(Graph.train, 'fit');
-    return this.use('fit', (frame, handle) => {
-      const inputs = batches.flatMap((feeds) => writeFeeds(frame, feeds, signature.inputNames, signature));
-      const counts = [inputs.length / batches.length, batches.length];
-      const [loss = 0] = frame.doubles(1, (result) =>
-        frame.call('GradletStepOnBatches', handle, frame.copyWords(inputs), ...counts, result),
+  describeFeeds(dimsByInput: Readonly<Record<string, readonly number[]>>): FeedDescription[] {
+    requireObject(dimsByInput, 'dimsByInput');
+    const inputs = Object.entries(dimsByInput).map(([name, dims]) => ({ name, dims }));
+    return this.use('describeFeeds', (frame, handle) =>
+      JSON.parse(frame.text('GradletDescribeFeeds', handle, Graph.train, writeOptionTree(frame, { inputs }))),
+    );
+  }
+
+  override release(): void {
+    for (const cursor of this.#cursors) this.fitClose(cursor);
+    super.release();
+  }
+
+  /** This and `evaluate` return a cursor, which the methods after them take. */
+  fit(options: object): number {
+    return this.#openCursor('fit', 'GradletCreateFit', options);
+  }
+
+  evaluate(options: object): number {
+    this.#signature(Graph.eval, 'evaluate');
+    return this.#openCursor('evaluate', 'GradletCreateEvaluation', options);
+  }
+
+  fitTakeUp(cursor: number): void {
+    this.use('fit', (frame) => frame.call('GradletResumeFit', cursor));
+  }
+
+  fitTask(cursor: number): Task {
+    return this.use('fit', (frame) => readTask(frame, cursor));
+  }
+
+  /** Finishes the task, and returns the next. */
+  fitFinish(
+    cursor: number,
+    { graph, batches, label, length }: Delivery = { graph: 'train', batches: [], label: '' },
+  ): Task {
+    const signature = this.#signature(Graph[graph], 'fit');
+    return this.use('fit', (frame) => {
+      if (graph === 'train' && length !== undefined) frame.call('GradletSetBatchCount', cursor, length);
+      const inputs = batches.flatMap((feeds) =>
+        writeFeeds(frame, feeds, signature.inputNames, { ...signature, label }),
       );
-      return loss;
+      const each = inputs.length / (batches.length || 1);
+      frame.call('GradletFinishTask', cursor, frame.copyWords(inputs), each, batches.length);
+      return readTask(frame, cursor);
     });
   }
 
-  evaluate(feeds: Feeds): BatchScore {
-    const signature = this.#signature(Graph.eval, 'evaluate');
-    return this.use('evaluate', (frame, handle) => {
-      const inputs = writeFeeds(frame, feeds, signature.inputNames, signature);
-      const [loss = 0, correct = 0, counted = 0] = frame.doubles(3, (...results) =>
-        frame.call('GradletScore', handle, frame.copyWords(inputs), inputs.length, ...results),
-      );
-      return { loss, correct, counted };
-    });
+  fitResult(cursor: number): unknown {
+    // A loss that is not finite comes as a string.
+    const revive = (_: string, value: unknown): unknown => (typeof value === 'string' ? Number(value) : value);
+    return this.use('fit', (frame) => JSON.parse(frame.text('GradletGetCursorResult', cursor), revive));
   }
 
-  /** An order of `count` rows. Its key, which by default follows from the seed and the steps so far, repeats it. */
-  fitShuffle(count: number, givenKey: number | undefined): { key: number; order: Uint32Array } {
-    return this.use('fit', (frame, handle) => {
-      const [key = 0] =
-        givenKey === undefined
-          ? frame.results(1, (result) => frame.call('GradletGetShuffleKey', handle, result))
-          : [givenKey];
-      const order = frame.allocate(4 * count);
-      frame.call('GradletShuffle', key, order, count);
-      return { key, order: new Uint32Array(frame.bytesAt(order, 4 * count).slice().buffer) };
-    });
+  fitPosition(cursor: number): string {
+    return this.use('fit', (frame) => frame.text('GradletGetFitPosition', cursor));
+  }
+
+  fitClose(cursor: number): void {
+    if (this.#cursors.delete(cursor)) this.use('fit', (frame) => frame.own('GradletReleaseCursor', cursor));
   }
 
   /** Under the proxy this keeps large copies off the page's thread. */
@@ -258,6 +282,12 @@ export class TrainingEngine extends EngineSession {
     if (file === undefined) return undefined;
     this.loadCheckpoint(file);
     return this.getProperty('gradlet.fit');
+  }
+
+  #openCursor(method: string, call: CallName, options: object): number {
+    const cursor = this.use(method, (frame, handle) => frame.create(call, handle, writeOptionTree(frame, options)));
+    this.#cursors.add(cursor);
+    return cursor;
   }
 
   #signature(graph: Graph, method: string): GraphSignature {

@@ -1,6 +1,6 @@
 // The number of examples in a data set, which Flower weights a node's reply by.
 
-import { exampleCount } from '../fit/batches.js';
+import { exampleCount } from '../data/rows.js';
 import type { Feeds } from '../types/feeds.js';
 import type { Dataset } from '../types/fit-options.js';
 

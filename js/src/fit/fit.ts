@@ -1,20 +1,26 @@
-// The loop over a data set. It stays on the caller's thread, where the data and the callbacks are.
-import { requireCount, requireTypes } from '../base/checks.js';
-import { invalidArgument } from '../base/errors.js';
+// Drives the engine's loop from the caller's thread, where the data and the callbacks are.
+import { requireTypes } from '../base/checks.js';
+import { warnOnce } from '../base/env.js';
+import { invalidArgument, messageOf, releasedError } from '../base/errors.js';
 import { nextTask } from '../base/host.js';
-import type { Feeds } from '../types/feeds.js';
-import type { Dataset, EpochResult, FitOptions, FitProgress, FitResult } from '../types/fit-options.js';
-import { type BatchSource, batchSource, copyRows, exampleCount } from './batches.js';
-import { checkEvaluateOptions, scoreAll } from './evaluate.js';
+import type { Task } from '../engine/tasks.js';
+import type { Dataset, EpochReport, FitOptions, FitResult } from '../types/fit-options.js';
+import { Clock } from './clock.js';
+import { type CallEngine, checkEvaluateOptions, unlessAborted } from './driving.js';
 import { Keeper } from './keeper.js';
-import { type Position, startOfEpoch, startOfFit } from './position.js';
-import type { Trainee } from './trainee.js';
+import { type BatchSource, batchSource, type CallUser } from './sources.js';
+
+/** What a fit needs of its session. */
+export interface Trainee {
+  call: CallEngine;
+  readonly modelHoldsWeights: boolean;
+  /** Counts the user's calls that may have changed the session. */
+  changeCount(): number;
+}
 
 function checkOptions(options: FitOptions): void {
-  const own = ['epochs', 'shuffle', 'accumulate', 'validation', 'onStep', 'onEpoch', 'checkpoint', 'resume'];
-  checkEvaluateOptions(options, own);
-  requireCount(options.epochs, 'epochs');
-  requireCount(options.accumulate, 'accumulate');
+  const own = ['epochs', 'shuffle', 'accumulate', 'validation', 'earlyStopping', 'onStep', 'onEpoch'];
+  checkEvaluateOptions(options, [...own, 'checkpoint', 'resume']);
   requireTypes(options, 'boolean', 'shuffle', 'resume');
   requireTypes(options, 'function', 'onStep', 'onEpoch');
   if (options.resume && options.checkpoint === undefined) {
@@ -22,157 +28,129 @@ function checkOptions(options: FitOptions): void {
   }
 }
 
-/** A mistake here would otherwise show only after a whole epoch. */
-function checkValidation(source: BatchSource, inputNames: readonly string[]): void {
-  const missing = inputNames.find((name) => source.table && source.table.feeds[name] === undefined);
-  if (missing !== undefined) throw invalidArgument(`The input '${missing}' is missing in the validation data.`);
-}
-
-class Fitting {
+export class Fitting {
   readonly #trainee: Trainee;
   readonly #options: FitOptions;
-  readonly #epochs: number;
-  readonly #accumulate: number;
   readonly #data: BatchSource;
   readonly #validation: BatchSource | undefined;
   readonly #keeper: Keeper | undefined;
-  #position: Position = startOfFit();
-  #stepsPerEpoch: number | undefined;
-  /** Since this call began. The clock's start moves on by the time spent in callbacks, which may be a pause. */
-  readonly #run = { steps: 0, examples: 0, start: 0 };
+  /** The user's signal and a release both stop it. Only a release ends the wait for a callback, which may await it. */
+  readonly #stopper = new AbortController();
+  readonly #release = new AbortController();
+  #isInCallback = false;
+  #cursor = 0;
 
   constructor(trainee: Trainee, data: Dataset, options: FitOptions) {
     checkOptions(options);
-    const { epochs = 1, accumulate = 1, validation, checkpoint } = options;
+    const { validation, checkpoint } = options;
+    const callUser: CallUser = (code) => unlessAborted(code(), this.#stopper.signal);
     this.#trainee = trainee;
-    this.#options = options;
-    this.#epochs = epochs;
-    this.#accumulate = accumulate;
-    this.#data = batchSource(data, 'the data', options, trainee.fixedBatchSize);
-    if (validation !== undefined) {
-      this.#validation = batchSource(validation, 'the validation data', options, trainee.fixedBatchSize);
-      checkValidation(this.#validation, trainee.evalInputNames());
-    }
-    if (checkpoint !== undefined) this.#keeper = new Keeper(trainee, checkpoint);
+    this.#options = { ...options };
+    this.#data = batchSource(data, 'the data', callUser);
+    if (validation !== undefined && typeof validation !== 'number')
+      this.#validation = batchSource(validation, 'the validation data', callUser);
+    if (checkpoint !== undefined) this.#keeper = new Keeper(trainee.call, checkpoint, trainee.modelHoldsWeights);
+  }
+
+  /** Whether it will end without waiting for the user's code. */
+  get isEnding(): boolean {
+    return Boolean(this.#options.signal?.aborted) && !this.#isInCallback;
+  }
+
+  stopForRelease(): void {
+    const { signal } = this.#options;
+    this.#stopper.abort(signal?.aborted ? signal.reason : releasedError('fit'));
+    this.#release.abort(this.#stopper.signal.reason);
   }
 
   async run(): Promise<FitResult> {
-    const { signal, resume = false, onEpoch } = this.#options;
+    const { call } = this.#trainee;
+    const { signal, resume = false, onStep, onEpoch, ...settings } = this.#options;
     signal?.throwIfAborted();
-    if (this.#keeper) this.#position = await this.#keeper.start(resume);
-    const position = this.#position;
-    this.#run.start = performance.now();
+    const stop = (): void => this.#stopper.abort(signal?.reason);
+    signal?.addEventListener('abort', stop);
     try {
-      while (position.epochs.length < this.#epochs) {
-        signal?.throwIfAborted();
-        await this.#train();
-        const result = await this.#summarise();
-        const progress = this.#progress();
-        position.epochs.push(result);
-        position.current = startOfEpoch();
-        await this.#keeper?.save(position);
-        await this.#notify(onEpoch, { ...progress, ...result });
+      this.#cursor = await call('fit', {
+        ...settings,
+        data: this.#data.description,
+        validation: this.#validation?.description ?? settings.validation,
+        checkpoint: this.#keeper?.timing,
+        reportSteps: onStep !== undefined,
+      });
+      await this.#keeper?.start(this.#cursor, resume);
+      await this.#doTasks().catch(async (error) => {
+        await this.#saveAfter(error);
+        throw error;
+      });
+      return (await call('fitResult', this.#cursor)) as FitResult;
+    } finally {
+      signal?.removeEventListener('abort', stop);
+      this.#data.close?.();
+      this.#validation?.close?.();
+      await call('fitClose', this.#cursor).catch(() => undefined);
+    }
+  }
+
+  async #doTasks(): Promise<void> {
+    const { call } = this.#trainee;
+    const clock = new Clock();
+    for (let task = await call('fitTask', this.#cursor); task.kind !== 'done'; ) {
+      if (task.kind === 'save') {
+        await this.#keeper?.save(this.#cursor);
+        task = await call('fitFinish', this.#cursor);
+      } else if (task.kind === 'reportStep' || task.kind === 'reportEpoch') {
+        await this.#report(task, clock);
+        task = await call('fitFinish', this.#cursor);
+      } else {
+        await nextTask();
+        this.#stopper.signal.throwIfAborted();
+        const isTraining = task.kind === 'train';
+        const delivery = await ((!isTraining && this.#validation) || this.#data).read(task);
+        task = await call('fitFinish', this.#cursor, { graph: isTraining ? 'train' : 'eval', ...delivery });
+        if (isTraining && delivery.batches.length > 0) clock.steps++;
       }
+    }
+  }
+
+  /** A report that is not finished stays in the checkpoint, and a resumed run makes it first. */
+  async #report(task: Task, clock: Clock): Promise<void> {
+    const { call, changeCount } = this.#trainee;
+    const callback = task.kind === 'reportStep' ? this.#options.onStep : this.#options.onEpoch;
+    if (callback === undefined) return;
+    const report: EpochReport = { ...clock.progressAt(task), loss: task.loss };
+    if (task.kind === 'reportEpoch')
+      Object.assign(report, ((await call('fitResult', this.#cursor)) as FitResult).epochs.at(-1));
+    const release = this.#release.signal;
+    release.throwIfAborted();
+    const changesBefore = changeCount();
+    let isReleasedByCallback = true;
+    this.#isInCallback = true;
+    try {
+      await clock.without(async () => {
+        const outcome = callback(report);
+        isReleasedByCallback = release.aborted;
+        if (typeof outcome === 'object') await unlessAborted(outcome, release);
+      });
     } catch (error) {
-      if (signal?.aborted) await this.#keeper?.saveIfBehind(position);
+      // Only a callback that was cut short before it changed anything can safely be made again.
+      const isCutShort = release.aborted && !isReleasedByCallback && changeCount() === changesBefore;
+      if (!isCutShort) await call('fitFinish', this.#cursor).catch(() => undefined);
       throw error;
+    } finally {
+      this.#isInCallback = false;
     }
-    return { epochs: position.epochs };
   }
 
-  get #epoch(): number {
-    return this.#position.epochs.length + 1;
-  }
-
-  /** The order of this epoch's rows, if they are shuffled. A resumed epoch keeps the one that it began with. */
-  async #arrange(): Promise<Uint32Array | undefined> {
-    const { current } = this.#position;
-    const { rows, batchSize } = this.#data.table ?? {};
-    const isResumed = current.batches > 0;
-    if (isResumed && (current.rows !== rows || current.batchSize !== batchSize)) {
-      const describe = (count?: number, size?: number): string =>
-        count === undefined ? 'a stream of batches' : `${count} examples in batches of ${size}`;
-      throw invalidArgument(
-        `The checkpoint was saved within an epoch of ${describe(current.rows, current.batchSize)}, so it cannot ` +
-          `resume with ${describe(rows, batchSize)}. Its weights are loaded; leave out 'resume' to train on from them.`,
-      );
+  /** However it ends, the good steps are saved. */
+  async #saveAfter(cause: unknown): Promise<void> {
+    if (this.#keeper === undefined) return;
+    const task = await this.#trainee.call('fitTask', this.#cursor).catch(() => undefined);
+    try {
+      if (!task?.isSaved) await this.#keeper.save(this.#cursor);
+    } catch (error) {
+      // Whoever stops a run takes the signal's reason to mean that it was saved.
+      if (this.#stopper.signal.aborted && cause === this.#stopper.signal.reason) throw error;
+      if (task?.kind !== 'save') warnOnce(`The steps since the last checkpoint were not saved. ${messageOf(error)}`);
     }
-    Object.assign(current, { rows, batchSize });
-    const shuffles = isResumed ? current.shuffleKey !== undefined : (this.#options.shuffle ?? true);
-    if (rows === undefined || !shuffles) return undefined;
-    const { key, order } = await this.#trainee.shuffle(rows, current.shuffleKey);
-    current.shuffleKey = key;
-    return order;
   }
-
-  async #train(): Promise<void> {
-    const { current } = this.#position;
-    const { batches, count } = await this.#data.open(this.#epoch, current.batches, await this.#arrange());
-    if (count !== undefined)
-      this.#stepsPerEpoch = current.steps + Math.ceil((count - current.batches) / this.#accumulate);
-    // A stream may fill the same arrays for its next batch.
-    const mustCopy = this.#accumulate > 1 && !this.#data.table;
-    let group: Feeds[] = [];
-    for await (const batch of batches) {
-      this.#options.signal?.throwIfAborted();
-      group.push(mustCopy ? copyRows(batch) : batch);
-      if (group.length < this.#accumulate) continue;
-      await this.#step(group);
-      group = [];
-    }
-    if (group.length > 0) await this.#step(group);
-    this.#stepsPerEpoch = current.steps;
-  }
-
-  async #step(group: readonly Feeds[]): Promise<void> {
-    const examples = group.reduce((sum, batch) => sum + exampleCount(batch), 0);
-    const loss = await this.#trainee.step(group);
-    const { current } = this.#position;
-    current.batches += group.length;
-    current.steps++;
-    current.examples += examples;
-    current.lossSum += examples * loss;
-    this.#run.steps++;
-    this.#run.examples += examples;
-    await this.#keeper?.afterStep(this.#position);
-    await this.#notify(this.#options.onStep, { ...this.#progress(), loss });
-    await nextTask();
-  }
-
-  async #summarise(): Promise<EpochResult> {
-    const { lossSum, examples } = this.#position.current;
-    const result: EpochResult = { loss: lossSum / examples };
-    if (this.#validation === undefined) return result;
-    const { loss, accuracy } = await scoreAll(this.#trainee, this.#validation, this.#epoch, this.#options.signal);
-    return { ...result, validationLoss: loss, ...(accuracy !== undefined && { validationAccuracy: accuracy }) };
-  }
-
-  #progress(): FitProgress {
-    const [epoch, epochs, step] = [this.#epoch, this.#epochs, this.#position.current.steps];
-    // A stream's epoch may be longer than its last.
-    const steps = this.#stepsPerEpoch && Math.max(this.#stepsPerEpoch, step);
-    const stepsLeft = steps && (epochs - epoch + 1) * steps - step;
-    const seconds = (performance.now() - this.#run.start) / 1000;
-    return {
-      epoch,
-      epochs,
-      step,
-      steps,
-      progress: steps && (epoch - 1 + step / steps) / epochs,
-      secondsElapsed: seconds,
-      secondsLeft: stepsLeft && (stepsLeft * seconds) / Math.max(this.#run.steps, 1),
-      // A page's clock is coarse, and may not have moved yet.
-      examplesPerSecond: this.#run.examples / Math.max(seconds, 1e-4),
-    };
-  }
-
-  async #notify<Report>(callback: ((report: Report) => unknown) | undefined, report: Report): Promise<void> {
-    const before = performance.now();
-    await callback?.(report);
-    this.#run.start += performance.now() - before;
-  }
-}
-
-export async function runFit(trainee: Trainee, data: Dataset, options: FitOptions): Promise<FitResult> {
-  return new Fitting(trainee, data, options).run();
 }

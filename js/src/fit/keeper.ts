@@ -1,53 +1,35 @@
-// Saves the checkpoints of `fit`, and resumes from them.
-import { requireCount, requireOptions, requireTypes } from '../base/checks.js';
-import { invalidArgument } from '../base/errors.js';
+// Where `fit` keeps its checkpoint. The cursor says when.
+import { requireOptions, requireTypes } from '../base/checks.js';
 import { checkpointStore } from '../storage/store.js';
 import type { CheckpointOptions } from '../types/fit-options.js';
-import { type Position, readPosition, startOfFit, writePosition } from './position.js';
-import type { Trainee } from './trainee.js';
+import type { CallEngine } from './driving.js';
 
 export class Keeper {
-  readonly #trainee: Trainee;
-  readonly #options: Required<CheckpointOptions>;
-  #unsavedSteps = 0;
-  #savedAt = performance.now();
+  /** The cursor's option `checkpoint`. */
+  readonly timing: Pick<CheckpointOptions, 'everySteps' | 'everySeconds'>;
+  readonly #call: CallEngine;
+  readonly #name: string;
+  readonly #trainableOnly: boolean;
 
-  constructor(trainee: Trainee, given: string | CheckpointOptions) {
+  /** `modelHoldsWeights` says whether frozen weights can be had again without a checkpoint. */
+  constructor(call: CallEngine, given: string | CheckpointOptions, modelHoldsWeights: boolean) {
     const options = typeof given === 'string' ? { name: given } : given;
     requireOptions(options, 'checkpoint', ['name', 'everySteps', 'everySeconds', 'trainableOnly']);
-    requireCount(options.everySteps, 'checkpoint.everySteps');
     requireTypes(options, 'boolean', 'trainableOnly');
-    const { name, everySteps = Infinity, everySeconds = 30, trainableOnly = trainee.modelHoldsWeights } = options;
-    if (typeof everySeconds !== 'number' || !(everySeconds >= 0)) {
-      throw invalidArgument(
-        `The option 'checkpoint.everySeconds' must be a number from 0 up, but it is ${everySeconds}.`,
-      );
-    }
-    this.#trainee = trainee;
-    this.#options = { name, everySteps, everySeconds, trainableOnly };
+    const { name, everySteps, everySeconds, trainableOnly = modelHoldsWeights } = options;
+    this.timing = { everySteps, everySeconds: everySeconds === Infinity ? Number.MAX_VALUE : everySeconds };
+    this.#call = call;
+    this.#name = name;
+    this.#trainableOnly = trainableOnly;
   }
 
   /** Finds out before any training whether the checkpoint can be kept. */
-  async start(resumes: boolean): Promise<Position> {
-    const { name } = this.#options;
-    await checkpointStore.prepare(name);
-    const progress = resumes ? await this.#trainee.takeUpCheckpoint(name) : undefined;
-    return progress === undefined ? startOfFit() : readPosition(String(progress), name);
+  async start(cursor: number, resumes: boolean): Promise<void> {
+    await checkpointStore.prepare(this.#name);
+    if (resumes && (await this.#call('fitResume', this.#name)) !== undefined) await this.#call('fitTakeUp', cursor);
   }
 
-  async afterStep(position: Position): Promise<void> {
-    const { everySteps, everySeconds } = this.#options;
-    const isDue = ++this.#unsavedSteps >= everySteps || performance.now() - this.#savedAt >= 1000 * everySeconds;
-    if (isDue) await this.save(position);
-  }
-
-  async saveIfBehind(position: Position): Promise<void> {
-    if (this.#unsavedSteps > 0) await this.save(position);
-  }
-
-  async save(position: Position): Promise<void> {
-    await this.#trainee.keepCheckpoint(this.#options.name, this.#options.trainableOnly, writePosition(position));
-    this.#unsavedSteps = 0;
-    this.#savedAt = performance.now();
+  async save(cursor: number): Promise<void> {
+    await this.#call('fitSave', this.#name, this.#trainableOnly, await this.#call('fitPosition', cursor));
   }
 }

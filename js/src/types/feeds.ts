@@ -8,6 +8,18 @@ export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>
 export type Outputs = Record<string, Tensor>;
 export type RunArguments = [options?: RunOptions] | [fetches: Fetches | undefined, options?: RunOptions];
 
+/** An input of a train step. */
+export interface FeedDescription {
+  name: string;
+  /** The type to feed, such as `float32`. Labels may be of any integer type. */
+  type: string;
+  /** Sizes, or the names of symbolic ones. Absent if nothing tells them. */
+  dims?: (number | string)[];
+  optional?: true;
+  /** Other forms that the input takes, such as probabilities in place of class numbers. */
+  alternatives?: FeedDescription[];
+}
+
 export interface Signature {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];

@@ -18,7 +18,7 @@ export interface EvaluateOptions {
 
 export interface Evaluation {
   loss: number;
-  /** From 0 to 1, over the labels that are not ignored. Only a loss over classes has it. */
+  /** From 0 to 1, over the labels that are not ignored. A loss over classes has it, and so does `bceWithLogits`. */
   accuracy?: number;
 }
 
@@ -52,7 +52,7 @@ export interface StepReport extends FitProgress {
 
 export interface EpochReport extends FitProgress, EpochResult {}
 
-/** Beside what is set here, `fit` saves after each epoch and when its signal stops it. */
+/** Beside what is set here, `fit` saves after each epoch and however it ends. */
 export interface CheckpointOptions {
   /** As for `checkpoints.save`: a name in the browser's storage, or a file's path under Node. */
   name: string;
@@ -63,15 +63,24 @@ export interface CheckpointOptions {
   trainableOnly?: boolean;
 }
 
+export interface EarlyStopping {
+  /** How many epochs in a row may pass with no improvement. */
+  patience: number;
+  /** A smaller fall of the loss is no improvement. Default 0. */
+  minDelta?: number;
+}
+
 export interface FitOptions extends EvaluateOptions {
   /** Default 1. */
   epochs?: number;
   /** For feeds that hold the whole set. Default true. */
   shuffle?: boolean;
-  /** How many batches make one optimizer step, each weighted by its size. Default 1. */
+  /** How many batches make one optimizer step, as if they were one batch. Default 1. */
   accumulate?: number;
-  /** Scored after each epoch. */
-  validation?: Dataset;
+  /** Scored after each epoch. A number holds out that share of feeds that hold the whole set. */
+  validation?: Dataset | number;
+  /** Stops when the validation loss no longer falls, and ends with the weights of its best epoch. */
+  earlyStopping?: EarlyStopping;
   /** Training waits for a promise that a callback returns. */
   onStep?: (report: StepReport) => unknown;
   onEpoch?: (report: EpochReport) => unknown;
@@ -84,4 +93,7 @@ export interface FitOptions extends EvaluateOptions {
 export interface FitResult {
   /** After a resume, it starts with the earlier epochs. */
   epochs: EpochResult[];
+  /** With `earlyStopping`: the epoch, from 1, whose weights the session now has. */
+  bestEpoch?: number;
+  stoppedEarly?: boolean;
 }

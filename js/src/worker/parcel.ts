@@ -39,11 +39,12 @@ export function pack(value: unknown, role: 'arguments' | 'result'): { parcel: Pa
     if (typeof item === 'function' || typeof item === 'symbol') return marked('function', {});
     if (item instanceof URL) return marked('url', { href: item.href });
     if (item instanceof Error) {
-      const { name, message, code } = item as GradletError;
+      const { name, message, code, details } = item as GradletError & Members;
       return marked('error', {
         name,
         message,
         code,
+        details,
         cause: item.cause instanceof Error ? packOne(item.cause) : undefined,
       });
     }
@@ -69,9 +70,10 @@ export function pack(value: unknown, role: 'arguments' | 'result'): { parcel: Pa
   return { parcel: { value: packOne(value), kinds }, transfers: [...transfers] };
 }
 
-function unpackError({ name, message, code, cause }: Members): Error {
+function unpackError({ name, message, code, details, cause }: Members): Error {
   const options = cause === undefined ? undefined : { cause };
-  if (name === 'GradletError') return new GradletError(Number(code), String(message), options);
+  if (name === 'GradletError')
+    return Object.assign(new GradletError(Number(code), String(message), options), { details });
   const Class = [TypeError, RangeError].find((candidate) => candidate.name === name);
   if (Class) return new Class(String(message), options);
   return Object.assign(new Error(String(message), options), { name }, code === undefined ? {} : { code });

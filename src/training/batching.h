@@ -1,0 +1,47 @@
+// How a data set is cut into batches, shuffled and split. The data itself stays with the host.
+#pragma once
+
+#include <span>
+
+#include "base/option_tree.h"
+
+namespace gradlet {
+
+/// A key gives the same order on every host and in every release.
+void shuffleRows(uint32_t key, std::span<uint32_t> order);
+
+/// A whole set of rows, or else a stream of batches that the host has made.
+class Batching {
+ public:
+  /// `data` is {rows?, name?}. `settings` has 'batchSize' and 'dropLast'. `fixedSize` is the model's, or 0.
+  Batching(const Option& data, std::string_view defaultName, const Option& settings, int64_t fixedSize);
+
+  /// Takes a share of the rows away, and returns them: the last ones, or else a choice that is the same in every run.
+  Batching holdOut(double share, bool choosesLast);
+  /// Fails unless the rows make whole batches where that is needed, and at least one.
+  void requireBatches() const;
+
+  const std::string& name() const { return name_; }
+  bool isStream() const { return rows_.empty(); }
+  int64_t rowCount() const { return std::ssize(rows_); }
+  int64_t batchSize() const { return batchSize_; }
+  int64_t batchCount() const { return (rowCount() + (dropsLast_ ? 0 : batchSize_ - 1)) / batchSize_; }
+
+  /// Puts the rows in the order of that key, or with none as they are stored.
+  void arrange(std::optional<uint32_t> shuffleKey);
+  /// The rows of those batches. It is empty for a stream.
+  std::span<const uint32_t> rowsOf(int64_t firstBatch, int64_t count) const;
+
+ private:
+  std::string name_;
+  std::vector<uint32_t> rows_;
+  std::vector<uint32_t> order_;
+  int64_t batchSize_;
+  bool isSizeFixed_;
+  bool dropsLast_;
+};
+
+/// The option 'batchSize', or its default.
+int64_t chooseBatchSize(const Option& batchSize, int64_t fixedSize);
+
+}  // namespace gradlet
