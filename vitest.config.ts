@@ -4,7 +4,13 @@ import { defineConfig } from 'vitest/config';
 const built = (name: string): string => fileURLToPath(new URL(`dist/${name}.mjs`, import.meta.url));
 
 export default defineConfig({
-  resolve: { alias: { 'gradlet/federated': built('gradlet-federated'), gradlet: built('gradlet') } },
+  resolve: {
+    alias: {
+      'gradlet/federated': built('gradlet-federated'),
+      'gradlet/nn': built('gradlet-nn'),
+      gradlet: built('gradlet'),
+    },
+  },
   test: {
     include: ['tests/**/*.test.ts'],
     setupFiles: ['tests/support/setup.ts'],

@@ -20,6 +20,7 @@ export const NAMES = {
   tfjs: 'TensorFlow.js',
   artifacts: 'gradlet, same artifacts',
   plain: 'gradlet',
+  written: 'gradlet, from gradlet/nn',
   pytorch: 'PyTorch',
   native: 'gradlet, native',
 } as const;

@@ -2,6 +2,7 @@
 import type { Browser } from 'playwright-core';
 import { launchChromium, openPage } from '../tools/browser.ts';
 import { enterPage, inTurns, median, type PageEntrant } from './entrants.ts';
+import { requireSameLosses } from './race.ts';
 import type { Workload } from './workloads.ts';
 
 export interface Quality {
@@ -22,12 +23,14 @@ async function enterWarm(browser: Browser, workload: Workload, threads: number):
 }
 
 /** Of the train plan that was compiled last. */
-function latestPlan({ lines }: PageEntrant): { arena: number; live: number; compiling: number } {
-  const pattern = /'train' in ([\d.]+) ms: \d+ steps and (\d+) bytes of arena, of which at most (\d+)/;
-  const [compiling = 0, arena = 0, live = 0] = (pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? [])
+function latestPlan({ lines }: PageEntrant): { arena: number; live: number; compiling: number; steps: number } {
+  const pattern = /'train' in ([\d.]+) ms: (\d+) steps and (\d+) bytes of arena, of which at most (\d+)/;
+  const [compiling = 0, steps = 0, arena = 0, live = 0] = (
+    pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? []
+  )
     .slice(1)
     .map(Number);
-  return { arena, live, compiling };
+  return { arena, live, compiling, steps };
 }
 
 export async function measureQualities(browser: Browser, workload: Workload): Promise<Quality[]> {
@@ -56,6 +59,25 @@ export async function measureQualities(browser: Browser, workload: Workload): Pr
     { what: 'First step at a new size', value: median(firstSteps), detail: 'ordinary steps' },
     { what: 'Arena over live values', value: arena / live, detail: `${(arena / 1e6).toFixed(1)} MB` },
   ].map((quality) => ({ ...quality, workload: workload.name }));
+}
+
+/** The network as gradlet/nn writes it against PyTorch's export, from the same weights. */
+export async function measureWritten(browser: Browser, workload: Workload): Promise<Quality> {
+  const entrants = [await enterPage(browser, 'plain', workload, 1), await enterPage(browser, 'written', workload, 1)];
+  requireSameLosses(entrants);
+  for (const entrant of entrants) await entrant.time(1000);
+  const [exported = [], written = []] = await inTurns(
+    15,
+    entrants.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)),
+  );
+  const [exportedSteps, writtenSteps] = entrants.map((entrant) => latestPlan(entrant).steps);
+  for (const entrant of entrants) await entrant.close();
+  return {
+    what: "Step from gradlet/nn, over the export's",
+    workload: workload.name,
+    value: median(written.map((time, round) => time / (exported[round] ?? Number.NaN))),
+    detail: `${writtenSteps} plan steps against ${exportedSteps}`,
+  };
 }
 
 /** Each start is in a new browser, which has compiled nothing yet. */

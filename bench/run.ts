@@ -8,7 +8,14 @@ import type { Browser } from 'playwright-core';
 import { launchChromium, launchFirefox, WEBGPU_FLAGS } from '../tools/browser.ts';
 import { root } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
-import { measureBlocking, measureQualities, measureScaling, measureStartup, type Quality } from './qualities.ts';
+import {
+  measureBlocking,
+  measureQualities,
+  measureScaling,
+  measureStartup,
+  measureWritten,
+  type Quality,
+} from './qualities.ts';
 import { type Result, raceInBrowser, raceNatively } from './race.ts';
 import {
   describeProfile,
@@ -20,8 +27,9 @@ import {
 } from './report.ts';
 import { GPU_FLAGS, measureWebGpu } from './webgpu.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
+import { WRITTEN } from './written.ts';
 
-const PARTS = ['browser', 'native', 'qualities'];
+const PARTS = ['browser', 'native', 'qualities', 'written'];
 const output = join(root, 'build/bench');
 const everyWorkload: Workload[] = JSON.parse(readFileSync(join(root, DATA_FOLDER, 'workloads.json'), 'utf8'));
 // It serves only to measure scaling.
@@ -82,6 +90,10 @@ async function measure(browser: Browser, machine: string): Promise<void> {
     if (workload.name === 'mobilenet') measured.push(await measureBlocking(browser, workload));
     if (workload.name === 'gpt') measured.push(...(await measureScaling(browser, workload, deep)));
     report(qualities, measured, QUALITY_HEADER, describeQuality);
+  }
+  for (const workload of isChosen('written', PARTS) && !values.firefox ? workloads : []) {
+    if (workload.network in WRITTEN)
+      report(qualities, [await measureWritten(browser, workload)], QUALITY_HEADER, describeQuality);
   }
   writeFileSync(join(output, 'results.json'), `${JSON.stringify({ machine, results, qualities }, null, 1)}\n`);
   writeFileSync(join(output, 'chart.svg'), drawChart(results));

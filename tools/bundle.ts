@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { BuildOptions, Plugin } from 'esbuild';
-import { bundleFederated } from './bundle-federated.ts';
+import { bundleEntries } from './bundle-entries.ts';
 import { factoryOnly } from './glue.ts';
 import { root } from './process.ts';
 
@@ -55,5 +55,5 @@ export async function bundle(dist: string, version: string): Promise<void> {
       ...options,
     });
   }
-  await bundleFederated(dist);
+  await bundleEntries(dist);
 }

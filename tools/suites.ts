@@ -99,6 +99,7 @@ export const suites: Record<string, Suite> = {
     about: 'against PyTorch and the onnx package',
     claims: ['oracle'],
     run() {
+      installPeers();
       process.env.GRADLET_PYTHON = python();
       for (const script of ['pytorch_runs', 'onnx_cases', 'onnx_slopes', 'architectures'])
         run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);

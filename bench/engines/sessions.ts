@@ -1,9 +1,10 @@
 // gradlet and onnxruntime-web, which have the same interface.
 import type { TrainingSession } from 'gradlet';
-import { type Batch, DATA_FOLDER, type Hardware, type Step, sizeOf, type Workload } from '../workloads.ts';
+import { type Batch, DATA_FOLDER, fetchData, type Hardware, type Step, sizeOf, type Workload } from '../workloads.ts';
+import { WRITTEN, writeNetwork } from '../written.ts';
 
 export type Library = typeof import('gradlet');
-export type Form = 'peer' | 'artifacts' | 'plain';
+export type Form = 'peer' | 'artifacts' | 'plain' | 'written';
 
 export interface Opened {
   library: Library;
@@ -32,18 +33,21 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
     trainModel: `${folder}/training_model.onnx`,
     optimizerModel: `${folder}/optimizer_model.onnx`,
   };
-  const session = await (form === 'plain'
+  const make = form === 'written' && WRITTEN[workload.network];
+  const isPlain = form === 'plain' || make;
+  const session = await (isPlain
     ? library.TrainingSession.fromModel(
-        `${folder}/model.onnx`,
+        make ? writeNetwork(make, workload.inputType, workload.inputShape) : `${folder}/model.onnx`,
         { loss: 'crossEntropy', optimizer: { type: 'adam', epsilon: 1e-6 } },
         options,
       )
     : library.TrainingSession.create(artifacts, options));
+  if (make) await session.loadParametersBuffer(new Float32Array(await fetchData(`${workload.network}/weights.bin`)));
   if (library.env.wasm.numThreads !== threads) throw new Error(`It did not get ${threads} threads.`);
 
   const step: Step = async (batch) => {
     const feeds = feedsOf(library, workload, batch);
-    if (form === 'plain') return Number((await session.step(feeds)).loss?.data[0]);
+    if (isPlain) return Number((await session.step(feeds)).loss?.data[0]);
     const outputs = await session.runTrainStep(feeds);
     await session.runOptimizerStep();
     await session.lazyResetGrad();

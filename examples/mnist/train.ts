@@ -1,6 +1,7 @@
-// Trains a small convolutional network on MNIST, from a plain ONNX file. Run it with ./dev demo.
+// Trains a small convolutional network on MNIST. Run it with ./dev demo.
 import { parseArgs } from 'node:util';
 import { env, TrainingSession } from 'gradlet';
+import { buildModel, nn } from 'gradlet/nn';
 import { readDigits } from './mnist.ts';
 
 const BATCH_SIZE = 64;
@@ -18,7 +19,18 @@ const { values } = parseArgs({ options: { threads: { type: 'string' }, epochs: {
 const epochs = Number(values.epochs);
 env.wasm.numThreads = Number(values.threads ?? 0);
 
-const session = await TrainingSession.fromModel(new URL('cnn.onnx', import.meta.url), {
+const network = nn.sequential(
+  nn.conv2d(1, 16, 3, { padding: 1 }),
+  nn.relu(),
+  nn.maxPool2d(2),
+  nn.conv2d(16, 32, 3, { padding: 1 }),
+  nn.relu(),
+  nn.maxPool2d(2),
+  nn.flatten(),
+  nn.linear(32 * 7 * 7, 10),
+);
+const model = buildModel({ input: ['batch', 1, 28, 28] }, ({ input }) => ({ output: network(input) }), { seed: 1 });
+const session = await TrainingSession.fromModel(model, {
   loss: 'crossEntropy',
   optimizer: { learningRate: 0.002 },
 });

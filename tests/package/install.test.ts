@@ -66,6 +66,18 @@ test.each([
     `
     import { TrainingSession } from 'gradlet';
     import { joinFederation } from 'gradlet/federated';
+    import { buildModel, nn, type OutputNames } from 'gradlet/nn';
+    const model = buildModel({ x: ['batch', 4], ids: { type: 'int64', dims: ['batch', 2] } }, (inputs) => {
+      // @ts-expect-error
+      inputs.y;
+      // @ts-expect-error
+      nn.linear(4, 3, { bais: false });
+      const [, [hidden]] = nn.lstm(4, 3, { batchFirst: true })(nn.embedding(9, 4)(inputs.ids));
+      return { logits: nn.linear(4, 3)(inputs.x).add(hidden.select(0, -1)).softmax({ dim: -1 }) };
+    });
+    // @ts-expect-error
+    const output: OutputNames<typeof model> = 'logit';
+    await TrainingSession.fromModel(model, { loss: 'mse' });
     // @ts-expect-error
     const session = await TrainingSession.fromModel('m', { loss: 'other' });
     await joinFederation('/', session, { trainingData: [], onRound: ({ loss }) => loss.toFixed() });`,

@@ -10,4 +10,12 @@ export class GradletError extends Error {
     super(message, options);
     this.code = code;
   }
+
+  /** gradlet/nn stands alone, and throws plain errors with this name and a code. They count as instances too. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass must keep the ordinary test.
+    const isBase = this === GradletError;
+    // biome-ignore lint/complexity/noThisInStatic: as above.
+    return isBase ? value instanceof Error && value.name === 'GradletError' : super[Symbol.hasInstance](value);
+  }
 }
