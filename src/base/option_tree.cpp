@@ -84,6 +84,11 @@ int64_t Option::count(int64_t fallback) const {
   return static_cast<int64_t>(*given);
 }
 
+Attachment Option::attachment() const {
+  const Attachment* given = std::get_if<Attachment>(value());
+  return given != nullptr ? *given : nullptr;
+}
+
 void Option::reject(std::string_view expected) const {
   std::string found = exists() ? "a list or an object" : "missing";
   if (const double* number = std::get_if<double>(value())) found = gradlet::text(*number);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,8 +13,10 @@
 
 namespace gradlet {
 
+/// What JSON cannot hold. So far that is only the onnx::Model of a loss.
+using Attachment = std::shared_ptr<const void>;
 /// Booleans are the numbers 0 and 1.
-using OptionValue = std::variant<double, std::string>;
+using OptionValue = std::variant<double, std::string, Attachment>;
 using OptionTree = std::map<std::string, OptionValue, std::less<>>;
 
 /// Reads a JSON object. Members that are null are left out.
@@ -45,6 +48,8 @@ class Option {
   int64_t integer(int64_t fallback, double lowest = -kLargestExact, double highest = kLargestExact) const;
   /// A whole number of at least 1.
   int64_t count(int64_t fallback) const;
+  /// Null if it is anything else.
+  Attachment attachment() const;
 
   [[noreturn]] void reject(std::string_view expected) const;
 

@@ -2,6 +2,7 @@
 #include "capi/handles.h"
 #include "model/inspection.h"
 #include "surgery/own_weights.h"
+#include "training/loss_models.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -73,10 +74,16 @@ GradletTensor* GradletGetPatternNames(GradletModel* model, GradletOptions* optio
     const onnx::Model& contents = checked(model).forTraining();
     std::vector<std::string> names = patternNamesOf(contents);
     if (options != nullptr) {
-      const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(checked(options).tree).adaptation);
-      names.insert(names.end(), adapted.newWeights.begin(), adapted.newWeights.end());
+      for (const std::string& name : addedTensorNames(contents, checked(options).tree)) names.push_back(name);
     }
     return new GradletTensor(HostTensor::listing(std::move(names)));
+  });
+}
+
+extern "C" GRADLET_API int GradletSetModelOption(GradletOptions* options, const char* key, GradletModel* model) {
+  return guarded([&] {
+    const Attachment contents = std::make_shared<onnx::Model>(checked(model).forTraining());
+    checked(options).tree[std::string(textOf(key, "key"))] = contents;
   });
 }
 

@@ -39,12 +39,15 @@ class Labels {
               " classes, but the class weights have shape ", options.classWeights.shape());
       weight_ = gather(options.classWeights, select(isIgnored_, 0, labels), 0);
     }
-    weight_ = select(isIgnored_, 0, weight_);
+    ownWeight_ = options.labelWeights ? reshape(options.labelWeights, kept) : scalarLike(scores, 1);
+    weight_ = select(isIgnored_, 0, weight_ * ownWeight_);
   }
 
   int64_t axis() const { return axis_; }
   Value isLabel() const { return isLabel_; }
   Value weight() const { return weight_; }
+  /// Without that of its class.
+  Value ownWeight() const { return ownWeight_; }
   Value pick(Value scores) const { return sum(select(isLabel_, scores, 0), {axis_}); }
 
   Value divisor() const {
@@ -65,7 +68,17 @@ class Labels {
   Value isLabel_;
   Value isIgnored_;
   Value weight_;
+  Value ownWeight_;
 };
+
+Value weightedByClass(Value losses, int64_t axis, const ClassOptions& options) {
+  if (!options.classWeights) return losses;
+  require(options.classWeights.shape() == Shape{losses.size(axis)}, "there are ", losses.size(axis),
+          " classes, but the class weights have shape ", options.classWeights.shape());
+  Shape shape(losses.rank(), 1);
+  shape[axis] = options.classWeights.size();
+  return losses * reshape(options.classWeights, shape);
+}
 
 /// Moving the labels spares cutting the logits, which are large, and padding their gradient.
 Value nextLabels(Value logits, Value labels, int64_t ignoreIndex) {
@@ -84,13 +97,9 @@ Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options
   const Value logSum = log(sum(exp(logits - peak), axes));
   Value losses = (logSum - (labels.pick(logits) - peak)) * labels.weight();
   if (options.labelSmoothing > 0) {
-    Value everyClass = logSum - (logits - peak);
-    if (options.classWeights) {
-      Shape shape(logits.rank(), 1);
-      shape[labels.axis()] = options.classWeights.size();
-      everyClass = everyClass * reshape(options.classWeights, shape);
-    }
-    losses = losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * options.labelSmoothing;
+    const Value everyClass = weightedByClass(logSum - (logits - peak), labels.axis(), options);
+    losses =
+        losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * labels.ownWeight() * options.labelSmoothing;
   }
   return labels.reduce(losses);
 }
@@ -98,6 +107,22 @@ Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options
 Value nextTokenCrossEntropy(Value logits, Value labels, ClassOptions options) {
   options.classAxis = -1;
   return crossEntropy(logits, nextLabels(logits, labels, options.ignoreIndex), options);
+}
+
+Value softCrossEntropy(Value logits, Value probabilities, const ClassOptions& options) {
+  const int64_t axis = normalizeAxis(options.classAxis, logits.rank());
+  const double uniform = options.labelSmoothing / static_cast<double>(logits.size(axis));
+  const Value shares = weightedByClass(probabilities * (1 - options.labelSmoothing) + uniform, axis, options);
+  // A class that is ruled out by a logit of minus infinity costs nothing if it has no share.
+  return withoutAxis(-sum(select(equal(shares, 0), 0, shares * logSoftmax(logits, {axis})), {axis}), axis);
+}
+
+Value pairSimilarities(Value rows) {
+  require(rows.rank() == 2 && rows.size(0) % 2 == 0, "it must be [rows, features] with the rows in pairs, but it is ",
+          rows.shape());
+  // The least length is that of PyTorch's normalize.
+  const Value units = splitAxis(rows / sqrt(maximum(sum(rows * rows, {1}), 1e-24)), 0, rows.size(0) / 2);
+  return matmul(pick(units, 1, 0), transposeMatrices(pick(units, 1, 1)));
 }
 
 Value negativeLogLikelihood(Value logProbabilities, Value labelNumbers, const ClassOptions& options) {

@@ -13,6 +13,7 @@ struct ClassOptions {
   double labelSmoothing = 0;
   ir::Value classWeights;  // optional, [classes]
   Reduction reduction = Reduction::Mean;
+  ir::Value labelWeights;  // optional, shaped as the labels
 };
 
 /// Labels have the shape of the scores without the class axis. One that is out of range stops the run.
@@ -20,6 +21,10 @@ struct ClassOptions {
 ir::Value crossEntropy(ir::Value logits, ir::Value labels, const ClassOptions& options);
 /// The classes are on the last axis, and each position predicts the label of the next.
 ir::Value nextTokenCrossEntropy(ir::Value logits, ir::Value labels, ClassOptions options);
+/// The target is shaped as the logits. There is one loss for each position, which is neither ignored nor reduced.
+ir::Value softCrossEntropy(ir::Value logits, ir::Value probabilities, const ClassOptions& options);
+/// Of [2 * pairs, features]: the cosine of each pair's first row with every pair's second, as [pairs, pairs].
+ir::Value pairSimilarities(ir::Value rows);
 ir::Value negativeLogLikelihood(ir::Value logProbabilities, ir::Value labels, const ClassOptions& options);
 /// The gradient of crossEntropy in the logits, for graphs that arrive already differentiated.
 ir::Value crossEntropyGradient(ir::Value lossGradient, ir::Value logProbabilities, ir::Value labels,

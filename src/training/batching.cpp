@@ -23,20 +23,25 @@ int64_t chooseBatchSize(const Option& batchSize, int64_t fixedSize) {
                ". Leave it out; 'accumulate' makes one step of several batches.");
 }
 
-Batching::Batching(const Option& data, std::string_view defaultName, const Option& settings, int64_t fixedSize)
+Batching::Batching(const Option& data, std::string_view defaultName, const Option& settings, BatchRules rules)
     : name_(data["name"].text(defaultName)),
       rows_(data["rows"].integer(0, 0, INT32_MAX)),
-      batchSize_(chooseBatchSize(settings["batchSize"], rows_.empty() ? 0 : fixedSize)),
-      isSizeFixed_(fixedSize > 0),
+      batchSize_(chooseBatchSize(settings["batchSize"], rows_.empty() ? 0 : rules.fixedSize)),
+      rowsPerExample_(rules.rowsPerExample),
+      isSizeFixed_(rules.fixedSize > 0),
       dropsLast_(settings["dropLast"].flag(false)) {
   data.allowOnly({"rows", "name"});
   require(!rows_.empty() || !data["rows"].exists(), "There are no examples in ", name_, ".");
+  require(rows_.empty() || (rowCount() % rowsPerExample_ == 0 && batchSize_ % rowsPerExample_ == 0),
+          "The loss takes rows in pairs, but ", name_, " has ", rowCount(), " rows in batches of ", batchSize_, ".");
   std::iota(rows_.begin(), rows_.end(), 0U);
 }
 
 Batching Batching::holdOut(double share, bool choosesLast) {
   const int64_t total = rowCount();
-  const int64_t count = std::max<int64_t>(std::llround(share * static_cast<double>(total)), 1);
+  const int64_t count =
+      rowsPerExample_ *
+      std::max<int64_t>(std::llround(share * static_cast<double>(total) / static_cast<double>(rowsPerExample_)), 1);
   if (count >= total) {
     failOnOption("validation", "A 'validation' of ", share, " leaves none of the ", total, " examples in ", name_,
                  " to train on.");
@@ -63,8 +68,10 @@ void Batching::requireBatches() const {
 
 void Batching::arrange(std::optional<uint32_t> shuffleKey) {
   order_.resize(shuffleKey ? rows_.size() : 0);
-  shuffleRows(shuffleKey.value_or(0), order_);
-  for (uint32_t& row : order_) row = rows_[row];
+  const auto group = static_cast<size_t>(rowsPerExample_);
+  shuffleRows(shuffleKey.value_or(0), std::span(order_).first(order_.size() / group));
+  // Going backward, each example's place is read before its rows overwrite it.
+  for (size_t i = order_.size(); i-- > 0;) order_[i] = rows_[order_[i / group] * group + i % group];
 }
 
 std::span<const uint32_t> Batching::rowsOf(int64_t firstBatch, int64_t count) const {

@@ -10,11 +10,19 @@ namespace gradlet {
 /// A key gives the same order on every host and in every release.
 void shuffleRows(uint32_t key, std::span<uint32_t> order);
 
+/// What a session demands of its batches.
+struct BatchRules {
+  /// 0 if the model takes any size.
+  int64_t fixedSize = 0;
+  /// Rows that belong together, such as a pair, are shuffled and held out as one.
+  int64_t rowsPerExample = 1;
+};
+
 /// A whole set of rows, or else a stream of batches that the host has made.
 class Batching {
  public:
-  /// `data` is {rows?, name?}. `settings` has 'batchSize' and 'dropLast'. `fixedSize` is the model's, or 0.
-  Batching(const Option& data, std::string_view defaultName, const Option& settings, int64_t fixedSize);
+  /// `data` is {rows?, name?}. `settings` has 'batchSize' and 'dropLast'.
+  Batching(const Option& data, std::string_view defaultName, const Option& settings, BatchRules rules);
 
   /// Takes a share of the rows away, and returns them: the last ones, or else a choice that is the same in every run.
   Batching holdOut(double share, bool choosesLast);
@@ -37,6 +45,7 @@ class Batching {
   std::vector<uint32_t> rows_;
   std::vector<uint32_t> order_;
   int64_t batchSize_;
+  int64_t rowsPerExample_;
   bool isSizeFixed_;
   bool dropsLast_;
 };

@@ -5,10 +5,10 @@
 namespace gradlet {
 namespace {
 
-std::optional<Batching> validationOf(const Option& root, Batching& data, bool shuffles, int64_t fixedSize) {
+std::optional<Batching> validationOf(const Option& root, Batching& data, bool shuffles, BatchRules rules) {
   const Option validation = root["validation"];
   if (!validation.exists()) return std::nullopt;
-  if (validation.isObject()) return Batching(validation, "the validation data", root, fixedSize);
+  if (validation.isObject()) return Batching(validation, "the validation data", root, rules);
   const double share = validation.number(0, 0, 1);
   if (share == 0) return std::nullopt;
   if (data.isStream()) {
@@ -25,8 +25,8 @@ FitOptions::FitOptions(const Option& root, const TrainingSession& session)
       accumulate(root["accumulate"].count(1)),
       shuffles(root["shuffle"].flag(true)),
       reportsSteps(root["reportSteps"].flag(true)),
-      data(root["data"], "the data", root, session.fixedBatchSize()),
-      validation(validationOf(root, data, shuffles, session.fixedBatchSize())) {
+      data(root["data"], "the data", root, {session.fixedBatchSize()}),
+      validation(validationOf(root, data, shuffles, {session.fixedBatchSize()})) {
   root.allowOnly({"data", "epochs", "batchSize", "shuffle", "dropLast", "accumulate", "validation", "earlyStopping",
                   "checkpoint", "reportSteps"});
   data.requireBatches();

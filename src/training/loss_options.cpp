@@ -17,10 +17,18 @@ void parseClassOptions(const Option& option, LossOptions& loss) {
 
 LossOptions parseLoss(const Option& option) {
   const Option type = option.isText() ? option : option["type"];
-  LossOptions loss{.type = static_cast<LossType>(type.choice(
-                       {"crossEntropy", "causalLanguageModel", "mse", "l1", "huber", "bceWithLogits", "output"}))};
-  std::vector<std::string> members{"type", "output", "scale"};
-  if (loss.type != LossType::Output) {
+  LossOptions loss{.type =
+                       static_cast<LossType>(type.choice({"crossEntropy", "causalLanguageModel", "mse", "l1", "huber",
+                                                          "bceWithLogits", "output", "contrastive", "model"}))};
+  std::vector<std::string> members{"type", loss.type == LossType::Model ? "model" : "output", "scale"};
+  if (loss.type == LossType::Model) {
+    loss.model = std::static_pointer_cast<const onnx::Model>(option["model"].attachment());
+    if (!loss.model) option["model"].reject("the model that computes the loss");
+  } else if (loss.type != LossType::Output) {
+    members.emplace_back("weighted");
+  }
+  if (loss.type == LossType::Contrastive) members.emplace_back("temperature");
+  if (loss.type < LossType::Output) {
     members.emplace_back("target");
     loss.target = option["target"].text(loss.hasClasses() ? "labels" : "target");
   }
@@ -34,6 +42,9 @@ LossOptions parseLoss(const Option& option) {
   loss.output = option["output"].text("");
   loss.scale = option["scale"].number(1);
   loss.huberDelta = option["delta"].number(1, 0);
+  loss.isWeighted = option["weighted"].flag(false);
+  loss.temperature = option["temperature"].number(0.05);
+  if (loss.temperature <= 0) option["temperature"].reject("a number above 0");
   return loss;
 }
 

@@ -9,8 +9,8 @@ namespace gradlet {
 /// The feeds that `loss` adds, for a value of the model that is declared as `output`.
 std::vector<onnx::ValueInfo> feedsOf(const LossOptions& loss, const onnx::ValueInfo& output);
 
-/// Without its scale. `target` is empty if the loss has none.
-LossTerm termOf(const LossOptions& loss, ir::Value output, ir::Value target, const Scope& scope);
+/// Without its scale. `target` and `weights` are empty if the loss has none.
+LossTerm termOf(const LossOptions& loss, ir::Value output, ir::Value target, ir::Value weights, const Scope& scope);
 
 /// How many labels are predicted and how many count, or nothing if the loss has no accuracy.
 ir::Values accuracyOf(const LossOptions& loss, ir::Value output, ir::Value target);

@@ -3,10 +3,12 @@
 
 #include "base/error.h"
 #include "grad/backward.h"
+#include "lower/operator.h"
 #include "lower/refusals.h"
 #include "model/parameter_selection.h"
 #include "model/weights.h"
 #include "runtime/inputs.h"
+#include "training/loss_models.h"
 #include "training/objective.h"
 #include "training/saving.h"
 
@@ -54,7 +56,8 @@ void storeGradients(Scope& scope, const TrainingState& state, const Objective& o
 }
 
 /// For each trainable parameter, the first group that matches it, or else an empty group.
-std::vector<ParameterGroup> assignGroups(const TrainingState& state, const OptimizerOptions& options) {
+std::vector<ParameterGroup> assignGroups(const TrainingState& state, const OptimizerOptions& options,
+                                         const Objective& /*objective*/) {
   std::vector<std::string> names;
   for (const TrainingState::Entry* entry : state.entries(true)) names.push_back(entry->parameter->name);
   std::unordered_map<std::string, const ParameterGroup*> groupOf;
@@ -96,8 +99,9 @@ void updateParameters(Scope& scope, const TrainingState& state, const OptimizerO
 
 }  // namespace
 
-Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
+Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Checkpoint* saved,
                        const SessionOptions& sessionOptions) {
+  joinLossModels(adapted, options);
   const std::shared_ptr<const onnx::Model>& model = adapted.trained;
   const auto objective = std::make_shared<const Objective>(adapted, options, sessionOptions);
   const std::vector<std::string> predictions = objective->predictionNames();
@@ -114,6 +118,7 @@ Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& optio
                 .describeLossFeeds = [objective](auto shapes) { return objective->describeLossFeeds(shapes); },
                 .forward = adapted.exported,
                 .merges = adapted.merges};
+  if (std::ranges::count(options.losses, LossType::Contrastive, &LossOptions::type) > 0) recipe.rowsPerExample = 2;
   TrainingState& state = *recipe.state;
   state.setBaseLearningRate(options.optimizer.learningRate);
   state.schedule = options.schedule;
@@ -160,7 +165,8 @@ Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& optio
   recipe.predict->relaxInputs(optionalCount, precision);
   recipe.optimize = std::make_unique<Computation>(
       "optimizer", nullptr, std::vector<onnx::ValueInfo>(), std::vector<std::string>{"updated"},
-      [&state, optimizer = options.optimizer, groups = assignGroups(state, options.optimizer)](Scope& scope, Variant) {
+      [&state, optimizer = options.optimizer, groups = assignGroups(state, options.optimizer, *objective)](Scope& scope,
+                                                                                                           Variant) {
         updateParameters(scope, state, optimizer, groups);
         return ir::Values{scope.builder().scalar(DType::Bool, 1)};
       });

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "runtime/inputs.h"
 #include "runtime/probe.h"
+#include "training/loss_models.h"
 #include "training/losses.h"
 
 namespace gradlet {
@@ -87,14 +88,28 @@ LoweredLoss Objective::build(lower::Lowering& lowering, Scope& scope, const Trai
   for (onnx::ValueInfo& input : inputs) {
     if (std::ranges::count(model_->inputs, input.name, &onnx::ValueInfo::name) == 0) input.name.clear();
   }
-  const ir::Values values = lowerWithState(lowering, scope, state, inputs, targets_);
+  const auto requireFittingInputs = [&] {
+    for (const LossOptions& loss : losses_) {
+      if (loss.model) requireDeclaredInputs(*loss.model, lowering);
+    }
+  };
+  ir::Values values;
+  try {
+    values = lowerWithState(lowering, scope, state, inputs, targets_);
+  } catch (const Error&) {
+    // A misfit of a loss's inputs says more than the node that it made fail.
+    requireFittingInputs();
+    throw;
+  }
+  requireFittingInputs();
   LoweredLoss lowered{.outputs = ir::Values(values.begin() + std::ssize(losses_), values.end())};
   for (size_t i = 0; i < losses_.size(); ++i) {
     const LossOptions& loss = losses_[i];
     try {
       const Value output = cast(values[i], DType::Float32);
       const Value target = loss.target.empty() ? Value() : scope.feeds()[feedIndex(loss.target)];
-      LossTerms terms{termOf(loss, output, target, scope)};
+      const Value weights = loss.isWeighted ? scope.feeds()[feedIndex(std::string(kWeightsFeed))] : Value();
+      LossTerms terms{termOf(loss, output, target, weights, scope)};
       if (isPart && loss.type == LossType::Output) terms = termsOfValue(lowering, loss.output, scope, state);
       for (const LossTerm& term : terms) lowered.terms.push_back({term.value * loss.scale, term.weight});
       if (isPart && (lowered.accuracy.empty() || &loss == firstClassLoss()))
@@ -115,6 +130,7 @@ std::vector<onnx::ValueInfo> Objective::describeLossFeeds(std::span<const std::o
   const bool areKnown = std::ranges::any_of(shapes, [](const auto& shape) { return shape.has_value(); });
   std::vector<onnx::ValueInfo> feeds;
   for (const LossOptions& loss : losses_) {
+    if (loss.type == LossType::Output) continue;
     const auto declared = std::ranges::find(model_->outputs, loss.output, &onnx::ValueInfo::name);
     onnx::ValueInfo output = declared == model_->outputs.end() ? onnx::ValueInfo() : *declared;
     if (areKnown) {

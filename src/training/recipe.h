@@ -47,6 +47,8 @@ struct Recipe {
   /// The feeds that losses add, with their types and shapes, given the shapes of any of the train step's inputs.
   /// A name stands twice if the feed has two forms. It is empty for artifacts, which declare all feeds.
   std::function<std::vector<onnx::ValueInfo>(std::span<const std::optional<Shape>>)> describeLossFeeds;
+  /// How many neighbouring rows make one example, which shuffling keeps together.
+  int64_t rowsPerExample = 1;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
   /// The graph that is exported, and the initializers in it that are still to be worked out.
@@ -55,7 +57,7 @@ struct Recipe {
 };
 
 /// The session trains the model's initializers in place. `saved` may be null.
-Recipe recipeFromModel(const AdaptedModel& adapted, const TrainingOptions& options, const Checkpoint* saved,
+Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Checkpoint* saved,
                        const SessionOptions& sessionOptions);
 
 /// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.

@@ -21,7 +21,10 @@ TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   if (root["seed"].exists()) options.seed = root["seed"].integer(0);
   options.adaptation.seed = options.seed;
   options.adaptation.keptValues = options.outputs;
-  for (const LossOptions& loss : options.losses) options.adaptation.keptValues.push_back(loss.output);
+  for (const LossOptions& loss : options.losses) {
+    for (const std::string& name : loss.model ? onnx::namesOf(loss.model->inputs) : std::vector{loss.output})
+      options.adaptation.keptValues.push_back(name);
+  }
   return options;
 }
 

@@ -48,9 +48,10 @@ export async function loadModel(
   source: Source,
   externalData: readonly ExternalData[] | undefined,
   loading: Loading,
+  role = 'model',
 ): Promise<LoadedModel> {
   const given = listSideFiles(externalData);
-  const chunks = streamSource(source, 'model', loading);
+  const chunks = streamSource(source, role, loading);
   let loaded: LoadedModel | undefined;
   try {
     // The download starts while the engine does.

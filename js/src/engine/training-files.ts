@@ -7,6 +7,7 @@ import type { SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
 import type { Artifacts, TrainingOptions } from '../types/training-options.js';
 import { Frame } from './frame.js';
+import { loadLossModels } from './loss-models.js';
 import { loadModel } from './model-file.js';
 import { writeOptionTree } from './option-tree.js';
 import { readSideFiles, writeSessionOptions } from './ort-options.js';
@@ -85,17 +86,24 @@ export async function openModel(
   const uncached = { ...loading, avoidsCache: true };
   const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', uncached) : undefined;
   const { module, model } = await loadModel(provider, source, externalData ?? sessionOptions.externalData, loading);
+  const lossModels = new Map<string, number>();
   try {
+    const loss = await loadLossModels(provider, options.loss, lossModels, loading);
     const checkpoint =
       checkpointState && checkpointFile
         ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState, uncached), uncached)
         : 0;
     const handle = Frame.use(module, (frame) => {
       frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
-      const matchedAfter = (earlier: number): number =>
-        writeOptionTree(frame, engineOptions, takeStrings(frame, 'GradletGetPatternNames', model, earlier));
-      // Patterns may also mean the weights that a head or adapters add, which the first match decides.
-      const tree = engineOptions.head || engineOptions.lora ? matchedAfter(matchedAfter(0)) : matchedAfter(0);
+      const matchedAfter = (earlier: number): number => {
+        const names = takeStrings(frame, 'GradletGetPatternNames', model, earlier);
+        const tree = writeOptionTree(frame, { ...engineOptions, loss }, names);
+        for (const [key, lossModel] of lossModels) frame.call('GradletSetModelOption', tree, key, lossModel);
+        return tree;
+      };
+      // Patterns may also mean the weights that a head, adapters or a loss add, which the first match decides.
+      const addsWeights = engineOptions.head || engineOptions.lora || lossModels.size > 0;
+      const tree = addsWeights ? matchedAfter(matchedAfter(0)) : matchedAfter(0);
       return frame.create(
         'GradletCreateTrainingSession',
         model,
@@ -106,6 +114,6 @@ export async function openModel(
     });
     return { module, handle };
   } finally {
-    module._GradletReleaseModel(model);
+    for (const handle of [model, ...lossModels.values()]) module._GradletReleaseModel(handle);
   }
 }

@@ -36,6 +36,7 @@ export type CallName =
   | 'GradletCheckSidePath'
   | 'GradletInspectModel'
   | 'GradletCreateInferenceSession'
+  | 'GradletSetModelOption'
   | 'GradletGetPatternNames'
   | 'GradletGetOptionalInputNames'
   | 'GradletCreateTrainingSession'

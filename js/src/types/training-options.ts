@@ -21,9 +21,14 @@ interface CommonLossOptions {
   scale?: number;
 }
 
-export interface CrossEntropyOptions extends CommonLossOptions {
+interface BuiltInLossOptions extends CommonLossOptions {
+  /** Adds the input `weights`, with one number for each example. The loss is then the weighted mean. */
+  weighted?: boolean;
+}
+
+export interface CrossEntropyOptions extends BuiltInLossOptions {
   type: 'crossEntropy';
-  /** The name of the input that takes the class numbers. Default `labels`. */
+  /** The name of the input that takes the class numbers, or probabilities shaped as the logits. Default `labels`. */
   target?: string;
   /** Default 1, as in PyTorch. */
   classAxis?: number;
@@ -39,7 +44,7 @@ export interface CausalLanguageModelOptions extends Omit<CrossEntropyOptions, 't
   type: 'causalLanguageModel';
 }
 
-export interface RegressionLossOptions extends CommonLossOptions {
+export interface RegressionLossOptions extends BuiltInLossOptions {
   type: 'mse' | 'l1' | 'huber' | 'bceWithLogits';
   /** The name of the input that takes the wanted values. Default `target`. */
   target?: string;
@@ -52,8 +57,30 @@ export interface OutputLossOptions extends CommonLossOptions {
   type: 'output';
 }
 
-export type LossOptions = CrossEntropyOptions | CausalLanguageModelOptions | RegressionLossOptions | OutputLossOptions;
-export type Loss = LossOptions | LossOptions['type'];
+/** Rows 2i and 2i + 1 of the output are a pair, and the other pairs' second rows are the negatives. */
+export interface ContrastiveLossOptions extends BuiltInLossOptions {
+  type: 'contrastive';
+  /** The cosines are divided by this. Default 0.05. */
+  temperature?: number;
+}
+
+/** Any ONNX graph as the loss, such as one from `gradlet/nn`. */
+export interface ModelLossOptions extends Pick<CommonLossOptions, 'scale'> {
+  type: 'model';
+  /** Each input is the trained model's value or input of that name, or else a new feed. The first output is the loss. */
+  model: Source;
+  /** Its side files. Beside a URL or a path, they are found by themselves. */
+  externalData?: readonly ExternalData[];
+}
+
+export type LossOptions =
+  | CrossEntropyOptions
+  | CausalLanguageModelOptions
+  | RegressionLossOptions
+  | ContrastiveLossOptions
+  | OutputLossOptions
+  | ModelLossOptions;
+export type Loss = LossOptions | Exclude<LossOptions['type'], 'model'>;
 
 export interface ParameterGroup {
   match: NamePattern | readonly NamePattern[];
