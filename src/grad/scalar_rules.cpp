@@ -3,12 +3,15 @@
 
 #include "base/error.h"
 #include "grad/rules.h"
-#include "ir/ops.h"
+#include "ir/rewrites.h"
 
 namespace gradlet::grad {
 namespace {
 
 using namespace ir;
+
+/// The slope of a root is infinite at zero, but that of a norm is zero there.
+Value rootGradient(Value x, Value y, Value slope) { return isSumOfSquares(x) ? select(equal(y, 0), 0, slope) : slope; }
 
 Value unaryGradient(ScalarOp op, Value x, Value y, Value g) {
   switch (op) {
@@ -19,7 +22,7 @@ Value unaryGradient(ScalarOp op, Value x, Value y, Value g) {
     case ScalarOp::Abs: return g * sign(x);
     // Rules use y where they can: the next layer keeps it anyway, and x then never reaches memory.
     case ScalarOp::Relu: return keepIfPositive(g, y);
-    case ScalarOp::Sqrt: return g / (y + y);
+    case ScalarOp::Sqrt: return rootGradient(x, y, g / (y + y));
     case ScalarOp::Exp: return g * y;
     case ScalarOp::Expm1: return g * (y + 1);
     case ScalarOp::Log: return g / x;
@@ -51,9 +54,11 @@ Value binaryGradient(ScalarOp op, Value a, Value b, Value y, Value g, bool ofFir
     case ScalarOp::Multiply: return g * (ofFirst ? b : a);
     case ScalarOp::Divide: return ofFirst ? g / b : -(g / b) * y;
     case ScalarOp::Remainder: return ofFirst ? g : g * map(ScalarOp::Round, {(y - a) / b});
-    case ScalarOp::Power:
-      if (ofFirst) return select(equal(b, 0), 0, g * b * power(a, b - 1));
-      return select(equal(a, 0), 0, g * y * log(a));
+    case ScalarOp::Power: {
+      if (!ofFirst) return select(equal(a, 0), 0, g * y * log(a));
+      const Value slope = select(equal(b, 0), 0, g * b * power(a, b - 1));
+      return uniformValue(b).value_or(1) < 1 ? rootGradient(a, y, slope) : slope;
+    }
     case ScalarOp::Min:
     case ScalarOp::Max: {
       const Value wins = ofFirst == (op == ScalarOp::Min) ? less(a, b) : less(b, a);
@@ -65,15 +70,32 @@ Value binaryGradient(ScalarOp op, Value a, Value b, Value y, Value g, bool ofFir
   }
 }
 
-}  // namespace
-
-Value mapInputGradient(Value output, Value gradient, size_t index) {
+Value plainGradient(Value output, Value gradient, size_t index) {
   const ScalarOp op = output.node().scalarOp;
   const Value a = output.input(0);
   if (arityOf(op) == 1) return unaryGradient(op, a, output, gradient);
   if (op <= ScalarOp::ShiftRight) return binaryGradient(op, a, output.input(1), output, gradient, index == 0);
   if (op == ScalarOp::Select) return index == 1 ? select(a, gradient, 0) : select(a, 0, gradient);
   fail(ErrorCode::NotImplemented, "a gradient or an optimizer's update cannot be differentiated");
+}
+
+/// Whether `x` is a logarithm or a quotient, or has one among its nearest factors.
+bool mayHavePole(Value x, int depth) {
+  if (x.op() != Op::Map) return false;
+  const ScalarOp op = x.node().scalarOp;
+  if (op == ScalarOp::Log || (op == ScalarOp::Divide && !uniformValue(x.input(1)))) return true;
+  return op == ScalarOp::Multiply && depth > 0 &&
+         (mayHavePole(x.input(0), depth - 1) || mayHavePole(x.input(1), depth - 1));
+}
+
+}  // namespace
+
+Value mapInputGradient(Value output, Value gradient, size_t index) {
+  const Value term = plainGradient(output, gradient, index);
+  // Exporters spell xlogy, sinc and their like as a choice that avoids a pole. The branch that was not chosen gets
+  // the gradient zero, which must not become NaN there.
+  const bool isChosen = gradient.op() == Op::Map && gradient.node().scalarOp == ScalarOp::Select;
+  return term && isChosen && mayHavePole(output, 2) ? select(equal(gradient, 0), 0, term) : term;
 }
 
 }  // namespace gradlet::grad

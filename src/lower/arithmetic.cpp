@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ir/activations.h"
+#include "ir/rewrites.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -112,12 +113,34 @@ void Where(const NodeContext& node) {
   node.setOutput(guarded ? guarded : select(node.input(0), node.input(1), node.input(2)));
 }
 
+void Log(const NodeContext& node) {
+  // PyTorch's logcumsumexp arrives as the logarithm of a running sum, whose first terms can underflow.
+  const onnx::Node* source = node.lowering().producerOf(node.node().input(0));
+  if (source != nullptr && source->is("CumSum")) {
+    const NodeContext sums(node.lowering(), *source);
+    const Value terms = sums.flag("exclusive") || sums.flag("reverse") ? Value() : logOfExponentials(sums.input(0));
+    if (terms) return node.setOutput(logCumSumExp(terms, sums.integerInput(1, 0)));
+  }
+  node.setOutput(stableLog(node.input(0)));
+}
+
+void Log1p(const NodeContext& node) {
+  const Value exponent = logOfExponentials(node.input(0));
+  node.setOutput(exponent ? softplus(exponent) : log1p(node.input(0)));
+}
+
+/// The standard cannot stop a gradient, so gradlet/nn marks its `detach` by the name of the node.
+void Identity(const NodeContext& node) {
+  if (node.node().name.ends_with("gradlet.detach")) return node.setOutput(stopGradient(node.input(0)));
+  node.setOutput(0, node.content(0));
+}
+
+void Atan(const NodeContext& node) { node.setOutput(stableArctangent(node.input(0))); }
 void BitCast(const NodeContext& node) { node.setOutput(reinterpret(node.input(0), dtypeFromOnnx(node.integer("to")))); }
 void BitwiseNot(const NodeContext& node) { node.setOutput(-node.input(0) - 1); }
 void Cast(const NodeContext& node) { node.setOutput(castFor(node, node.type("to", DType::Undefined))); }
 void CastLike(const NodeContext& node) { node.setOutput(castFor(node, node.input(1).type())); }
 void Ceil(const NodeContext& node) { node.setOutput(-floor(-node.input(0))); }
-void Identity(const NodeContext& node) { node.setOutput(0, node.content(0)); }
 void IsNaN(const NodeContext& node) { node.setOutput(logicalNot(equal(node.input(0), node.input(0)))); }
 void Not(const NodeContext& node) { node.setOutput(logicalNot(node.input(0))); }
 void Reciprocal(const NodeContext& node) { node.setOutput(1.0 / node.input(0)); }
@@ -135,7 +158,7 @@ Operators arithmeticOperators() {
       {"And", Binary<ScalarOp::Min>, "(A) (B)"},
       {"Asin", Unary<ScalarOp::Asin>, "input"},
       {"Asinh", Unary<ScalarOp::Asinh>, "input"},
-      {"Atan", Unary<ScalarOp::Atan>, "input"},
+      {"Atan", Atan, "input"},
       {"Atanh", Unary<ScalarOp::Atanh>, "input"},
       {"BitCast", BitCast, "(input)", "to"},
       {"BitShift", BitShift, "(X) (Y)", "direction=LEFT|RIGHT"},
@@ -162,8 +185,8 @@ Operators arithmeticOperators() {
       {"IsNaN", IsNaN, "(X)"},
       {"Less", Binary<ScalarOp::Less>, "(A) (B)"},
       {"LessOrEqual", Binary<ScalarOp::LessOrEqual>, "(A) (B)"},
-      {"Log", Unary<ScalarOp::Log>, "input"},
-      {"Log1p", Unary<ScalarOp::Log1p>, "X"},
+      {"Log", Log, "input"},
+      {"Log1p", Log1p, "X"},
       {"Max", Variadic<ScalarOp::Max>, "data_0..."},
       {"Mean", Mean, "data_0..."},
       {"Min", Variadic<ScalarOp::Min>, "data_0..."},

@@ -43,10 +43,10 @@ void Lowering::define(std::string_view name, Content content) {
   values_[name] = std::move(content);
 }
 
-ir::Values Lowering::run(std::span<const std::string> targets) {
+ir::Values Lowering::run(std::span<const std::string> targets, int64_t turn) {
   for (const onnx::Node* node : onnx::ancestryOf(model_, targets).nodes) {
     builder_.setOrigin(static_cast<int32_t>(node - model_.nodes.data()));
-    drawsOfNode_ = 0;
+    drawsOfNode_ = turn << 12;
     lowerNode(*node);
   }
   builder_.setOrigin(-1);

@@ -60,8 +60,10 @@ class Lowering {
   void define(std::string_view name, Content content);
   void define(std::string_view name, ir::Value value) { define(name, Content::tensor(value)); }
 
-  /// Lowers the nodes that `targets` need, and returns the targets' values.
-  ir::Values run(std::span<const std::string> targets);
+  /// Lowers the nodes that `targets` need, and returns the targets' values. Each `turn` draws other random numbers.
+  ir::Values run(std::span<const std::string> targets, int64_t turn = 0);
+  /// Lowers one node, whose inputs must have their values.
+  void lowerNode(const onnx::Node& node);
   /// Lowers a graph inside a node, once more for each call.
   Contents call(const onnx::Graph& graph, const Contents& arguments);
   /// Fails now if that many more calls would pass the limit.
@@ -87,8 +89,6 @@ class Lowering {
   ir::Values storeStatistics(ir::Value loss, size_t feedCount) const;
 
  private:
-  void lowerNode(const onnx::Node& node);
-
   const onnx::Model& model_;
   ir::Builder& builder_;
   Settings settings_;

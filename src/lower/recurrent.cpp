@@ -146,6 +146,8 @@ Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
   require(operands[kInput] && operands[kWeights] && operands[kRecurrence], "it needs an input and two weight matrices");
   require(operands[kInput].rank() == 3 && operands[kWeights].size(0) == directions,
           "its input or its weights have the wrong shape");
+  const int64_t width = operands[kRecurrence].size(-1);
+  require(node.integer("hidden_size", width) == width, "its hidden_size is not that of its weights");
   const int64_t length = operands[kInput].size(0);
   require(length > 0 && length <= kLongestSequence, "a sequence must have 1 to ", kLongestSequence, " steps, not ",
           length);

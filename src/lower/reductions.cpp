@@ -1,7 +1,6 @@
 // The Reduce, Arg and cumulative operators.
-#include <cmath>
 #include "ir/composites.h"
-
+#include "ir/rewrites.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -41,7 +40,7 @@ Value inFloats(Value x, const Ints& axes) {
 
 Value sumOfSizes(Value x, const Ints& axes) { return sum(abs(x), axes); }
 Value sumOfSquares(Value x, const Ints& axes) { return sum(x * x, axes); }
-Value logOfSum(Value x, const Ints& axes) { return log(sum(x, axes)); }
+Value logOfSum(Value x, const Ints& axes) { return stableLog(sum(x, axes)); }
 
 Value norm(Value x, const Ints& axes) { return rootOfSums(sumOfSquares(x, axes), 2); }
 
@@ -55,12 +54,7 @@ void Cumulative(const NodeContext& node) {
 }
 
 void LogCumSumExp(const NodeContext& node) {
-  const int64_t axis = node.integer("axis", 0);
-  Value x = widened(node.input(0));
-  // Each round doubles how far back every element has looked.
-  for (int64_t reach = 1; reach < x.size(axis); reach *= 2)
-    x = withoutAxis(logSumExp(stack({x, padAxis(x, axis, reach, -reach, -INFINITY)}, 0), {0}), 0);
-  node.setOutput(cast(x, node.input(0).type()));
+  node.setOutput(cast(logCumSumExp(widened(node.input(0)), node.integer("axis", 0)), node.input(0).type()));
 }
 
 }  // namespace

@@ -43,6 +43,8 @@ Geometry readGeometry(const NodeContext& node, Value x, const Ints& kernel) {
   const int64_t rank = std::ssize(kernel);
   require(rank > 0 && x.rank() == rank + 2, "a kernel of shape ", kernel, " needs an input of rank ", rank + 2,
           " (batch, channels, then space)");
+  const Ints declared = node.ints("kernel_shape");
+  require(declared.empty() || declared == kernel, "its kernel_shape is not that of its weights");
   const auto autoPad = static_cast<AutoPad>(node.choice("auto_pad"));
   const Ints pads = autoPad == AutoPad::Explicit ? listAttribute(node, "pads", 2 * rank, 0) : Ints(2 * rank);
   return {.windows = {.kernel = checkedList(kernel, "kernel_shape", rank, 1),

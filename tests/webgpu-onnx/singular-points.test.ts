@@ -1,0 +1,4 @@
+import { testSingularPoints } from '../oracle/singular-points.ts';
+import { gpuPage } from '../webgpu/remote.ts';
+
+testSingularPoints(gpuPage().fromModel);
