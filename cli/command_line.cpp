@@ -154,6 +154,11 @@ void addTrain(CLI::App& app, TrainCommand& command) {
   repeatable(app.add_option("--validation-map", command.validation.mappings, "Adds to --map for that file"),
              "INPUT=ARRAY")
       ->needs(validation);
+  app.add_option("--validation-share", command.validationShare, "Or hold out this share of the data, such as 0.2")
+      ->type_name("X")
+      ->excludes(validation);
+  addCount(app, "--patience", command.patience,
+           "Stop after this many epochs with no lower validation loss, and end with the best weights");
 
   const std::string group = "Checkpoints";
   addPath(app, "--checkpoint", command.checkpoint,

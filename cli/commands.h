@@ -24,15 +24,18 @@ struct Setup {
 struct TrainCommand {
   Setup setup;
   DataSource validation{.mappingFlag = "--validation-map"};
-  uint64_t epochs = 1;
-  size_t accumulate = 1;
+  double validationShare = 0;
+  // Counts that are 0 were not given, and have the engine's defaults.
+  uint64_t epochs = 0;
+  uint64_t accumulate = 0;
+  uint64_t patience = 0;
   bool keepsOrder = false;
   bool dropsLast = false;
   std::string output;
   std::vector<std::string> outputNames;
   std::string checkpoint;
-  uint64_t checkpointSteps = UINT64_MAX;
-  double checkpointSeconds = 30;
+  uint64_t checkpointSteps = 0;
+  uint64_t checkpointSeconds = 0;
   bool resumes = false;
 };
 

@@ -1,16 +1,14 @@
 #include "dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "npz.h"
+#include "option_set.h"
 #include "text.h"
 
 namespace gradlet::cli {
 namespace {
-
-constexpr size_t kDefaultBatchSize = 32;
 
 size_t rowSizeOf(const Shape& shape) { return shape.empty() ? 1 : elementCount(std::span(shape).subspan(1)); }
 
@@ -34,32 +32,31 @@ std::optional<Shape> fitShape(const Shape& found, const std::vector<Dimension>& 
   return fill(true);
 }
 
-/// For an input that declares no shape, such as a loss's. NumPy users have one number to a row as (N,) or as (N, 1).
-std::vector<Shape> likelyShapes(const Shape& found, bool areLabels) {
-  if (found.size() == 1 && !areLabels) return {found, {found[0], 1}};
-  if (found.size() < 2 || found.back() != 1) return {found};
-  const Shape flat(found.begin(), found.end() - 1);
-  return areLabels ? std::vector{flat, found} : std::vector{found, flat};
+/// Gives the column the first of the input's forms that its array fits, if there is one.
+bool takeForm(Column& column, const Input& input) {
+  for (const Form& form : input.forms) {
+    const std::optional<Shape> fitted = form.dims ? fitShape(column.array.shape, *form.dims) : column.array.shape;
+    if (!fitted) continue;
+    column.type = form.type;
+    column.shape = *fitted;
+    return true;
+  }
+  return false;
 }
 
-Column makeColumn(const Input& input, std::string label, Array array, std::span<const Loss> losses) {
-  const int type = feedTypeOf(input, losses);
-  std::vector<Shape> shapes = likelyShapes(array.shape, type == GRADLET_INT64);
-  if (input.dims) {
-    const std::optional<Shape> fitted = fitShape(array.shape, *input.dims);
-    if (!fitted) {
-      std::vector<std::string> expected;
-      for (const Dimension& dimension : *input.dims) expected.push_back(expected.empty() ? "N" : dimension.label);
-      fail("The ", label, " has shape ", shapeText(array.shape), ", but the input '", input.name, "' takes [",
-           join(expected), "]", expected.empty() ? "." : " for N examples.");
-    }
-    shapes = {*fitted};
+[[noreturn]] void refuseShape(const Column& column, const Input& input) {
+  std::vector<std::string> expected;
+  for (const Dimension& dimension : input.forms[0].dims.value_or(std::vector<Dimension>()))
+    expected.push_back(expected.empty() ? "N" : dimension.label);
+  fail("The ", column.label, " has shape ", shapeText(column.array.shape), ", but the input '", input.name, "' takes [",
+       join(expected), "]", expected.empty() ? "." : " for N examples.");
+}
+
+void requireValues(const Column& column) {
+  if (const std::optional<Misfit> misfit = findMisfit(column.array, column.type)) {
+    fail("The ", column.label, " holds ", misfit->value, " in row ", misfit->index / rowSizeOf(column.array.shape),
+         ", but the input '", column.input, "' takes ", numberType(column.type).name, ".");
   }
-  if (const std::optional<Misfit> misfit = findMisfit(array, type)) {
-    fail("The ", label, " holds ", misfit->value, " in row ", misfit->index / rowSizeOf(array.shape),
-         ", but the input '", input.name, "' takes ", numberType(type).name, ".");
-  }
-  return {input.name, std::move(label), std::move(array), type, std::move(shapes)};
 }
 
 /// By input.
@@ -82,11 +79,11 @@ std::map<std::string, std::string> arrayNamesFor(const DataSource& source, std::
 }  // namespace
 
 Dataset::Dataset(std::string label, std::vector<Column> columns)
-    : label_(std::move(label)), columns_(std::move(columns)), choices_(columns_.size()) {
+    : label_(std::move(label)), columns_(std::move(columns)) {
   const Column* first = nullptr;
   for (const Column& column : columns_) {
-    if (column.shapes[0].empty()) continue;
-    const size_t rows = column.shapes[0][0];
+    if (column.shape.empty()) continue;
+    const size_t rows = column.shape[0];
     if (first != nullptr && rows != rows_) {
       fail("Each array needs a row for every example, but the ", first->label, " has ", rows_, " and the ",
            column.label, " has ", rows, ".");
@@ -104,9 +101,8 @@ Dataset::Dataset(std::string label, std::vector<Column> columns)
 Tensors Dataset::batch(std::span<const uint32_t> rows, BatchStorage& storage) const {
   constexpr std::array<uint32_t, 1> kOnlyRow{0};
   Tensors feeds;
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const Column& column = columns_[i];
-    Shape shape = shapeOf(i);
+  for (const Column& column : columns_) {
+    Shape shape = column.shape;
     const std::span<const uint32_t> taken = shape.empty() ? kOnlyRow : rows;
     if (!shape.empty()) shape[0] = rows.size();
     const size_t rowSize = rowSizeOf(shape);
@@ -119,53 +115,8 @@ Tensors Dataset::batch(std::span<const uint32_t> rows, BatchStorage& storage) co
   return feeds;
 }
 
-bool Dataset::chooseOtherShapes() {
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    if (++choices_[i] < columns_[i].shapes.size()) return true;
-    choices_[i] = 0;
-  }
-  return false;
-}
-
-void Dataset::tryOn(TrainingSession& session, size_t batchSize) {
-  std::string firstCause;
-  do {
-    try {
-      BatchStorage storage;
-      session.score(batch(orderAsStored(std::min(batchSize, rows_)), storage));
-      return;
-    } catch (const Error& error) {
-      if (firstCause.empty()) firstCause = error.what();
-    }
-  } while (chooseOtherShapes());
-  fail("The first batch of ", label_, " does not fit the model. ", firstCause);
-}
-
-std::string Dataset::describeNonFinite(std::span<const uint32_t> rows) const {
-  for (const Column& column : columns_) {
-    if (column.shapes[0].empty()) continue;
-    std::vector<double> values(rowSizeOf(column.shapes[0]));
-    for (const uint32_t row : rows) {
-      convert(column.array, row * values.size(), values.size(), GRADLET_FLOAT64,
-              reinterpret_cast<std::byte*>(values.data()));
-      for (const double value : values) {
-        if (!std::isfinite(value)) return text(" The ", column.label, " holds ", value, " in row ", row, ".");
-      }
-    }
-  }
-  return "";
-}
-
-int feedTypeOf(const Input& input, std::span<const Loss> losses) {
-  if (input.type != 0) return input.type;
-  const auto loss = std::ranges::find(losses, input.name, &Loss::target);
-  return loss != losses.end() && loss->classAxis ? GRADLET_INT64 : GRADLET_FLOAT32;
-}
-
-Dataset loadDataset(const DataSource& source, TrainingSession& session, Graph graph, const OptionSet& options,
-                    size_t batchSize) {
-  const std::vector<Input> inputs = inputsOf(session, graph);
-  const std::vector<Loss> losses = options.losses();
+Dataset loadDataset(const DataSource& source, TrainingSession& session, Graph graph, size_t batchSize) {
+  std::vector<Input> inputs = inputsOf(session, graph);
   const std::map<std::string, std::string> arrays = arrayNamesFor(source, inputs);
   const NpzFile file(source.path);
   for (const auto& [input, array] : arrays) {
@@ -174,16 +125,28 @@ Dataset loadDataset(const DataSource& source, TrainingSession& session, Graph gr
          quotedList(file.arrayNames()), "; choose one with ", source.mappingFlag, " ", input, "=ARRAY.");
   }
   std::vector<Column> columns;
+  std::map<std::string, Shape> batchShapes;
   for (const Input& input : inputs) {
     const std::string& name = arrays.at(input.name);
-    columns.push_back(makeColumn(input, text("array '", name, "' in '", source.path, "'"), file.read(name), losses));
+    Column& column = columns.emplace_back(
+        Column{input.name, text("array '", name, "' in '", source.path, "'"), file.read(name), input.forms[0].type});
+    column.shape = column.array.shape;
+    if (input.isAddedByLoss) continue;
+    if (!takeForm(column, input)) refuseShape(column, input);
+    Shape& shape = batchShapes[input.name] = column.shape;
+    if (!shape.empty()) shape[0] = batchSize;
   }
-  Dataset data(text("'", source.path, "'"), std::move(columns));
-  // Artifacts declare all of their inputs, and may have no eval model to score with.
-  const bool hasAddedInputs = std::ranges::count(inputs, 0, &Input::type) > 0;
-  if ((graph == Graph::Eval || hasAddedInputs) && data.rows() >= session.fixedBatchSize())
-    data.tryOn(session, batchSize);
-  return data;
+  const std::string label = text("'", source.path, "'");
+  try {
+    if (batchShapes.size() < inputs.size()) inputs = inputsOf(session, graph, batchShapes);
+  } catch (const Error& error) {
+    fail("The arrays of ", label, " do not fit the model. ", error.what());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!takeForm(columns[i], inputs[i])) refuseShape(columns[i], inputs[i]);
+    requireValues(columns[i]);
+  }
+  return {label, std::move(columns)};
 }
 
 std::vector<uint32_t> orderAsStored(size_t rows) {
@@ -193,22 +156,9 @@ std::vector<uint32_t> orderAsStored(size_t rows) {
 }
 
 size_t chooseBatchSize(const TrainingSession& session, size_t asked) {
-  const size_t fixed = session.fixedBatchSize();
-  if (fixed == 0) return asked != 0 ? asked : kDefaultBatchSize;
-  if (asked == 0 || asked == fixed) return fixed;
-  throw Misuse("The model takes batches of exactly ", fixed, ", but --batch-size is ", asked,
-               ". Leave it out; --accumulate makes one step of several batches.");
-}
-
-Batching cutIntoBatches(const Dataset& data, const TrainingSession& session, size_t batchSize, bool dropsLast) {
-  const size_t spare = data.rows() % batchSize;
-  if (session.fixedBatchSize() > 0 && spare > 0 && !dropsLast) {
-    fail("The model takes batches of exactly ", batchSize, ", but the ", data.rows(), " examples in ", data.label(),
-         " leave a last one of ", spare, ". Give --drop-last to leave it out.");
-  }
-  const size_t count = data.rows() / batchSize + (spare > 0 && !dropsLast ? 1 : 0);
-  if (count == 0) fail("The ", data.rows(), " examples in ", data.label(), " do not fill a batch of ", batchSize, ".");
-  return {batchSize, count};
+  size_t size = 0;
+  blamingFlags([&] { detail::check(GradletChooseBatchSize(session.get(), asked, &size)); });
+  return size;
 }
 
 }  // namespace gradlet::cli

@@ -11,15 +11,22 @@ struct Dimension {
   std::string label;  // the size, or its symbolic name
 };
 
-struct Input {
-  std::string name;
-  /// What it is fed as. It is 0 for an input that a loss adds, which declares nothing.
+struct Form {
   int type = 0;
   std::optional<std::vector<Dimension>> dims;
 };
 
-/// Those that must be fed.
-std::vector<Input> inputsOf(const TrainingSession& session, Graph graph);
+struct Input {
+  std::string name;
+  /// Its dims then follow from the shapes of the model's own inputs.
+  bool isAddedByLoss = false;
+  /// What it may be fed as, the usual form first.
+  std::vector<Form> forms;
+};
+
+/// Those that must be fed. `shapes` are those of any of the model's own.
+std::vector<Input> inputsOf(const TrainingSession& session, Graph graph,
+                            const std::map<std::string, Shape>& shapes = {});
 std::vector<std::string> outputNamesOf(const Model& model);
 
 struct StoredParameter {
@@ -35,6 +42,12 @@ struct CheckpointSummary {
 };
 
 CheckpointSummary summarize(const Checkpoint& checkpoint);
+
+/// For each finished epoch in the result or the position of a fit: "loss 0.1234, validation loss 0.2345,
+/// accuracy 98.00%".
+std::vector<std::string> describeEpochs(const std::string& json);
+/// In a result with early stopping.
+std::optional<uint64_t> bestEpochIn(const std::string& result);
 
 /// Whether the file starts as a checkpoint does.
 bool isCheckpointFile(const std::filesystem::path& path);

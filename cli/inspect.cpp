@@ -1,7 +1,6 @@
 // gradlet inspect: the engine's description of a model or a checkpoint, as JSON or laid out for reading.
 #include "commands.h"
 #include "json.h"
-#include "position.h"
 #include "sessions.h"
 
 namespace gradlet::cli {
@@ -72,6 +71,19 @@ void printModel(const std::string& path, const Json& model) {
   printProblems("Nodes that pass no gradient", model.at("notDifferentiable"));
 }
 
+/// Empty if the position is damaged, or comes from a newer gradlet.
+Table epochsIn(const std::string& position) {
+  Table epochs;
+  try {
+    for (const std::string& line : describeEpochs(position)) epochs.push_back({text(epochs.size() + 1), line});
+    const uint64_t steps = parseJson(position).at("current").at("steps");
+    if (steps > 0) epochs.push_back({text(epochs.size() + 1), "stopped after " + countOf(steps, "step")});
+  } catch (const std::exception&) {
+    return {};
+  }
+  return epochs;
+}
+
 void printCheckpoint(const std::string& path, const Json& checkpoint) {
   const Json& optimizer = checkpoint.at("optimizer");
   const std::string state = optimizer.is_null()
@@ -84,14 +96,8 @@ void printCheckpoint(const std::string& path, const Json& checkpoint) {
   Table properties;
   Table epochs;
   for (const auto& [name, value] : checkpoint.at("properties").items()) {
-    const std::optional<Position> position = name == kPositionProperty ? readPosition(plain(value)) : std::nullopt;
-    if (!position) {
-      properties.push_back({name, plain(value)});
-      continue;
-    }
-    for (const EpochResult& epoch : position->epochs) epochs.push_back({text(epochs.size() + 1), describe(epoch)});
-    if (position->current.steps > 0)
-      epochs.push_back({text(epochs.size() + 1), "stopped after " + countOf(position->current.steps, "step")});
+    if (name == "gradlet.fit") epochs = epochsIn(plain(value));
+    if (name != "gradlet.fit" || epochs.empty()) properties.push_back({name, plain(value)});
   }
   printSection("Properties", properties);
   if (!epochs.empty()) printSection("Epochs", epochs);

@@ -25,25 +25,15 @@ Sizes parseSizes(std::span<const std::string> dimensions) {
 }
 
 Shape shapeFor(const Input& input, size_t batchSize, const Sizes& sizes) {
-  if (!input.dims) throw Misuse("The input '", input.name, "' declares no shape. Give --data.");
+  const std::optional<std::vector<Dimension>>& dims = input.forms[0].dims;
+  if (!dims) throw Misuse("The input '", input.name, "' declares no shape. Give --data.");
   Shape shape;
-  for (const auto& [size, label] : *input.dims) {
+  for (const auto& [size, label] : *dims) {
     if (!size && !shape.empty() && !sizes.contains(label))
       throw Misuse("The input '", input.name, "' has the symbolic size '", label, "'. Give --dim ", label,
                    "=SIZE, or --data.");
     shape.push_back(size ? *size : (shape.empty() ? batchSize : sizes.at(label)));
   }
-  return shape;
-}
-
-Shape shapeFor(const Loss& loss, TrainingSession& session, const Tensors& feeds) {
-  const Tensors predictions = session.predict(feeds);
-  const auto found = predictions.find(loss.output.empty() ? session.outputNames(Graph::Predict).at(0) : loss.output);
-  if (found == predictions.end())
-    throw Misuse("For a loss on '", loss.output, "', which is not an output, give --data.");
-  Shape shape = found->second.shape();
-  const int64_t axis = loss.classAxis.value_or(0) + (loss.classAxis.value_or(0) < 0 ? std::ssize(shape) : 0);
-  if (loss.classAxis && axis >= 0 && axis < std::ssize(shape)) shape.erase(shape.begin() + axis);
   return shape;
 }
 
@@ -64,17 +54,16 @@ Tensor makeUp(int type, const Shape& shape, BatchStorage& storage) {
 
 }  // namespace
 
-Tensors makeUpBatch(TrainingSession& session, std::span<const Loss> losses, size_t batchSize,
-                    std::span<const std::string> dimensions, BatchStorage& storage) {
+Tensors makeUpBatch(const TrainingSession& session, size_t batchSize, std::span<const std::string> dimensions,
+                    BatchStorage& storage) {
   const Sizes sizes = parseSizes(dimensions);
-  Tensors feeds;
-  // The model's own inputs come first.
+  std::map<std::string, Shape> shapes;
   for (const Input& input : inputsOf(session, Graph::Train)) {
-    const auto loss = std::ranges::find(losses, input.name, &Loss::target);
-    const bool isAdded = input.type == 0 && loss != losses.end();
-    const Shape shape = isAdded ? shapeFor(*loss, session, feeds) : shapeFor(input, batchSize, sizes);
-    feeds.emplace(input.name, makeUp(feedTypeOf(input, losses), shape, storage));
+    if (!input.isAddedByLoss) shapes[input.name] = shapeFor(input, batchSize, sizes);
   }
+  Tensors feeds;
+  for (const Input& input : inputsOf(session, Graph::Train, shapes))
+    feeds.emplace(input.name, makeUp(input.forms[0].type, shapeFor(input, batchSize, sizes), storage));
   return feeds;
 }
 

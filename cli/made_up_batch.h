@@ -6,7 +6,7 @@
 namespace gradlet::cli {
 
 /// Each of `dimensions` is NAME=SIZE, for a symbolic size other than the batch's.
-Tensors makeUpBatch(TrainingSession& session, std::span<const Loss> losses, size_t batchSize,
-                    std::span<const std::string> dimensions, BatchStorage& storage);
+Tensors makeUpBatch(const TrainingSession& session, size_t batchSize, std::span<const std::string> dimensions,
+                    BatchStorage& storage);
 
 }  // namespace gradlet::cli

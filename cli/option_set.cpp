@@ -9,6 +9,16 @@
 namespace gradlet::cli {
 namespace {
 
+/// The options of a fit that the engine's messages mention.
+constexpr auto kFitFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"batchSize", "--batch-size"},
+    {"accumulate", "--accumulate"},
+    {"dropLast", "--drop-last"},
+    {"validation", "--validation-share"},
+    {"checkpointState", "--from-checkpoint"},
+    {"resume", "--resume"},
+});
+
 bool isWithin(std::string_view key, std::string_view option) {
   return key.starts_with(option) && (key.size() == option.size() || key[option.size()] == '.');
 }
@@ -16,21 +26,6 @@ bool isWithin(std::string_view key, std::string_view option) {
 bool takesPatterns(const std::string& key) {
   const std::string list = key.substr(0, key.find_last_not_of(".0123456789") + 1);
   return list == "trainable" || list == "frozen" || list == "lora.targets" || list.ends_with(".match");
-}
-
-void flatten(const Json& value, const std::string& key, OptionSet& options) {
-  const auto member = [&](const std::string& name) { return key.empty() ? name : text(key, ".", name); };
-  if (value.is_string()) {
-    // Flags may add members to these.
-    options.set(key == "loss" || key == "optimizer" ? member("type") : key, value.get<std::string>());
-  } else if (value.is_number() || value.is_boolean()) {
-    options.set(key, value.is_number() ? value.get<double>() : static_cast<double>(value.get<bool>()));
-  } else if (value.is_structured()) {
-    if (value.is_array()) options.set(member("length"), static_cast<double>(value.size()));
-    // An object with no members still has to be seen, to be checked.
-    if (value.is_object() && value.empty() && !key.empty()) options.set(member(""), 1.0);
-    for (const auto& [name, item] : value.items()) flatten(item, member(name), options);
-  }
 }
 
 double parseNumber(const OptionFlag& flag, const std::string& argument) {
@@ -46,11 +41,16 @@ double parseNumber(const OptionFlag& flag, const std::string& argument) {
 OptionSet OptionSet::fromJson(const std::string& source, std::string_view origin) {
   OptionSet options;
   try {
-    const Json object = parseJson(source);
-    if (!object.is_object()) fail("it is a JSON ", object.type_name());
-    flatten(object, "", options);
+    const Options parsed = Options::fromJson(source);
+    const Json byKey = parseJson(detail::takeText(GradletListOptions(parsed.get())));
+    for (const auto& [key, value] : byKey.items()) {
+      // Flags may add members to these.
+      const bool isShortForm = value.is_string() && (key == "loss" || key == "optimizer");
+      options.set(isShortForm ? key + ".type" : key,
+                  value.is_string() ? Value(value.get<std::string>()) : Value(value.get<double>()));
+    }
   } catch (const std::exception& error) {
-    throw Misuse(origin, " must be a JSON object: ", error.what(), ".");
+    throw Misuse(origin, " must be a JSON object. ", error.what());
   }
   return options;
 }
@@ -109,27 +109,6 @@ std::optional<double> OptionSet::number(const std::string& key) const {
   throw Misuse("The option '", key, "' must be a number.");
 }
 
-std::string OptionSet::textOr(const std::string& key, const std::string& fallback) const {
-  const auto found = values_.find(key);
-  const std::string* held = found != values_.end() ? std::get_if<std::string>(&found->second) : nullptr;
-  return held != nullptr ? *held : fallback;
-}
-
-std::vector<Loss> OptionSet::losses() const {
-  std::vector<std::string> keys;
-  while (has(text("loss.", keys.size()))) keys.push_back(text("loss.", keys.size()));
-  if (keys.empty() && has("loss")) keys = {"loss"};
-  std::vector<Loss> losses;
-  for (const std::string& key : keys) {
-    const std::string type = textOr(key, textOr(key + ".type", ""));
-    Loss& loss = losses.emplace_back(Loss{textOr(key + ".output", "")});
-    if (type == "crossEntropy") loss.classAxis = static_cast<int64_t>(number(key + ".classAxis").value_or(1));
-    if (type == "causalLanguageModel") loss.classAxis = -1;
-    if (type != "output") loss.target = textOr(key + ".target", loss.classAxis ? "labels" : "target");
-  }
-  return losses;
-}
-
 Options OptionSet::forEngine(const std::set<std::string>& exactNames) const {
   Options options;
   for (const auto& [key, value] : values_) {
@@ -145,17 +124,28 @@ Options OptionSet::forEngine(const std::set<std::string>& exactNames) const {
   return options;
 }
 
-void throwIfMisuse(const Error& error) {
-  std::string message = error.what();
-  if (error.code() != GRADLET_INVALID_ARGUMENT || message.find("option '") == std::string::npos) return;
+std::string withFlags(std::string message) {
+  const auto respell = [&](const std::string& mention, const std::string& flag) {
+    for (size_t at = 0; (at = message.find(mention, at)) != std::string::npos;)
+      message.replace(at, mention.size(), flag);
+  };
   for (const OptionFlag& flag : kOptionFlags) {
-    const std::string mention = text("option '", flag.key, "'");
-    if (message.starts_with("There is no " + mention))
-      throw Misuse(flag.name, " does not apply to this ", flag.key.substr(0, flag.key.find('.')), ".");
-    const size_t position = message.find(mention);
-    if (position != std::string::npos) message.replace(position, mention.size(), text("option ", flag.name));
+    // A key with no dot could be a name in the user's model too.
+    const std::string_view word = flag.key.find('.') == std::string_view::npos ? "option " : "";
+    respell(text(word, "'", flag.key, "'"), text(word, flag.name));
   }
-  throw Misuse(message);
+  for (const auto& [key, flag] : kFitFlags) respell(text("'", key, "'"), std::string(flag));
+  return message;
+}
+
+void throwIfMisuse(const Error& error) {
+  const Json details = parseJson(error.details());
+  if (!details.contains("option")) return;
+  for (const OptionFlag& flag : kOptionFlags) {
+    if (details.contains("isUnknown") && details.at("option").get<std::string>() == flag.key)
+      throw Misuse(flag.name, " does not apply to this ", flag.key.substr(0, flag.key.find('.')), ".");
+  }
+  throw Misuse(withFlags(error.what()));
 }
 
 }  // namespace gradlet::cli

@@ -9,13 +9,6 @@
 
 namespace gradlet::cli {
 
-struct Loss {
-  std::string output;  // empty for the model's first
-  std::string target;
-  /// Set for a loss over classes.
-  std::optional<int64_t> classAxis;
-};
-
 class OptionSet {
  public:
   using Value = std::variant<double, std::string>;
@@ -38,18 +31,19 @@ class OptionSet {
   /// The flag of some option, or else its key. Empty if there is none.
   std::string nameOfAny() const;
   std::optional<double> number(const std::string& key) const;
-  std::vector<Loss> losses() const;
 
   /// Where an option takes patterns, text that is not one of `exactNames` is a regular expression.
   Options forEngine(const std::set<std::string>& exactNames = {}) const;
 
  private:
   OptionSet select(const std::vector<std::string>& keys, bool keepsThem) const;
-  std::string textOr(const std::string& key, const std::string& fallback) const;
 
   /// By dotted key, as in gradlet.h.
   std::map<std::string, Value> values_;
 };
+
+/// A message of the engine, with flags in place of the options that it mentions.
+std::string withFlags(std::string message);
 
 /// If the engine complains of an option, this throws Misuse that names the option's flag.
 void throwIfMisuse(const Error& error);

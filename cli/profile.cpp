@@ -145,9 +145,9 @@ void run(const ProfileCommand& command) {
   BatchStorage storage;
   Tensors batch;
   if (makesUpData) {
-    batch = makeUpBatch(session, options.losses(), report.batchSize, command.dimensions, storage);
+    batch = makeUpBatch(session, report.batchSize, command.dimensions, storage);
   } else {
-    const Dataset data = loadDataset(setup.data, session, Graph::Train, options, report.batchSize);
+    const Dataset data = loadDataset(setup.data, session, Graph::Train, report.batchSize);
     report.batchSize = std::min(report.batchSize, data.rows());
     batch = data.batch(orderAsStored(report.batchSize), storage);
   }

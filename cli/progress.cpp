@@ -38,33 +38,32 @@ std::string clockText(double duration) {
 
 }  // namespace
 
-Progress::Progress(uint64_t epochs, uint64_t stepsPerEpoch)
-    : epochs_(epochs), stepsPerEpoch_(stepsPerEpoch), isTerminal_(canRedraw()) {}
+Progress::Progress() : isTerminal_(canRedraw()) {}
 
-void Progress::afterStep(const Position& position) {
+void Progress::afterStep(const GradletTask& report) {
   const bool isFirst = ++stepsMade_ == 1;
   if (!(isTerminal_ && isFirst) && sinceShown_.seconds() < (isTerminal_ ? kSecondsPerBar : kSecondsPerLine)) return;
   sinceShown_ = {};
-  const uint64_t step = std::min(position.current.steps, stepsPerEpoch_);
-  const double stepsLeft = static_cast<double>(epochs_ - position.epochs.size()) * static_cast<double>(stepsPerEpoch_) -
-                           static_cast<double>(step);
-  const std::string epoch = text("epoch ", position.epochs.size() + 1, "/", epochs_);
+  const auto step = static_cast<uint64_t>(report.step);
+  const auto steps = static_cast<uint64_t>(report.steps);
+  const double stepsLeft =
+      static_cast<double>(report.epochs - report.epoch + 1) * static_cast<double>(steps) - static_cast<double>(step);
+  const std::string epoch = text("epoch ", report.epoch, "/", report.epochs);
   const std::string figures =
-      text("step ", std::setw(text(stepsPerEpoch_).size()), step, "/", stepsPerEpoch_, ", loss ",
-           withDecimals(position.current.meanLoss(), 4), ", ",
+      text("step ", std::setw(text(steps).size()), step, "/", steps, ", loss ", withDecimals(report.mean_loss, 4), ", ",
            clockText(stepsLeft * sinceStart_.seconds() / static_cast<double>(stepsMade_)), " left");
   if (!isTerminal_) return printLine(text(epoch, ": ", figures));
 
   const size_t columns = usableColumns();
   const size_t width = std::min(columns - std::min(columns, epoch.size() + figures.size() + 4), kWidestBar);
-  const std::string bar = std::string(width * step / stepsPerEpoch_, '#').append(width, '-').substr(0, width);
+  const std::string bar = std::string(width * step / steps, '#').append(width, '-').substr(0, width);
   std::printf("\r%s\x1b[K", text(epoch, " [", bar, "] ", figures).substr(0, columns).c_str());
   std::fflush(stdout);
 }
 
-void Progress::afterEpoch(const Position& position) {
+void Progress::afterEpoch(const GradletTask& report, const std::string& results) {
   eraseBar();
-  printLine(text("epoch ", position.epochs.size(), "/", epochs_, ": ", describe(position.epochs.back()), " (",
+  printLine(text("epoch ", report.epoch, "/", report.epochs, ": ", results, " (",
                  withDecimals(sinceEpoch_.seconds(), 1), " s)"));
   sinceEpoch_ = {};
   if (!isTerminal_) sinceShown_ = {};

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 
-#include "position.h"
+#include "gradlet/gradlet.h"
 
 namespace gradlet::cli {
 
@@ -17,19 +18,17 @@ class Stopwatch {
 
 class Progress {
  public:
-  Progress(uint64_t epochs, uint64_t stepsPerEpoch);
+  Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { eraseBar(); }
 
-  void afterStep(const Position& position);
-  void afterEpoch(const Position& position);
+  void afterStep(const GradletTask& report);
+  void afterEpoch(const GradletTask& report, const std::string& results);
 
  private:
   void eraseBar() const;
 
-  uint64_t epochs_;
-  uint64_t stepsPerEpoch_;
   bool isTerminal_;
   /// In this run, which may have been resumed.
   uint64_t stepsMade_ = 0;

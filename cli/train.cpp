@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "commands.h"
-#include "fitting.h"
+#include "gradlet/fit.hpp"
 #include "interruption.h"
 #include "output_file.h"
 #include "progress.h"
@@ -35,32 +35,44 @@ Files prepareFiles(const TrainCommand& command) {
   return {std::move(model), std::move(checkpoint)};
 }
 
-BatchedData loadData(const TrainCommand& command, const DataSource& source, TrainingSession& session, Graph graph) {
-  const size_t batchSize = chooseBatchSize(session, command.setup.batchSize);
-  Dataset data = loadDataset(source, session, graph, command.setup.options, batchSize);
-  const Batching batching = cutIntoBatches(data, session, batchSize, command.dropsLast);
-  return {std::move(data), batching};
-}
-
-std::optional<BatchedData> loadValidation(const TrainCommand& command, TrainingSession& session) {
+std::optional<Dataset> loadValidation(const TrainCommand& command, TrainingSession& session, size_t batchSize) {
   if (command.validation.path.empty()) return std::nullopt;
   DataSource source = command.validation;
   const std::vector<std::string>& shared = command.setup.data.mappings;
   source.mappings.insert(source.mappings.begin(), shared.begin(), shared.end());
-  return loadData(command, source, session, Graph::Eval);
+  return loadDataset(source, session, Graph::Eval, batchSize);
 }
 
-Position takeUpCheckpoint(const TrainCommand& command, const std::string& path, TrainingSession& session) {
+Options fitOptionsFor(const TrainCommand& command, const Dataset& training, const std::optional<Dataset>& validation) {
+  if (command.patience > 0 && !validation && command.validationShare == 0)
+    throw Misuse("--patience needs --validation or --validation-share.");
+  Options options = Options::fromJson(R"({"checkpoint": {}})");
+  options.set("shuffle", command.keepsOrder ? 0 : 1).set("dropLast", command.dropsLast ? 1 : 0);
+  const auto setIfGiven = [&](const std::string& key, uint64_t count) {
+    if (count > 0) options.set(key, static_cast<double>(count));
+  };
+  setIfGiven("epochs", command.epochs);
+  setIfGiven("batchSize", command.setup.batchSize);
+  setIfGiven("accumulate", command.accumulate);
+  setIfGiven("earlyStopping.patience", command.patience);
+  setIfGiven("checkpoint.everySteps", command.checkpointSteps);
+  setIfGiven("checkpoint.everySeconds", command.checkpointSeconds);
+  options.set("data.rows", static_cast<double>(training.rows())).set("data.name", training.label());
+  if (validation) {
+    options.set("validation.rows", static_cast<double>(validation->rows())).set("validation.name", validation->label());
+  } else {
+    options.set("validation", command.validationShare);
+  }
+  return options;
+}
+
+void takeUpCheckpoint(const TrainCommand& command, const std::string& path, TrainingSession& session, Cursor& cursor) {
   const bool exists = isCheckpointFile(path);
   if (exists && !command.resumes)
     printProblem("warning", text("'", path, "' will be replaced. --resume goes on from it."));
-  if (!exists || !command.resumes) return {};
+  if (!exists || !command.resumes) return;
   session.loadCheckpoint(readCheckpoint(path));
-  const std::optional<Tensor> stored = session.getProperty(kPositionProperty);
-  if (!stored) return {};
-  std::optional<Position> position = readPosition(join(stored->strings()));
-  if (!position) fail("The progress in the checkpoint '", path, "' is damaged, or comes from a newer gradlet.");
-  return *position;
+  cursor.resume();
 }
 
 void applySchedule(TrainingSession& session, const OptionSet& options, double totalSteps) {
@@ -70,106 +82,158 @@ void applySchedule(TrainingSession& session, const OptionSet& options, double to
   blamingFlags([&] { session.setSchedule(schedule.forEngine()); });
 }
 
-void announce(const Fitting& fitting, const TrainCommand& command, const std::string& checkpoint) {
-  size_t parameters = 0;
-  for (const auto& [name, gradient] : fitting.session.getGradients()) parameters += gradient.size();
-  printLine(text("Training ", countOf(parameters, "parameter"), " on ",
-                 countOf(fitting.training.data.rows(), "example"), " in batches of ", fitting.training.batching.size,
-                 ", on ", countOf(GradletGetThreadCount(), "thread"), " with ", GradletGetInstructionSet(), "."));
-  const auto& [epochs, current] = fitting.position;
-  if (!command.resumes) return;
-  printLine(epochs.empty() && current.steps == 0
-                ? text("There is no progress in '", checkpoint, "' to resume, so this is the first epoch.")
-                : text("Resuming '", checkpoint, "' after ", countOf(epochs.size(), "epoch"), " and ",
-                       countOf(current.steps, "step"), "."));
-}
-
-/// Saves the checkpoint when it is due.
-class Keeper {
+/// Does the cursor's tasks.
+class Run {
  public:
-  Keeper(const TrainCommand& command, const OutputFile& file, const Fitting& fitting)
-      : command_(command), file_(file), fitting_(fitting) {}
+  Run(const TrainCommand& command, TrainingSession& session, const OutputFile& checkpoint)
+      : command_(command),
+        session_(session),
+        checkpoint_(checkpoint),
+        batchSize_(chooseBatchSize(session, command.setup.batchSize)),
+        training_(loadDataset(command.setup.data, session, Graph::Train, batchSize_)),
+        validation_(loadValidation(command, session, batchSize_)),
+        cursor_(Cursor::ofFit(session, fitOptionsFor(command, training_, validation_))) {}
 
-  void afterStep() {
-    if (++unsavedSteps_ >= command_.checkpointSteps || sinceSaved_.seconds() >= command_.checkpointSeconds) save();
+  Cursor& cursor() { return cursor_; }
+
+  void checkValidation() {
+    while (cursor_.task().kind == GRADLET_TASK_CHECK_VALIDATION) feed(cursor_.task());
+  }
+
+  void announce() const {
+    size_t parameters = 0;
+    for (const auto& [name, gradient] : session_.getGradients()) parameters += gradient.size();
+    printLine(
+        text("Training ", countOf(parameters, "parameter"), " on ", countOf(training_.rows(), "example"),
+             command_.validationShare > 0 ? text(", of which ", 100 * command_.validationShare, "% are held out,") : "",
+             " in batches of ", batchSize_, ", on ", countOf(GradletGetThreadCount(), "thread"), " with ",
+             GradletGetInstructionSet(), "."));
+    if (!command_.resumes) return;
+    const GradletTask task = cursor_.task();
+    const size_t epochs = describeEpochs(cursor_.result()).size();
+    const int64_t steps = task.kind == GRADLET_TASK_REPORT_EPOCH ? 0 : task.step;
+    printLine(epochs == 0 && steps == 0
+                  ? text("There is no progress in '", checkpoint_.path(), "' to resume, so this is the first epoch.")
+                  : text("Resuming '", checkpoint_.path(), "' after ", countOf(epochs, "epoch"), " and ",
+                         countOf(steps, "step"), "."));
+  }
+
+  /// However it ends, the good steps are saved.
+  void train() {
+    try {
+      doTasks();
+    } catch (const Interrupted&) {
+      if (hasTrained_ || !isCheckpointFile(checkpoint_.path())) save();
+      printLine(text("Stopped, and saved the checkpoint '", checkpoint_.path(), "'. Add --resume to go on from it."));
+      throw;
+    } catch (const Error&) {
+      if (hasTrained_) save();
+      throw;
+    }
+  }
+
+ private:
+  void doTasks() {
+    Progress progress;
+    for (GradletTask task = cursor_.task(); task.kind != GRADLET_TASK_DONE; task = cursor_.task()) {
+      if (task.batch_count > 0) {
+        throwIfInterrupted();
+        feed(task);
+        continue;
+      }
+      if (task.kind == GRADLET_TASK_REPORT_STEP) progress.afterStep(task);
+      // A checkpoint that was not asked for is only there to survive a kill, and short epochs need none each.
+      const bool isWanted = !command_.checkpoint.empty() || task.step > 0 || sinceSaved_.seconds() >= kLongEpoch;
+      if (task.kind == GRADLET_TASK_SAVE && isWanted) save();
+      cursor_.finish();
+      if (task.kind != GRADLET_TASK_REPORT_EPOCH) continue;
+      // Whoever reads of an epoch may rely on its checkpoint.
+      if (!command_.checkpoint.empty() && cursor_.task().kind == GRADLET_TASK_SAVE) {
+        save();
+        cursor_.finish();
+      }
+      progress.afterEpoch(task, describeEpochs(cursor_.result()).back());
+    }
+  }
+
+  void feed(const GradletTask& task) {
+    const bool isTraining = task.kind == GRADLET_TASK_TRAIN;
+    const Dataset& data = isTraining || !validation_ ? training_ : *validation_;
+    BatchStorage storage;
+    std::vector<Tensors> batches;
+    for (int64_t start = 0; start < task.row_count; start += task.batch_size)
+      batches.push_back(
+          data.batch(std::span(task.rows + start, std::min(task.batch_size, task.row_count - start)), storage));
+    try {
+      cursor_.finish(batches);
+    } catch (const Error& error) {
+      const std::string place = isTraining ? text("Step ", task.step + 1, " of epoch ", task.epoch, " failed. ") : "";
+      throw Error(error.code(), place + error.what(), error.details());
+    }
+    hasTrained_ = hasTrained_ || isTraining;
   }
 
   void save() {
     // A model's file has the frozen weights again. Artifacts have none.
     const bool trainableOnly = !isArtifactFolder(command_.setup.model);
-    const std::string progress = writePosition(fitting_.position);
-    file_.write(Tensor(GradletSaveFitCheckpoint(fitting_.session.get(), trainableOnly, progress.c_str())).bytes());
-    unsavedSteps_ = 0;
+    checkpoint_.write(
+        Tensor(GradletSaveFitCheckpoint(session_.get(), trainableOnly, cursor_.position().c_str())).bytes());
     sinceSaved_ = {};
   }
 
- private:
+  static constexpr double kLongEpoch = 1;
+
   const TrainCommand& command_;
-  const OutputFile& file_;
-  const Fitting& fitting_;
-  uint64_t unsavedSteps_ = 0;
+  TrainingSession& session_;
+  const OutputFile& checkpoint_;
+  size_t batchSize_;
+  Dataset training_;
+  std::optional<Dataset> validation_;
+  Cursor cursor_;
+  bool hasTrained_ = false;
   Stopwatch sinceSaved_;
 };
 
-void trainAllEpochs(const TrainCommand& command, Fitting& fitting, Keeper& keeper) {
-  Progress progress(command.epochs, fitting.stepsPerEpoch());
-  while (fitting.position.epochs.size() < command.epochs) {
-    fitting.trainEpoch([&] {
-      keeper.afterStep();
-      progress.afterStep(fitting.position);
-    });
-    try {
-      fitting.endEpoch();
-    } catch (const std::runtime_error&) {
-      // Bad validation data is no reason to lose the epoch.
-      keeper.save();
-      throw;
-    }
-    if (!command.checkpoint.empty()) keeper.save();
-    progress.afterEpoch(fitting.position);
-  }
-}
-
-}  // namespace
-
-void run(const TrainCommand& command) {
+void trainAndWrite(const TrainCommand& command) {
   const Setup& setup = command.setup;
   const Files files = prepareFiles(command);
   const std::string& checkpoint = files.checkpoint.path();
   initialize(setup.threads);
   auto [session, earlierSteps] = openSession(setup.model, setup.options, setup.startCheckpoint);
-  const BatchedData training = loadData(command, setup.data, session, Graph::Train);
-  const std::optional<BatchedData> validation = loadValidation(command, session);
+  Run run(command, session, files.checkpoint);
   // What cannot be exported now could not be after training either.
   if (files.model) session.exportModel(command.outputNames);
 
-  Fitting fitting{session,
-                  training,
-                  validation,
-                  command.accumulate,
-                  !command.keepsOrder,
-                  takeUpCheckpoint(command, checkpoint, session)};
+  takeUpCheckpoint(command, checkpoint, session, run.cursor());
+  run.checkValidation();
+  const GradletTask first = run.cursor().task();
   applyLearningRate(session, setup.options);
-  applySchedule(session, setup.options, static_cast<double>(earlierSteps + command.epochs * fitting.stepsPerEpoch()));
+  applySchedule(session, setup.options,
+                static_cast<double>(earlierSteps) + static_cast<double>(first.epochs * first.steps));
   recordOptions(session, setup.options);
 
   // Nobody may be reading the progress any more, which is no reason to stop.
   std::signal(SIGPIPE, SIG_IGN);
   deferInterruptions();
-  announce(fitting, command, checkpoint);
-  Keeper keeper(command, files.checkpoint, fitting);
-  try {
-    trainAllEpochs(command, fitting, keeper);
-  } catch (const Interrupted&) {
-    keeper.save();
-    printLine(text("Stopped, and saved the checkpoint '", checkpoint, "'. Add --resume to go on from it."));
-    throw;
-  }
+  run.announce();
+  run.train();
+  if (const std::optional<uint64_t> best = bestEpochIn(run.cursor().result()))
+    printLine(text("The weights are those of epoch ", *best, ", which had the lowest validation loss."));
   if (!command.checkpoint.empty()) printLine(text("The checkpoint is in '", checkpoint, "'."));
   if (!files.model) return;
   files.model->write(session.exportModel(command.outputNames).bytes());
   printLine(text("Wrote '", command.output, "'."));
   if (command.checkpoint.empty()) fs::remove(checkpoint);
+}
+
+}  // namespace
+
+void run(const TrainCommand& command) {
+  try {
+    blamingFlags([&] { trainAndWrite(command); });
+  } catch (const Error& error) {
+    fail(withFlags(error.what()));
+  }
 }
 
 }  // namespace gradlet::cli

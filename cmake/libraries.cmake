@@ -39,7 +39,8 @@ if(NOT APPLE)
   set_target_properties(gradlet_shared PROPERTIES LINK_DEPENDS ${exports})
 endif()
 
-install(FILES include/gradlet/gradlet.h include/gradlet/gradlet.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gradlet)
+install(FILES include/gradlet/gradlet.h include/gradlet/gradlet.hpp include/gradlet/fit.hpp
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gradlet)
 install(FILES LICENSE TYPE DOC)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gradlet)

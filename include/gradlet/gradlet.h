@@ -366,6 +366,8 @@ GRADLET_API int GradletGetCoreCount(void);
 GRADLET_API GradletModel* GradletLoadModelFile(const char* path);
 GRADLET_API GradletCheckpoint* GradletLoadCheckpointFile(const char* path);
 
+/* A JSON object with the value of each dotted key. */
+GRADLET_API char* GradletListOptions(GradletOptions* options);
 /* Fills in the "matches" of each "pattern" in `options`, so call it before GradletCreateTrainingSession. A pattern is
  * an ECMAScript regular expression, bare or as /.../ or /.../i, and may match any part of a name. */
 GRADLET_API int GradletMatchPatterns(GradletModel* model, GradletOptions* options);

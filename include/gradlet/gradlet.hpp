@@ -23,12 +23,16 @@ namespace gradlet::inline v1 {
 
 class Error : public std::runtime_error {
  public:
-  Error(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(int code, const std::string& message, const std::string& details = "{}")
+      : std::runtime_error(message), code_(code), details_(details) {}
   /// Such as GRADLET_INVALID_ARGUMENT.
   int code() const noexcept { return code_; }
+  /// JSON, as GradletGetLastErrorDetails describes.
+  const char* details() const noexcept { return details_.what(); }
 
  private:
   int code_;
+  std::runtime_error details_;  // unlike a string, it is copied without throwing
 };
 
 enum class Graph : int { Train = GRADLET_GRAPH_TRAIN, Eval = GRADLET_GRAPH_EVAL, Predict = GRADLET_GRAPH_PREDICT };
@@ -55,7 +59,7 @@ namespace detail {
   int code = 0;
   const char* message = nullptr;
   OrtGetLastError(&code, &message);
-  throw Error(code, message);
+  throw Error(code, message, GradletGetLastErrorDetails());
 }
 
 inline void check(int code) {
@@ -229,6 +233,7 @@ struct Pattern {
 class Options : public detail::Owner<GradletOptions, GradletReleaseOptions> {
  public:
   Options() : Owner(GradletCreateOptions()) {}
+  static Options fromJson(const std::string& json) { return Options(GradletParseOptions(json.c_str())); }
 
   Options& set(const std::string& key, double number) {
     detail::check(GradletSetNumberOption(get(), key.c_str(), number));
@@ -247,6 +252,9 @@ class Options : public detail::Owner<GradletOptions, GradletReleaseOptions> {
     (set(key + "." + std::to_string(index++), items), ...);
     return set(key + ".length", sizeof...(items));
   }
+
+ private:
+  explicit Options(GradletOptions* handle) : Owner(handle) {}
 };
 
 /// An .onnx or .ort file. A session takes its weights, so each needs a Model of its own.
@@ -322,6 +330,20 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   std::string inspectInputs(Graph graph = Graph::Train) const {
     return detail::takeText(GradletInspectInputs(get(), static_cast<int>(graph)));
   }
+  /// JSON, as in the JavaScript API. From the shapes of the model's own inputs follow those of labels and targets.
+  std::string describeFeeds(const std::map<std::string, std::vector<size_t>>& shapes = {},
+                            Graph graph = Graph::Train) const {
+    Options options;
+    size_t count = 0;
+    for (const auto& [name, shape] : shapes) {
+      const std::string key = "inputs." + std::to_string(count++);
+      options.set(key + ".name", name).set(key + ".dims.length", static_cast<double>(shape.size()));
+      for (size_t i = 0; i < shape.size(); ++i)
+        options.set(key + ".dims." + std::to_string(i), static_cast<double>(shape[i]));
+    }
+    options.set("inputs.length", static_cast<double>(count));
+    return detail::takeText(GradletDescribeFeeds(get(), static_cast<int>(graph), options.get()));
+  }
 
   /// The next three in one call.
   Tensors step(const Tensors& feeds) { return run(GradletStep, Graph::Train, feeds); }
@@ -331,7 +353,7 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   Tensors runEvalStep(const Tensors& feeds) { return run(OrtTrainingEvalStep, Graph::Eval, feeds); }
   Tensors predict(const Tensors& feeds) { return run(GradletPredict, Graph::Predict, feeds); }
 
-  /// One optimizer step on all of the batches, each weighted by its size. Returns their loss.
+  /// One optimizer step as if on one batch that joins them all. Returns its loss.
   double stepOnBatches(std::span<const Tensors> batches) {
     const std::vector<GradletTensor*> inputs = arrange(Graph::Train, batches);
     const size_t each = batches.empty() ? 0 : inputs.size() / batches.size();
@@ -390,6 +412,8 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   std::string endProfiling() { return detail::takeText(GradletEndProfiling(get())); }
 
  private:
+  friend class Cursor;
+
   template <class Result>
   Result ask(int (*call)(GradletTrainingSession*, Result*)) const {
     Result result{};

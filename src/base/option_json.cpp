@@ -106,9 +106,10 @@ class JsonReader {
     constexpr int kDeepest = 32;
     expect(depth <= kDeepest, "less nesting");
     if (take("{")) {
-      // An object with no members still has to be seen, to be checked.
-      tree_[key + '.'] = 1.0;
+      const size_t before = tree_.size();
       readMembers(key + '.', depth);
+      // An object with no members still has to be seen, to be checked.
+      if (tree_.size() == before) tree_[key + '.'] = 1.0;
     } else if (take("[")) {
       int64_t length = 0;
       for (; !take("]"); ++length) {

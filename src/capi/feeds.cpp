@@ -29,9 +29,11 @@ char* GradletDescribeFeeds(GradletTrainingSession* session, int graph, GradletOp
     const Computation& computation = described.computation(which);
     const std::vector<onnx::ValueInfo> forms = described.describeFeeds(which, knownShapesIn(options, computation));
     Json list = Json::array();
-    for (size_t i = 0; i < forms.size();) {
+    for (size_t i = 0, count = 0; i < forms.size();) {
       const std::string& name = forms[i].name;
+      const bool isOfLoss = computation.inputs()[count++].type == DType::Undefined && forms[i].type != DType::Undefined;
       Json feed = describeValue(forms[i++]);
+      if (isOfLoss) feed.add("addedByLoss", true);
       Json others = Json::array();
       const size_t firstOther = i;
       for (; i < forms.size() && forms[i].name == name; ++i) others.add(describeValue(forms[i]));

@@ -30,6 +30,7 @@ uint32_t shuffleKeyOf(const TrainingState& state) {
 
 Fit::Fit(TrainingSession& session, const Option& options) : session_(session), options_(options, session) {
   if (options_.validation) session.computation(TrainingSession::Graph::Evaluate);
+  if (!options_.data.isStream()) setBatchCount(options_.data.batchCount());
   // What an earlier fit kept is no part of this one.
   dropBestWeights(session);
 }

@@ -57,7 +57,7 @@ test.for([
   ['structured', /structured array/],
   ['lengths', /'input' .* has 50 and the array 'labels' .* has 49/],
   ['narrow', /has shape \[50, 5\], but the input 'input' takes \[N, 6\]/],
-  ['one-hot', /need labels of shape \[8\], but the labels have shape \[8, 3\]/],
+  ['one-hot', /has shape \[50, 3\], but the input 'labels' takes \[N\]/],
   ['fractions', /holds 0.5 in row 7, but the input 'labels' takes int64/],
   ['huge', /holds 1e\+300 in row 9, but the input 'input' takes float32/],
   ['no rows', /no examples/],
@@ -74,13 +74,22 @@ test.for([
   expect(readdirSync(place.cwd)).toEqual([]);
 });
 
-test('a bad value that only a step finds is named, and a finished epoch is kept', () => {
+test('a bad value is named by its row, and the good steps are kept', () => {
   const place = workplace();
-  place.refuse(1, /Step \d of epoch 1 .* finite.* holds nan in row 23/, training(MLP, 'bad/nan.npz'), FLAGS);
   const validation = ['--validation', userFile('bad/late label.npz')];
-  place.refuse(1, /batch from row 40 .* from 0 to 2 .* is 3/, training(MLP, 'clean.npz'), validation, FLAGS);
+  const badLabel = /from 0 to 2 .* input 'labels' holds 3 in row 4\d of '.*late label.npz'/;
+  expect(place.refuse(1, badLabel, training(MLP, 'clean.npz'), validation, FLAGS)).toBe('');
+  expect(readdirSync(place.cwd)).toEqual([]);
+  place.refuse(
+    1,
+    /Step 3 of epoch 1 .* finite.* holds nan in row 23/,
+    training(MLP, 'bad/nan.npz'),
+    FLAGS,
+    '--no-shuffle',
+  );
   expect(existsSync(place.path('out.onnx'))).toBe(false);
-  expect(progressIn(place, 'out.onnx.checkpoint').current.examples).toBe(50);
+  expect(progressIn(place, 'out.onnx.checkpoint').current.examples).toBe(16);
+  place.refuse(1, /Step \d of epoch 1 .* finite.* holds nan in row 23/, training(MLP, 'bad/nan.npz'), FLAGS);
 });
 
 test('a model with a fixed batch size sets it, and needs --drop-last for a short batch', () => {

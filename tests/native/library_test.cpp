@@ -6,7 +6,7 @@
 #include <cmath>
 #include <thread>
 
-#include "gradlet/gradlet.hpp"
+#include "gradlet/fit.hpp"
 
 using namespace gradlet;
 
@@ -176,4 +176,42 @@ TEST_CASE("mistakes throw, and leave the session usable") {
   batch.labels[1] = 3;
   checkError([&] { session.step(batch.feeds()); }, GRADLET_INVALID_ARGUMENT, "from 0 to 2");
   CHECK(weightsAfter(std::move(session), Batch(2), 1) == weightsAfter(open(), Batch(2), 1));
+}
+
+TEST_CASE("fit makes the steps that a loop would, and its cursor resumes") {
+  const Batch whole(10);
+  const auto settings = [] { return Options::fromJson(R"({"batchSize": 4, "accumulate": 3, "epochs": 3})"); };
+  TrainingSession fitted = open();
+  TrainingSession stepped = open();
+  CHECK(fit(fitted, whole.feeds(), settings()).starts_with(R"({"epochs":[{"loss":)"));
+  for (int epoch = 0; epoch < 3; ++epoch) stepped.step(whole.feeds());
+  const double loss = stepped.score(whole.feeds()).loss;
+  CHECK(std::stod(evaluate(fitted, whole.feeds()).substr(sizeof(R"({"loss")"))) == doctest::Approx(loss));
+
+  TrainingSession first = open();
+  Cursor cursor = Cursor::ofFit(first, settings().set("data.rows", 10));
+  while (cursor.task().epoch < 2) cursor.finishFromTable(whole.feeds());
+  const Tensor file(GradletSaveFitCheckpoint(first.get(), false, cursor.position().c_str()));
+  const Checkpoint saved(file.bytes());
+  TrainingSession second = open({}, &saved);
+  Cursor resumed = Cursor::ofFit(second, settings().set("data.rows", 10));
+  resumed.resume();
+  while (resumed.task().kind != GRADLET_TASK_DONE) resumed.finishFromTable(whole.feeds());
+  CHECK(floatsOf(second.getParameters()) == floatsOf(fitted.getParameters()));
+}
+
+TEST_CASE("an error in the data has the input and the row among its details") {
+  Batch whole(10);
+  whole.labels[7] = 3;
+  TrainingSession session = open();
+  std::string details;
+  try {
+    fit(session, whole.feeds());
+  } catch (const Error& error) {
+    details = error.details();
+  }
+  CHECK(details == R"({"input":"labels","row":7})");
+  CHECK(session.describeFeeds({{"input", {5, 6}}}).find(R"("type":"int64","dims":[5])") != std::string::npos);
+  for (const char* json : {"", "[]", "{", R"({"a":})", R"({"a":1,})", R"({"a":"\x"})", R"({"a":[1 2]})", "{}x"})
+    CHECK_THROWS_AS(Options::fromJson(json), Error);
 }

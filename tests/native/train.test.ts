@@ -1,9 +1,10 @@
 // What `gradlet train` computes and prints, and how it treats mistakes.
 import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
 import { readDigits } from '../../examples/mnist/mnist.ts';
 import { loadStockRuntime } from '../../tools/peer.ts';
-import { expectClose, expectSameTensors, fixture } from '../support/index.ts';
+import { expectClose, expectSameTensors, fixture, floats, ints } from '../support/index.ts';
 import {
   CNN,
   COMMAND,
@@ -29,8 +30,6 @@ test.for(Object.entries(JSON.parse(readFileSync(userFile('pytorch.json'), 'utf8'
     for (const [name, values] of Object.entries(expected.weights)) expectClose(weights[name].data, values, 2e-5);
     const { loss, validationLoss, validationAccuracy } = progressIn(place, 'run').epochs[1];
     expect(loss).toBeCloseTo(expected.loss, 4);
-    // A mean of weighted means is not the weighted mean.
-    if (flags.includes('--class-weights')) return;
     expect(validationLoss).toBeCloseTo(expected.validationLoss, 4);
     expect(validationAccuracy).toBe(flags.includes('crossEntropy') ? expected.validationAccuracy : undefined);
   },
@@ -85,6 +84,28 @@ test('artifacts train as their plain model does, also with a prefix and in .ort 
     '--checkpoint folder/my_checkpoint',
   );
   place.refuse(1, /has no training_model.onnx/, training('.', 'clean.npz'), flags);
+});
+
+test('a held-out share and early stopping end as they do in JavaScript', async () => {
+  const place = workplace();
+  const flags = '--seed 1 --batch-size 8 --learning-rate 0.1 --epochs 50 --validation-share 0.3 --patience 2';
+  const output = place.succeed(start, flags, '-o out.onnx');
+  const { input, labels } = JSON.parse(readFileSync(userFile('clean.json'), 'utf8'));
+  const session = await TrainingSession.fromModel(MLP, {
+    loss: 'crossEntropy',
+    seed: 1,
+    optimizer: { learningRate: 0.1 },
+  });
+  const options = { batchSize: 8, epochs: 50, validation: 0.3, earlyStopping: { patience: 2 } };
+  const { bestEpoch, stoppedEarly } = await session.fit(
+    { input: floats(input, [50, 6]), labels: ints(labels) },
+    options,
+  );
+  expect(stoppedEarly).toBe(true);
+  expect(output).toContain(`The weights are those of epoch ${bestEpoch},`);
+  expectSameTensors(await weightsOf(place.path('out.onnx')), await session.getParameters(), 1e-3);
+  place.refuse(2, /--patience needs --validation/, start, '--patience 2 -o out.onnx');
+  place.refuse(2, /--validation-share must be a number from 0 to 1/, start, '--validation-share 20 -o out.onnx');
 });
 
 describe('progress', () => {

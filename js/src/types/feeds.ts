@@ -16,6 +16,8 @@ export interface FeedDescription {
   /** Sizes, or the names of symbolic ones. Absent if nothing tells them. */
   dims?: (number | string)[];
   optional?: true;
+  /** Set on labels and targets, whose dims follow from the model's output. */
+  addedByLoss?: true;
   /** Other forms that the input takes, such as probabilities in place of class numbers. */
   alternatives?: FeedDescription[];
 }

@@ -1,6 +1,7 @@
 // Matches the options' regular expressions, as JavaScript does for the WebAssembly builds.
 #include <regex>
 
+#include "base/detailed_error.h"
 #include "capi/handles.h"
 
 using namespace gradlet;
@@ -18,8 +19,8 @@ struct Pattern {
 
 std::regex compilePattern(const std::string& source, std::string_view option) {
   // Compiling recurses on each term.
-  require(source.size() <= kLongestPattern, "A pattern in the option '", option, "' is longer than ", kLongestPattern,
-          " characters.");
+  if (source.size() > kLongestPattern)
+    failOnOption(option, "A pattern in the option '", option, "' is longer than ", kLongestPattern, " characters.");
   auto flags = std::regex::ECMAScript;
 #ifdef __GLIBCXX__
   // The default matcher recurses on each character, and names come from files.
@@ -34,8 +35,7 @@ std::regex compilePattern(const std::string& source, std::string_view option) {
   try {
     return {body.begin(), body.end(), flags};
   } catch (const std::regex_error& error) {
-    fail(ErrorCode::InvalidArgument, "'", source, "' in the option '", option,
-         "' is not a regular expression: ", error.what());
+    failOnOption(option, "'", source, "' in the option '", option, "' is not a regular expression: ", error.what());
   }
 }
 
@@ -75,5 +75,14 @@ int GradletMatchPatterns(GradletModel* model, GradletOptions* options) {
     names.insert(names.end(), adapted.newWeights.begin(), adapted.newWeights.end());
     storeMatches(tree, patterns, names);
     options->tree = std::move(tree);
+  });
+}
+
+char* GradletListOptions(GradletOptions* options) {
+  return guardedPointer([&] {
+    Json list = Json::object();
+    for (const auto& [key, value] : checked(options).tree)
+      list.add(key, std::visit([](const auto& held) { return Json(held); }, value));
+    return copyForCaller(list.text());
   });
 }
