@@ -21,7 +21,7 @@ if [ ! -e "$folder/standard.pch" ]; then
   mkdir -p "$folder"
   # shellcheck disable=SC2086
   printf '#include <%s>\n' $headers >"$folder/$$.h"
-  "$compiler" "${flags[@]}" -fpch-instantiate-templates -xc++-header "$folder/$$.h" -o "$folder/$$.pch"
+  "$compiler" "${flags[@]}" -fpch-instantiate-templates -c -xc++-header "$folder/$$.h" -o "$folder/$$.pch"
   # Of two compilers that race, the first one's file stays.
   mv -n "$folder/$$.pch" "$folder/standard.pch" || true
   rm -f "$folder/$$.pch"

@@ -3,7 +3,7 @@
 import * as fc from 'fast-check';
 import { GradletError } from 'gradlet';
 import { expect, test } from 'vitest';
-import { writeFloats } from '../../js/src/federated/npy.ts';
+import { writeFloats } from '../../js/src/data/npy.ts';
 import { dataset, openNoisy } from '../support/datasets.ts';
 import { expectError, expectSameTensors, floats } from '../support/index.ts';
 import { array, arrayOfFile, message, messageOf, object, references, startMockServer } from './mock-server.ts';

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { writeFloats } from '../../js/src/federated/npy.ts';
+import { writeFloats } from '../../js/src/data/npy.ts';
 import { CALLS, ValueRecord } from '../../js/src/federated/schema.ts';
 
 /** An object, with all of those below it by id. */

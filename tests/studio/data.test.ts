@@ -17,6 +17,9 @@ test('arrays are read as NumPy wrote them', async () => {
   await expect(readNpz({ path: 'cut.npz', blob: new Blob([read('kinds.npz').subarray(0, 900)]) })).rejects.toThrow(
     /not a whole/,
   );
+  const flipped = read('points.npz');
+  flipped[300] ^= 1;
+  await expect(readNpz({ path: 'flipped.npz', blob: new Blob([flipped]) })).rejects.toThrow(/not a whole/);
 });
 
 test('pixels are normalised by colour, and moved to where the model wants the colours', () => {

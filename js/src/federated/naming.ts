@@ -1,8 +1,8 @@
 // Which of the server's arrays is which of the model's parameters.
 import { requireObject, requireOptions, requireTypes } from '../base/checks.js';
 import { invalidArgument } from '../base/errors.js';
+import { sizeOf } from '../data/npy.js';
 import type { NamePattern, ParameterInfo } from '../types/training-options.js';
-import { sizeOf } from './npy.js';
 import type { FederationOptions, ServerName } from './options.js';
 
 export interface Binding {

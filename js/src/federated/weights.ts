@@ -1,11 +1,20 @@
 // Moves weights between the server's arrays and a session.
+
+import { messageOf } from '../base/errors.js';
+import { type Numbers, readHeader, readValues, transposed, writeFloats } from '../data/npy.js';
 import { Tensor, type TrainingSession } from '../index.js';
 import { excerpt, misfit } from './failures.js';
 import type { Binding, Naming } from './naming.js';
-import { type Floats, holdsFloats, readFloats, readHeader, reverseAxes, writeFloats } from './npy.js';
 import type { FlowerArray } from './records.js';
 
 const NUMPY = 'numpy.ndarray';
+
+export interface Floats {
+  dims: readonly number[];
+  data: Float32Array;
+}
+
+const reverseAxes = ({ dims, data }: Floats): Floats => ({ dims: [...dims].reverse(), data: transposed(data, dims) });
 
 /** Values in the model's layout. */
 export type Weights = Map<Binding, Floats>;
@@ -14,17 +23,25 @@ function decode({ serverName, parameter, transpose }: Binding, { stype, file }: 
   const refuse = (reason: string) => misfit(`The server's array '${serverName}' ${reason}.`);
   if (parameter.type !== 'float32')
     throw refuse(`is for a parameter of type ${parameter.type}, and only float32 ones travel. Name it in 'exclude'`);
-  const header = stype === NUMPY ? readHeader(file) : undefined;
-  if (header === undefined) throw refuse('is not a NumPy array');
-  if (!holdsFloats(header)) throw refuse(`has the type '${excerpt(header.type)}', but the model needs floats`);
+  function orRefuse<Result>(read: () => Result): Result {
+    try {
+      return read();
+    } catch (error) {
+      throw refuse(messageOf(error).replace(/^it /, '').replace(/^its /, 'is not a NumPy array: its '));
+    }
+  }
+  if (stype !== NUMPY) throw refuse('is not a NumPy array');
+  const header = orRefuse(() => readHeader(file));
+  // Servers send more than float32: FedAdam, for one, turns weights into float64.
+  if (!/^[<>=]?f[248]$/.test(header.type))
+    throw refuse(`has the type '${excerpt(header.type)}', but the model needs floats`);
   const reversed = [...parameter.dims].reverse();
   const [wanted, other] = transpose ? [reversed, parameter.dims] : [parameter.dims, reversed];
   if (`${header.dims}` !== `${wanted}`) {
     const hint = `${header.dims}` === `${other}` ? ". Check its 'transpose' in 'serverNames'" : '';
     throw refuse(`has the shape [${header.dims}], but the model needs [${wanted}]${hint}`);
   }
-  const floats = readFloats(header);
-  if (floats === undefined) throw refuse('has more or fewer bytes than its shape needs');
+  const floats = { dims: header.dims, data: new Float32Array(orRefuse(() => readValues(header) as Numbers)) };
   if (!floats.data.every(Number.isFinite)) throw refuse('has values that are not finite');
   return transpose ? reverseAxes(floats) : floats;
 }

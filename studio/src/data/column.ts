@@ -1,5 +1,6 @@
-export type Numbers =
-  Uint8Array | Int8Array | Uint16Array | Int16Array | Uint32Array | Int32Array | Float32Array | Float64Array;
+import type { Numbers } from '../../../js/src/data/npy.ts';
+
+export { sizeOf as product } from '../../../js/src/data/npy.ts';
 
 /** An array with a row for each example, in C order. */
 export interface Column {
@@ -8,8 +9,6 @@ export interface Column {
   /** Set if the values stand for these names. */
   classNames?: string[];
 }
-
-export const product = (dims: readonly number[]): number => dims.reduce((size, length) => size * length, 1);
 
 /** Numbers the names in natural order, so that folders 0 to 10 become classes 0 to 10. */
 export function classColumn(names: readonly string[], dims = [names.length]): Column {

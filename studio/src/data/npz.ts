@@ -1,9 +1,9 @@
-// Reads what numpy.savez and numpy.savez_compressed write.
-import { unzipSync } from 'fflate';
+// The arrays of an .npz file as columns, and which input each is likely meant for.
+import { readHeader, readValues } from '../../../js/src/data/npy.ts';
+import { unpackNpz } from '../../../js/src/data/npz.ts';
 import type { NamedFile } from '../files.ts';
 import { explain } from '../words.ts';
-import type { Column } from './column.ts';
-import { readNpy } from './npy.ts';
+import { type Column, classColumn } from './column.ts';
 
 export interface Arrays {
   columns: Map<string, Column>;
@@ -12,17 +12,19 @@ export interface Arrays {
 }
 
 export async function readNpz({ path, blob }: NamedFile): Promise<Arrays> {
-  let entries: Record<string, Uint8Array>;
+  let entries: Map<string, Uint8Array>;
   try {
-    entries = unzipSync(new Uint8Array(await blob.arrayBuffer()));
+    entries = unpackNpz(new Uint8Array(await blob.arrayBuffer()));
   } catch (cause) {
     throw new Error(`${path} is not a whole .npz file, as numpy.savez writes (${explain(cause)}).`, { cause });
   }
   const arrays: Arrays = { columns: new Map(), problems: [] };
-  for (const [entry, file] of Object.entries(entries)) {
-    const name = entry.replace(/\.npy$/, '');
+  for (const [name, file] of entries) {
     try {
-      const column = readNpy(file);
+      const header = readHeader(file);
+      const [values, { dims }] = [readValues(header), header];
+      // Strings become classes.
+      const column = Array.isArray(values) ? classColumn(values, dims) : { values, dims };
       if (!column.dims[0]) throw new Error('it has no rows');
       arrays.columns.set(name, column);
     } catch (error) {
