@@ -14,6 +14,7 @@ function runGuide(app, name) {
 test('getting started, saving and deploying', () => {
   const app = installApp(process.env, { gradlet: pack() });
   expect(runGuide(app, 'getting-started')).toMatch(/epoch 3: .* accuracy 1\n.*column 4\n/s);
+  expect(runGuide(app, 'training')).toMatch(/^input float32.*\nlabels int64.*\nstopped after \d\d? epochs.*accuracy/s);
   expect(runGuide(app, 'saving')).toMatch(/^stopped.*\n5 epochs.*\n.*'runs\/best', 'runs\/latest'/);
   expect(runGuide(app, 'deploying')).toMatch(/model: 100%\n.*thread/s);
 });

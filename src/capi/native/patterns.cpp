@@ -71,7 +71,7 @@ int GradletMatchPatterns(GradletModel* model, GradletOptions* options) {
     std::vector<std::string> names = patternNamesOf(contents);
     storeMatches(tree, patterns, names);
     // Patterns may also mean the weights that a head or adapters add, which the first match decides.
-    const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(tree));
+    const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(tree).adaptation);
     names.insert(names.end(), adapted.newWeights.begin(), adapted.newWeights.end());
     storeMatches(tree, patterns, names);
     options->tree = std::move(tree);
