@@ -38,16 +38,19 @@ list(JOIN runtime_methods "," runtime_methods)
 function(add_engine name simd pool)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE common kernels small_math ${simd} ${pool})
-  set_target_properties(${name} PROPERTIES PREFIX gradlet- SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/engines)
+  set_target_properties(${name} PROPERTIES PREFIX gradlet- SUFFIX .js RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/engines)
+  # The script knows no host: js/src/engine fetches the binary and starts the workers.
   # Emscripten expects a newer Binaryen than conda-forge can install beside it, and warns.
   target_link_options(${name} PRIVATE -O3 -fwasm-exceptions -Wno-version-check --no-entry
-    -sMODULARIZE -sEXPORT_ES6 -sENVIRONMENT=web,worker,node -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0
+    -sENVIRONMENT=web,worker -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sSTACK_SIZE=1MB
     -sEXPORTED_FUNCTIONS=_malloc,_free -sEXPORTED_RUNTIME_METHODS=${runtime_methods}
-    -sINCOMING_MODULE_JS_API=locateFile,wasmBinary,wasm,wasmMemory,mainScriptUrlOrBlob,instantiateWasm)
+    -sINCOMING_MODULE_JS_API=instantiateWasm,onRuntimeInitialized,wasmMemory)
   if(pool STREQUAL pool_threads)
-    target_link_options(${name} PRIVATE -pthread -Wno-pthreads-mem-growth
-      "-sPTHREAD_POOL_SIZE=(Module.numThreads||1)-1")
+    set(hooks ${PROJECT_SOURCE_DIR}/src/capi/threads.js)
+    target_link_options(${name} PRIVATE -pthread -Wno-pthreads-mem-growth -sPTHREAD_POOL_SIZE=Module.numThreads-1
+      --pre-js=${hooks})
+    set_target_properties(${name} PROPERTIES LINK_DEPENDS ${hooks})
   endif()
 endfunction()
 
@@ -62,9 +65,6 @@ if(GRADLET_TESTS)
 endif()
 
 add_engine(plain simd_plain pool_serial)
-set(foreign_loader ${PROJECT_SOURCE_DIR}/src/capi/foreign_loader.js)
-target_link_options(plain PRIVATE --post-js=${foreign_loader})
-set_target_properties(plain PROPERTIES LINK_DEPENDS ${foreign_loader})
 add_engine(plain-threads simd_plain pool_threads)
 add_engine(relaxed simd_relaxed pool_serial)
 add_engine(relaxed-threads simd_relaxed pool_threads)

@@ -3,7 +3,6 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } fr
 import { dirname, join, resolve } from 'node:path';
 import { BUILDS, type Build, engineMark } from '../js/src/base/variants.ts';
 import { bundle } from './bundle.ts';
-import { adaptGlue } from './glue.ts';
 import { environment, installPackages } from './install.ts';
 import { root, run } from './process.ts';
 
@@ -73,12 +72,10 @@ export async function buildRuntime(variants: readonly Build[]): Promise<void> {
   mkdirSync(dist, { recursive: true });
   for (const variant of variants) {
     const name = `gradlet-${variant}`;
-    const script = readFileSync(join(engines, `${name}.mjs`), 'utf8');
-    writeFileSync(join(dist, `${name}.mjs`), adaptGlue(script, variant));
     const binary = readFileSync(join(engines, `${name}.wasm`));
     writeFileSync(join(dist, `${name}.wasm`), Buffer.concat([binary, markSection(engineMark(version, variant))]));
   }
-  await bundle(dist, version);
+  await bundle(dist, engines, version);
 }
 
 export async function buildPackage(): Promise<void> {

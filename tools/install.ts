@@ -53,9 +53,15 @@ const BROWSERS = {
     commands: ['firefox-esr', 'firefox'],
     macApps: ['Firefox.app/Contents/MacOS/firefox'],
   },
+  webkit: {
+    variable: 'GRADLET_WEBKIT',
+    debianPackage: 'webkit2gtk-driver xvfb xauth',
+    commands: ['WebKitWebDriver'],
+    macApps: [],
+  },
 };
 
-/** Leaves the browser's path in GRADLET_CHROMIUM or GRADLET_FIREFOX. */
+/** Leaves the browser's path in its variable. */
 export function installBrowser(name: keyof typeof BROWSERS): void {
   const { variable, debianPackage, commands, macApps } = BROWSERS[name];
   const folders = (process.env.PATH ?? '').split(delimiter);

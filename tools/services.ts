@@ -36,6 +36,7 @@ export function familyOf(processId: number): number[] {
 }
 
 export interface ServiceOptions {
+  cwd?: string;
   env?: Record<string, string>;
   /** Shows the program's output as it comes. Otherwise only a failure shows the end of it. */
   isShown?: boolean;
@@ -50,9 +51,9 @@ export class Service {
   #output = '';
   #isStopped = false;
 
-  constructor(command: string, args: readonly string[], { env, isShown, detached }: ServiceOptions = {}) {
+  constructor(command: string, args: readonly string[], { cwd = root, env, isShown, detached }: ServiceOptions = {}) {
     this.#process = spawn(command, args, {
-      cwd: root,
+      cwd,
       detached,
       env: { ...process.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],

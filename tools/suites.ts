@@ -138,6 +138,14 @@ export const suites: Record<string, Suite> = {
       return runVitest('bundlers');
     },
   },
+  hosts: {
+    about: 'the packed package in Next.js, Bun, Deno and WebKitGTK, and in bundles for servers',
+    run() {
+      installBrowser('chromium');
+      if (process.platform === 'linux') installBrowser('webkit');
+      return runVitest('hosts', { GRADLET_RUNTIMES: join(environment('runtimes'), 'bin') });
+    },
+  },
   studio: {
     about: 'the studio, in Chromium',
     run() {

@@ -36,7 +36,8 @@ async function runApart(name: string): Promise<Tally> {
 /** Two suites could not install one thing at once. */
 async function prepareShared(): Promise<void> {
   await buildPackageOnce();
-  for (const install of [installPeers, () => installBrowser('chromium'), () => installBrowser('firefox')]) {
+  const browsers = ['chromium', 'firefox', ...(process.platform === 'linux' ? (['webkit'] as const) : [])] as const;
+  for (const install of [installPeers, ...browsers.map((name) => () => installBrowser(name))]) {
     try {
       install();
     } catch (error) {

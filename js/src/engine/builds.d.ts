@@ -1,7 +1,7 @@
 // Emscripten's JavaScript, which the build supplies.
 declare module '*.mjs' {
-  const factory: import('../types/engine-module.js').ModuleFactory;
-  export default factory;
+  const glue: import('../types/glue.js').Glue;
+  export default glue;
 }
 
 declare const GRADLET_VERSION: string;

@@ -2,23 +2,16 @@
 import { env, LOG_LEVELS, warnOnce } from '../base/env.js';
 import { ErrorCode, GradletError, messageOf } from '../base/errors.js';
 import { importNodeModule, isNode } from '../base/host.js';
-import { findMovedFiles, workerScriptFor } from '../base/package-files.js';
+import { findMovedFiles } from '../base/package-files.js';
 import { type Build, engineMark, VARIANTS, type Variant } from '../base/variants.js';
+import { spawnerOf } from '../base/workers.js';
 import { readSource } from '../storage/source.js';
-import type { EngineModule, ModuleConfig, ModuleFactory } from '../types/engine-module.js';
+import type { EngineModule } from '../types/engine-module.js';
+import type { Glue } from '../types/glue.js';
+import { BINARIES, GLUE, THREAD_WORKERS } from './build-files.js';
 import { Frame } from './frame.js';
-import plain from './gradlet-plain.mjs';
-import plainThreads from './gradlet-plain-threads.mjs';
-import relaxed from './gradlet-relaxed.mjs';
-import relaxedThreads from './gradlet-relaxed-threads.mjs';
-
-// They are small and alike. Importing them on demand would split the bundle, which Vite 7 refuses in a worker.
-const factories: Record<Variant, ModuleFactory> = {
-  plain,
-  'plain-threads': plainThreads,
-  relaxed,
-  'relaxed-threads': relaxedThreads,
-};
+import { instantiate } from './instance.js';
+import { instantiateWithThreads } from './threads.js';
 
 function hasRelaxedSimd(): boolean {
   const header = [0, 97, 115, 109, 1, 0, 0, 0];
@@ -63,17 +56,20 @@ function isBuild(binary: Uint8Array, build: Build): boolean {
   return String.fromCharCode(...binary.subarray(-100)).endsWith(engineMark(GRADLET_VERSION, build));
 }
 
-async function instantiate(factory: ModuleFactory, config: ModuleConfig): Promise<EngineModule> {
-  const module = await factory(config);
-  Frame.use(module, (frame) => frame.call('OrtInit', config.numThreads, LOG_LEVELS.indexOf(env.logLevel)));
+async function startBuild(build: Build, glue: Glue, threads: number, given?: Uint8Array): Promise<EngineModule> {
+  const folder = await findMovedFiles();
+  const binary =
+    (given as BufferSource) ?? (folder ? new URL(`gradlet-${build}.wasm`, folder) : BINARIES[build]()).href;
+  const startBundled = THREAD_WORKERS[build];
+  const module = await (startBundled
+    ? instantiateWithThreads(glue, binary, threads, await spawnerOf(`gradlet-${build}.mjs`, startBundled))
+    : instantiate(glue, binary));
+  Frame.use(module, (frame) => frame.call('OrtInit', startBundled ? threads : 1, LOG_LEVELS.indexOf(env.logLevel)));
   return module;
 }
 
-async function startBuild(variant: Variant, config: ModuleConfig): Promise<EngineModule> {
-  const folder = await findMovedFiles();
-  if (folder) config.locateFile = (name) => new URL(name, folder).href;
-  if (config.numThreads > 1) config.mainScriptUrlOrBlob = workerScriptFor(`gradlet-${variant}.mjs`, folder);
-  const module = await instantiate(factories[variant], config);
+async function startVariant(variant: Variant, numThreads: number, given?: Uint8Array): Promise<EngineModule> {
+  const module = await startBuild(variant, GLUE[variant], numThreads, given);
   env.wasm.numThreads = module._GradletGetThreadCount();
   env.wasm.variant = variant;
   return module;
@@ -83,13 +79,13 @@ async function startOn(numThreads: number, baseUrl: string | undefined): Promise
   const best: Variant = `${hasRelaxedSimd() ? 'relaxed' : 'plain'}${numThreads > 1 ? '-threads' : ''}`;
   const wasmBinary = await readConfiguredBinary(best, baseUrl);
   const given = wasmBinary && VARIANTS.find((variant) => isBuild(wasmBinary, variant));
-  if (given) return startBuild(given, { numThreads: given.endsWith('-threads') ? numThreads : 1, wasmBinary });
+  if (given) return startVariant(given, numThreads, wasmBinary);
   if (wasmBinary) {
     warnOnce(
       "env.wasm.wasmPaths or wasmBinary does not lead to this version of gradlet's engine, so the packaged one is used.",
     );
   }
-  return startBuild(best, { numThreads });
+  return startVariant(best, numThreads);
 }
 
 async function start(baseUrl: string | undefined): Promise<EngineModule> {
@@ -105,13 +101,9 @@ async function start(baseUrl: string | undefined): Promise<EngineModule> {
   }
 }
 
-async function startForWebGpu(factory: ModuleFactory, baseUrl: string | undefined): Promise<EngineModule> {
+async function startForWebGpu(glue: Glue, baseUrl: string | undefined): Promise<EngineModule> {
   const given = await readConfiguredBinary('webgpu', baseUrl);
-  const folder = await findMovedFiles();
-  // Bundlers copy the executor unread, so this is where they learn of its engine.
-  const url = folder ? new URL('gradlet-webgpu.wasm', folder) : new URL('./gradlet-webgpu.wasm', import.meta.url);
-  const wasmBinary = given && isBuild(given, 'webgpu') ? given : undefined;
-  return instantiate(factory, { numThreads: 1, locateFile: () => url.href, wasmBinary });
+  return startBuild('webgpu', glue, 1, given && isBuild(given, 'webgpu') ? given : undefined);
 }
 
 const started = new Map<string, Promise<EngineModule>>();
@@ -143,6 +135,6 @@ export function loadEngine(baseUrl: string | undefined): Promise<EngineModule> {
   return startOnce('cpu', () => start(baseUrl));
 }
 
-export function loadWebGpuEngine(factory: ModuleFactory, baseUrl: string | undefined): Promise<EngineModule> {
-  return startOnce('webgpu', () => startForWebGpu(factory, baseUrl));
+export function loadWebGpuEngine(glue: Glue, baseUrl: string | undefined): Promise<EngineModule> {
+  return startOnce('webgpu', () => startForWebGpu(glue, baseUrl));
 }

@@ -74,11 +74,13 @@ async function removeAbandonedDrafts(path: string): Promise<void> {
   }
 }
 
+const draftOf = (path: string): string => `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.draft`;
+
 /** Replaces all of the file or none of it, even if the process is killed. */
 export async function replaceFile(path: string, contents: Uint8Array | Pieces, mode?: number): Promise<void> {
   const fs = await importFiles();
   await removeAbandonedDrafts(path);
-  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.draft`;
+  const draft = draftOf(path);
   try {
     await fs.writeFile(draft, contents, { flag: 'wx', flush: true, mode });
     await fs.rename(draft, path);
@@ -94,7 +96,6 @@ async function prepare(name: string): Promise<string> {
   const path = (await fs.realpath(name).catch(ignoreAbsence)) ?? name;
   await requireReplaceable(path);
   await fs.mkdir(dirname(path), { recursive: true });
-  await fs.access(dirname(path), fs.constants.W_OK);
   return path;
 }
 
@@ -102,6 +103,10 @@ export const files: Backend = {
   async prepare(name) {
     const [fs, { dirname }, path] = await Promise.all([importFiles(), importPath(), prepare(name)]);
     await removeAbandonedDrafts(path);
+    // `fs.access` would tell as much, but under Deno it ends a process that lacks --allow-sys.
+    const trial = draftOf(path);
+    await fs.writeFile(trial, '', { flag: 'wx' });
+    await fs.rm(trial);
     // Some file systems, and Deno without --allow-sys, do not tell.
     const disk = await fs.statfs(dirname(path)).catch(ignore);
     return disk?.blocks ? disk.bfree * disk.bsize : NaN;

@@ -95,13 +95,3 @@ export type EngineModule = { [Name in CallName | ReleaseName as `_${Name}`]: Cal
   stackRestore(top: number): void;
   UTF8ToString(pointer: number, maxBytes?: number): string;
 };
-
-export interface ModuleConfig {
-  numThreads: number;
-  wasmBinary?: Uint8Array;
-  locateFile?: (name: string) => string;
-  /** The script of the threads' workers. */
-  mainScriptUrlOrBlob?: string;
-}
-
-export type ModuleFactory = (config: ModuleConfig) => Promise<EngineModule>;

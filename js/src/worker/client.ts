@@ -2,6 +2,7 @@
 
 import { env } from '../base/env.js';
 import { ErrorCode, GradletError, messageOf } from '../base/errors.js';
+import type { WorkerHandle } from '../base/workers.js';
 import { fillTensor, isTensorLike } from '../data/tensors.js';
 import type { Opened } from '../engine/link.js';
 import type { OpenerName } from '../engine/openers.js';
@@ -9,7 +10,7 @@ import type { Outputs } from '../types/feeds.js';
 import type { LoadOptions } from '../types/source.js';
 import type { OpenResult, Reply, Request, Settings } from './messages.js';
 import { type Parcel, pack, unpack } from './parcel.js';
-import { spawnWorker, type WorkerHandle } from './spawn.js';
+import { spawnWorker } from './spawn.js';
 
 interface Pending extends Pick<LoadOptions, 'onProgress'> {
   resolve(value: unknown): void;
