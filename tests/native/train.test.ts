@@ -31,7 +31,7 @@ test.for(Object.entries(JSON.parse(readFileSync(userFile('pytorch.json'), 'utf8'
     const { loss, validationLoss, validationAccuracy } = progressIn(place, 'run').epochs[1];
     expect(loss).toBeCloseTo(expected.loss, 4);
     expect(validationLoss).toBeCloseTo(expected.validationLoss, 4);
-    expect(validationAccuracy).toBe(flags.includes('crossEntropy') ? expected.validationAccuracy : undefined);
+    expect(validationAccuracy).toBe(/crossEntropy|bceWithLogits/.test(flags) ? expected.validationAccuracy : undefined);
   },
 );
 

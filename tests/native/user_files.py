@@ -108,11 +108,15 @@ def train(loss, optimizer, target=y, frozen=(), batches=1, rate=lambda step: 1, 
             schedule.step()
             total += value.item() * len(rows)
     outputs = network(inputs)
+    if targets.ndim == 1:
+        is_right = (outputs.argmax(1) == targets)[targets != getattr(loss, "ignore_index", -100)]
+    else:
+        is_right = (outputs > 0) == (targets > 0.5)
     return {
         "weights": {name: weight.flatten().tolist() for name, weight in network.named_parameters()},
         "loss": total / ROWS,
         "validationLoss": loss(outputs, targets).item(),
-        "validationAccuracy": (outputs.argmax(1) == torch.tensor(y)).double().mean().item(),
+        "validationAccuracy": is_right.double().mean().item(),
     }
 
 

@@ -1,4 +1,6 @@
 // Describes a checkpoint.
+#include <cmath>
+
 #include "base/json.h"
 #include "capi/handles.h"
 
@@ -6,6 +8,13 @@ using namespace gradlet;
 using namespace gradlet::capi;
 
 namespace {
+
+Json describeProperty(const Property& property) {
+  // Programs know these by C's names for them, such as "inf".
+  const auto* real = std::get_if<float>(&property);
+  if (real != nullptr && !std::isfinite(*real)) return text(*real);
+  return std::visit([](const auto& held) { return Json(held); }, property);
+}
 
 Json describeCheckpoint(const Checkpoint& checkpoint) {
   Json parameters = Json::array();
@@ -15,8 +24,7 @@ Json describeCheckpoint(const Checkpoint& checkpoint) {
     parameters.add(description.add("trainable", parameter.trainable).add("moments", parameter.moments.size()));
   }
   Json properties = Json::object();
-  for (const auto& [name, value] : checkpoint.properties)
-    properties.add(name, std::visit([](const auto& held) { return Json(held); }, value));
+  for (const auto& [name, value] : checkpoint.properties) properties.add(name, describeProperty(value));
   const Json optimizer =
       Json::object({{"steps", checkpoint.completedSteps}, {"learningRate", checkpoint.initialLearningRate}});
   return Json::object({{"nominal", checkpoint.isNominal},
