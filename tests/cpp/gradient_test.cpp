@@ -5,6 +5,7 @@
 #include "ir/activations.h"
 #include "ir/composites.h"
 #include "ir/convolution.h"
+#include "ir/rewrites.h"
 #include "support.h"
 #include "train/losses.h"
 
@@ -143,6 +144,7 @@ std::vector<Case> compositeCases() {
   return {
       {"softmax", {{2, 4, 3}}, [](In x) { return softmax(x[0], {1}); }},
       {"softmax of a transpose", {{2, 4, 3}}, [](In x) { return softmax(transpose(x[0], {2, 0, 1}), {0}); }},
+      {"arctangent of a quotient", {{3, 2}, {2}}, [](In x) { return stableArctangent(x[0] / x[1]); }, 0.5},
       {"log softmax", {{3, 4}}, [](In x) { return logSoftmax(x[0], {1}) + logSumExp(x[0], {0}); }},
       {"normalize", {{3, 2, 4}}, [](In x) { return normalize(moveAxis(x[0], 2, 1), {0, 2}, 1e-3).value; }},
       {"convolution", {{2, 4, 5, 5}, {6, 2, 3, 2}}, [](In x) { return convolution(x[0], x[1], strided()); }},

@@ -22,8 +22,8 @@ async function check(session, { inputs, outputs, types }) {
   }
 }
 
-export function testOperatorCases(open, timeout) {
-  const cases = readCases('onnx_cases');
+export function testOperatorCases(open, timeout, leftOut = []) {
+  const cases = readCases('onnx_cases').filter((each) => !leftOut.includes(each.name));
   test.each([
     ['of plain tensors', false],
     ['of sequences, optional values and narrow types', true],
