@@ -129,10 +129,14 @@ CLI::Option* addSetup(CLI::App& app, Setup& setup) {
   return data;
 }
 
-CLI::Option* addOutput(CLI::App& app, std::string& path, std::vector<std::string>& names) {
-  CLI::Option* output = addPath(app, "-o,--output", path, "The inference model to write");
-  repeatable(app.add_option("--output-name", names, "A value to be its output (the model's own). Repeat it for more"),
+CLI::Option* addOutput(CLI::App& app, ExportFlags& flags) {
+  CLI::Option* output = addPath(app, "-o,--output", flags.path, "The inference model to write");
+  repeatable(app.add_option("--output-name", flags.outputNames,
+                            "A value to be its output (the model's own). Repeat it for more"),
              "NAME")
+      ->needs(output);
+  app.add_flag("--keep-external-data", flags.keepsExternalData,
+               "Put the weights in a file beside it if the source did. Past 2 GiB they always go there")
       ->needs(output);
   return output;
 }
@@ -144,7 +148,7 @@ void addInspect(CLI::App& app, InspectCommand& command) {
 
 void addTrain(CLI::App& app, TrainCommand& command) {
   addSetup(app, command.setup)->required();
-  addOutput(app, command.output, command.outputNames);
+  addOutput(app, command.output);
   addCount(app, "--epochs", command.epochs, "Passes over the data (1)");
   addCount(app, "--accumulate", command.accumulate, "Batches in an optimizer step (1)");
   app.add_flag("--no-shuffle", command.keepsOrder, "Take the examples in the file's order");
@@ -173,7 +177,7 @@ void addExport(CLI::App& app, ExportCommand& command) {
   addPath(app, "MODEL", command.model, kModelHelp)->required();
   addPath(app, "CHECKPOINT,--checkpoint", command.checkpoint, "From this command, JavaScript or ONNX Runtime")
       ->required();
-  addOutput(app, command.output, command.outputNames)->required();
+  addOutput(app, command.output)->required();
 }
 
 void addProfile(CLI::App& app, ProfileCommand& command) {

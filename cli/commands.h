@@ -21,6 +21,12 @@ struct Setup {
   int threads = 0;       // 0 for one to a core
 };
 
+struct ExportFlags {
+  std::string path;
+  std::vector<std::string> outputNames;
+  bool keepsExternalData = false;
+};
+
 struct TrainCommand {
   Setup setup;
   DataSource validation{.mappingFlag = "--validation-map"};
@@ -31,8 +37,7 @@ struct TrainCommand {
   uint64_t patience = 0;
   bool keepsOrder = false;
   bool dropsLast = false;
-  std::string output;
-  std::vector<std::string> outputNames;
+  ExportFlags output;
   std::string checkpoint;
   uint64_t checkpointSteps = 0;
   uint64_t checkpointSeconds = 0;
@@ -43,8 +48,7 @@ struct ExportCommand {
   std::string model;
   std::string checkpoint;
   OptionSet options;
-  std::string output;
-  std::vector<std::string> outputNames;
+  ExportFlags output;
 };
 
 struct ProfileCommand {

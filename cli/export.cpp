@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "output_file.h"
+#include "model_output.h"
 #include "sessions.h"
 #include "text.h"
 
@@ -72,13 +72,12 @@ TrainingSession restoreModel(const ExportCommand& command) {
 void run(const ExportCommand& command) {
   std::vector<std::string> used = filesOf(command.model);
   used.push_back(command.checkpoint);
-  const OutputFile output(command.output, used);
+  const ModelOutput output(command.output, used);
   initialize();
   const TrainingSession session = isArtifactFolder(command.model)
                                       ? openSession(command.model, command.options, command.checkpoint).session
                                       : restoreModel(command);
-  output.write(session.exportModel(command.outputNames).bytes());
-  printLine(text("Wrote '", command.output, "'."));
+  output.write(session);
 }
 
 }  // namespace gradlet::cli

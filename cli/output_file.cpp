@@ -6,7 +6,9 @@
 
 #include <charconv>
 #include <csignal>
+#include <deque>
 #include <random>
+#include <utility>
 
 #include "text.h"
 
@@ -38,16 +40,21 @@ class Draft {
     unlink(path_.c_str());
   }
 
-  void replaceTargetWith(std::span<const std::byte> contents) const {
-    // Some file systems have no modes, which is no reason to lose the file.
-    if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(file_, old.st_mode & 0777);
+  void append(std::span<const std::byte> contents) const {
     while (!contents.empty()) {
       const ssize_t written = ::write(file_, contents.data(), contents.size());
       requireSuccess(written >= 0);
       contents = contents.subspan(written);
     }
-    requireSuccess(fsync(file_) == 0 && rename(path_.c_str(), target_.c_str()) == 0);
   }
+
+  void finish() const {
+    // Some file systems have no modes, which is no reason to lose the file.
+    if (struct stat old{}; stat(target_.c_str(), &old) == 0) fchmod(file_, old.st_mode & 0777);
+    requireSuccess(fsync(file_) == 0);
+  }
+
+  void replaceTarget() const { requireSuccess(rename(path_.c_str(), target_.c_str()) == 0); }
 
  private:
   fs::path target_;
@@ -90,7 +97,21 @@ OutputFile::OutputFile(std::string path, std::span<const std::string> otherFiles
 }
 
 void OutputFile::write(std::span<const std::byte> contents) const {
-  namingFile(path_, [&] { Draft(target_).replaceTargetWith(contents); });
+  writeAll({this, 1}, [&](size_t) { return std::exchange(contents, {}); });
+}
+
+void OutputFile::writeAll(std::span<const OutputFile> files,
+                          const std::function<std::span<const std::byte>(size_t index)>& read) {
+  std::deque<Draft> drafts;
+  for (size_t i = 0; i < files.size(); ++i) {
+    namingFile(files[i].path_, [&] {
+      const Draft& draft = drafts.emplace_back(files[i].target_);
+      for (auto piece = read(i); !piece.empty(); piece = read(i)) draft.append(piece);
+      draft.finish();
+    });
+  }
+  // The first may refer to the others, so it appears last.
+  for (size_t i = files.size(); i-- > 0;) namingFile(files[i].path_, [&] { drafts[i].replaceTarget(); });
 }
 
 /// A process that is killed as it writes leaves its draft behind.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -14,6 +15,9 @@ class OutputFile {
 
   const std::string& path() const { return path_; }
   void write(std::span<const std::byte> contents) const;
+  /// `read` gives the next piece of a file, or none at its end. No file is replaced until all have been written.
+  static void writeAll(std::span<const OutputFile> files,
+                       const std::function<std::span<const std::byte>(size_t index)>& read);
 
  private:
   void removeAbandonedDrafts() const;

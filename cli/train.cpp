@@ -4,7 +4,7 @@
 #include "commands.h"
 #include "gradlet/fit.hpp"
 #include "interruption.h"
-#include "output_file.h"
+#include "model_output.h"
 #include "progress.h"
 #include "sessions.h"
 #include "text.h"
@@ -14,20 +14,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Files {
-  std::optional<OutputFile> model;
+struct Outputs {
+  std::optional<ModelOutput> model;
   OutputFile checkpoint;
 };
 
-Files prepareFiles(const TrainCommand& command) {
-  if (command.output.empty() && command.checkpoint.empty())
+Outputs prepareFiles(const TrainCommand& command) {
+  if (command.output.path.empty() && command.checkpoint.empty())
     throw Misuse("Give --output for the trained model, or --checkpoint, or nothing would be kept.");
   std::vector<std::string> used = filesOf(command.setup.model);
   used.insert(used.end(), {command.setup.data.path, command.validation.path, command.setup.startCheckpoint});
-  std::optional<OutputFile> model;
-  if (!command.output.empty()) model.emplace(command.output, used);
-  used.push_back(command.output);
-  OutputFile checkpoint(command.checkpoint.empty() ? command.output + ".checkpoint" : command.checkpoint, used);
+  std::optional<ModelOutput> model;
+  if (!command.output.path.empty()) model.emplace(command.output, used);
+  used.push_back(command.output.path);
+  OutputFile checkpoint(command.checkpoint.empty() ? command.output.path + ".checkpoint" : command.checkpoint, used);
   // A slip in a name must not cost the user a model or their data.
   const std::string& path = checkpoint.path();
   if (fs::exists(path) && !fs::is_empty(path) && !isCheckpointFile(path))
@@ -196,13 +196,13 @@ class Run {
 
 void trainAndWrite(const TrainCommand& command) {
   const Setup& setup = command.setup;
-  const Files files = prepareFiles(command);
+  const Outputs files = prepareFiles(command);
   const std::string& checkpoint = files.checkpoint.path();
   initialize(setup.threads);
   auto [session, earlierSteps] = openSession(setup.model, setup.options, setup.startCheckpoint);
   Run run(command, session, files.checkpoint);
   // What cannot be exported now could not be after training either.
-  if (files.model) session.exportModel(command.outputNames);
+  if (files.model) files.model->check(session);
 
   takeUpCheckpoint(command, checkpoint, session, run.cursor());
   run.checkValidation();
@@ -221,8 +221,7 @@ void trainAndWrite(const TrainCommand& command) {
     printLine(text("The weights are those of epoch ", *best, ", which had the lowest validation loss."));
   if (!command.checkpoint.empty()) printLine(text("The checkpoint is in '", checkpoint, "'."));
   if (!files.model) return;
-  files.model->write(session.exportModel(command.outputNames).bytes());
-  printLine(text("Wrote '", command.output, "'."));
+  files.model->write(session);
   if (command.checkpoint.empty()) fs::remove(checkpoint);
 }
 

@@ -9,11 +9,16 @@
 extern "C" {
 #endif
 
-/* A session that is made with these options records its work for a GPU with these limits. */
-GRADLET_API int GradletUseDevice(GradletSessionOptions* options, size_t buffer_size, size_t storage_buffers,
-                                 size_t workgroups_per_axis);
-/* To be called after every call on such a session, of either kind. The result is JSON. */
-GRADLET_API char* GradletTakeCommands(void* session);
+/* It records the work of one session, for a GPU with these limits. */
+typedef struct GradletDevice GradletDevice;
+
+GRADLET_API GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis);
+/* The model's large tensors go straight to the GPU as they are appended. Only that device's session can use it. */
+GRADLET_API int GradletLoadOntoDevice(GradletModel* model, GradletDevice* device);
+GRADLET_API int GradletUseDevice(GradletSessionOptions* options, GradletDevice* device);
+/* To be called after every call on such a model or session. The result is JSON. */
+GRADLET_API char* GradletTakeCommands(GradletDevice* device);
+GRADLET_API void GradletReleaseDevice(GradletDevice* device);
 
 #ifdef __cplusplus
 }

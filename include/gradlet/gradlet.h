@@ -33,6 +33,7 @@ typedef struct GradletCheckpoint GradletCheckpoint;
 typedef struct GradletCursor GradletCursor;
 typedef struct GradletInferenceSession GradletInferenceSession;
 typedef struct GradletModel GradletModel;
+typedef struct GradletFiles GradletFiles;
 typedef struct GradletOptions GradletOptions;
 typedef struct GradletRunOptions GradletRunOptions;
 typedef struct GradletSessionOptions GradletSessionOptions;
@@ -270,6 +271,19 @@ GRADLET_API GradletTensor* GradletExportModel(GradletTrainingSession* session, c
  * memory. Release each, and free the list with OrtFree. */
 GRADLET_API GradletTensor** GradletExportModelParts(GradletTrainingSession* session, const char* const* output_names,
                                                     size_t count, size_t* part_count);
+/* The same model, of any size, as files to read in pieces. The first is the model, called `name`. External data follows
+ * as NAME_data, NAME_data_1 and so on if the model would pass 2 GiB, or if `keeps_external_data` is set and the source
+ * had some. With a NULL name there is only ever one file. The files show the session's live weights, so read them
+ * before it changes those. */
+GRADLET_API GradletFiles* GradletExportFiles(GradletTrainingSession* session, const char* name,
+                                             bool keeps_external_data, const char* const* output_names, size_t count);
+/* A tensor of strings. */
+GRADLET_API GradletTensor* GradletGetFileNames(GradletFiles* files);
+GRADLET_API int GradletGetFileSize(GradletFiles* files, size_t index, uint64_t* size);
+/* The next piece of a file, of at most 4 MiB, and borrowed until the next. Its length is 0 at the end. */
+GRADLET_API int GradletReadFile(GradletFiles* files, size_t index, const void** data, size_t* length);
+GRADLET_API void GradletReleaseFiles(GradletFiles* files);
+
 /* Copies a checkpoint into the session, and drops its gradients. Parameters that it lacks stay as they are. */
 GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint);
 

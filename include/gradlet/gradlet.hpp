@@ -284,6 +284,28 @@ class Checkpoint : public detail::Owner<GradletCheckpoint, OrtTrainingReleaseChe
   std::string inspect() const { return detail::takeText(GradletInspectCheckpoint(get())); }
 };
 
+/// Files that are made as they are read. Those of an export show the session's live weights.
+class Files : public detail::Owner<GradletFiles, GradletReleaseFiles> {
+ public:
+  explicit Files(GradletFiles* handle) : Owner(handle) {}
+
+  std::vector<std::string> names() const { return Tensor(GradletGetFileNames(get())).strings(); }
+  /// The next piece of a file, which is good until the next is read. It is empty at the end.
+  std::span<const std::byte> read(size_t index) {
+    const void* data = nullptr;
+    size_t length = 0;
+    detail::check(GradletReadFile(get(), index, &data, &length));
+    return {static_cast<const std::byte*>(data), length};
+  }
+};
+
+struct ExportOptions {
+  /// With none, the model has the outputs of `predict`.
+  std::vector<std::string> outputs = {};
+  /// Otherwise there is external data only if the model would pass 2 GiB.
+  bool keepsExternalData = true;
+};
+
 /// The files of ONNX Runtime's generate_artifacts.
 struct Artifacts {
   Checkpoint checkpoint;
@@ -405,6 +427,11 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   /// The file is the result's `bytes()`. With no names, the model has the outputs of `predict`.
   Tensor exportModel(const std::vector<std::string>& outputs = {}) const {
     return Tensor(GradletExportModel(get(), detail::pointersTo(outputs).data(), outputs.size()));
+  }
+  /// The same model, of any size: the file `name`, and then any external data.
+  Files exportFiles(const std::string& name = "model.onnx", const ExportOptions& options = {}) const {
+    return Files(GradletExportFiles(get(), name.c_str(), options.keepsExternalData,
+                                    detail::pointersTo(options.outputs).data(), options.outputs.size()));
   }
 
   void startProfiling() { detail::check(GradletStartProfiling(get())); }

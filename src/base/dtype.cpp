@@ -138,6 +138,13 @@ Scalar loadScalar(DType type, const void* data, ptrdiff_t index) {
   }
 }
 
+Scalar unpackScalar(DType type, uint8_t bits) {
+  const size_t unused = 8 - bitsOf(type);
+  const auto highest = static_cast<uint8_t>(bits << unused);
+  const auto element = static_cast<uint8_t>((isSignedInteger(type) ? static_cast<int8_t>(highest) : highest) >> unused);
+  return loadScalar(type, &element, 0);
+}
+
 void storeScalar(DType type, void* data, ptrdiff_t index, Scalar value) {
   switch (type) {
     case DType::Float32: return write(data, index, static_cast<float>(value.real));

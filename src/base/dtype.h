@@ -72,6 +72,8 @@ union Scalar {
 };
 
 Scalar loadScalar(DType type, const void* data, ptrdiff_t index);
+/// The element of a type of at most 8 bits that is in the lowest bits of `bits`.
+Scalar unpackScalar(DType type, uint8_t bits);
 void storeScalar(DType type, void* data, ptrdiff_t index, Scalar value);
 /// Rounds or wraps `value` to the nearest thing that `type` can hold.
 Scalar narrowScalar(DType type, Scalar value);

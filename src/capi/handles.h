@@ -80,6 +80,12 @@ struct GradletCheckpoint : gradlet::capi::HandleOf<GradletCheckpoint> {
   std::shared_ptr<gradlet::Checkpoint> checkpoint;
 };
 
+struct GradletFiles : gradlet::capi::HandleOf<GradletFiles> {
+  static constexpr std::string_view kKind = "set of files";
+  explicit GradletFiles(std::vector<gradlet::store::OutputFile> contents) : files(std::move(contents)) {}
+  std::vector<gradlet::store::OutputFile> files;
+};
+
 struct GradletInferenceSession : gradlet::capi::HandleOf<GradletInferenceSession> {
   static constexpr std::string_view kKind = "session for inference";
   GradletInferenceSession(const std::shared_ptr<const gradlet::onnx::Model>& model,
@@ -107,6 +113,12 @@ inline std::shared_ptr<onnx::Model> loadModel(const void* data, size_t length, s
                                               GradletSessionOptions* options) {
   return std::make_shared<onnx::Model>(
       onnx::readModel(fileOf(data, length), role, options == nullptr ? SideFiles() : checked(options).sideFiles));
+}
+
+inline std::vector<std::string> stringsOf(const char* const* names, size_t count) {
+  std::vector<std::string> list;
+  for (const char* name : arrayOf(names, count, "list of names")) list.emplace_back(textOf(name, "name"));
+  return list;
 }
 
 /// Of either kind of session.

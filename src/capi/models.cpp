@@ -23,7 +23,12 @@ const onnx::Model& GradletModel::contents() {
 
 const onnx::Model& GradletModel::forTraining() {
   contents();
-  if (stage_ == Stage::Read) surgery::separateWeights(model_);
+  if (stage_ == Stage::Read) {
+    // It works on a copy, since it starts again if it has to wait for a weight that is on a GPU.
+    onnx::Model separated = model_;
+    surgery::separateWeights(separated);
+    model_ = std::move(separated);
+  }
   stage_ = Stage::Separated;
   return model_;
 }

@@ -7,12 +7,6 @@ using namespace gradlet::capi;
 
 namespace {
 
-std::vector<std::string> namesOf(const char* const* names, size_t count) {
-  std::vector<std::string> list;
-  for (const char* name : arrayOf(names, count, "list of names")) list.emplace_back(textOf(name, "name"));
-  return list;
-}
-
 Property propertyOf(const HostTensor& tensor) {
   const bool isSingle = elementCount(tensor.shape) == 1;
   if (isSingle && tensor.type == DType::String) return tensor.strings[0];
@@ -38,7 +32,7 @@ int setByName(GradletTrainingSession* session, Setter setter, const char* const*
     std::vector<TensorView> valueList;
     for (GradletTensor* value : arrayOf(values, count, "list of values"))
       valueList.push_back(checked(value).tensor.view());
-    (checked(session).session.*setter)(namesOf(names, count), valueList);
+    (checked(session).session.*setter)(stringsOf(names, count), valueList);
   });
 }
 
@@ -78,7 +72,7 @@ char* GradletListParameters(GradletTrainingSession* session) {
     for (const TrainingState::Entry& entry : state.entries()) {
       const Parameter& parameter = *entry.parameter;
       list.add(Json::object({{"name", parameter.name},
-                             {"type", parameter.value.type()},
+                             {"type", parameter.shownType()},
                              {"dims", Json::array(parameter.value.shape())},
                              {"trainable", parameter.trainable},
                              {"statistic", state.isTrackedStatistic(entry)}}));
@@ -151,25 +145,5 @@ int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* ch
     require(checked(checkpoint).checkpoint.get() != &target.state().checkpoint(),
             "The session is training this very checkpoint.");
     target.load(*checkpoint->checkpoint);
-  });
-}
-
-GradletTensor** GradletExportModelParts(GradletTrainingSession* session, const char* const* output_names, size_t count,
-                                        size_t* part_count) {
-  return guardedPointer([&] {
-    std::vector<std::unique_ptr<GradletTensor>> parts;
-    for (const Tensor& part : checked(session).session.exportForInference(namesOf(output_names, count)))
-      parts.push_back(std::make_unique<GradletTensor>(HostTensor::sharing(part)));
-    required(part_count, "count") = parts.size();
-    auto* handles = static_cast<GradletTensor**>(allocateForCaller(parts.size() * sizeof(GradletTensor*)));
-    for (size_t i = 0; i < parts.size(); ++i) handles[i] = parts[i].release();
-    return handles;
-  });
-}
-
-GradletTensor* GradletExportModel(GradletTrainingSession* session, const char* const* output_names, size_t count) {
-  return guardedPointer([&] {
-    return new GradletTensor(HostTensor::sharing(
-        onnx::joinParts(checked(session).session.exportForInference(namesOf(output_names, count)))));
   });
 }

@@ -66,6 +66,19 @@ class Emitter {
     return {list_.tasks[layout.task].type, startOf(layout), layout.walk()};
   }
 
+  plan::Encoded encodedOf(const Task& task) const {
+    const Layout& codes = task.operands[task.encodedOperand];
+    plan::Encoded encoded{.encoding = task.encoding, .codes = locationOf(codes.task), .first = codes.offset};
+    size_t last = task.operands.size();
+    if (task.encoding.hasZeroPoints()) encoded.zeroPoints = locationOf(task.operands[--last].task);
+    if (task.encoding.hasScales()) encoded.scales = locationOf(task.operands[--last].task);
+    return encoded;
+  }
+
+  std::optional<plan::Encoded> encodedAt(const Task& task, int32_t operand) const {
+    return task.encodedOperand == operand ? std::optional(encodedOf(task)) : std::nullopt;
+  }
+
   void emitGroup(const Group& group) {
     const auto heavy = std::ranges::find_if(group, [&](TaskId id) { return list_.tasks[id].op != Op::Map; });
     const TaskId id = heavy != group.end() ? *heavy : group.back();
@@ -76,7 +89,9 @@ class Emitter {
       case Op::Reduce: return emitReduce(group);
       case Op::MatMul: return emitMatMul(group, id);
       case Op::Assemble: return emitAssemble(id);
-      case Op::Gather: return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id))});
+      case Op::Gather:
+        return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id)), encodedAt(task, 0)});
+      case Op::Decode: return add(plan::Decode{encodedOf(task), locationOf(id), task.count});
       case Op::Scatter:
         return add(plan::Scatter{indexing(task, locationOf(id), startOf(task.operands[0])), task.scalarOp,
                                  task.node->identityBytes});
@@ -151,12 +166,13 @@ class Emitter {
     const Layout& right = task.operands[1];
     const size_t rows = left.axes.size() - 2;
     const size_t columns = rows + 1;
-    add(plan::MatMul{
-        .left = {startOf(left), left.walk(0, rows), left.walk(rows, columns), left.walk(columns, columns + 1)},
-        .right = {startOf(right), right.walk(0, rows), right.walk(columns, columns + 1), right.walk(rows, columns)},
-        .rowsFirst = task.node->isRowsFirst,
-        .epilogue = group.size() > 1 ? makeProgram(group) : MapProgram{},
-        .output = locationOf(id)});
+    add(plan::MatMul{.left = {startOf(left), left.walk(0, rows), left.walk(rows, columns),
+                              left.walk(columns, columns + 1), encodedAt(task, 0)},
+                     .right = {startOf(right), right.walk(0, rows), right.walk(columns, columns + 1),
+                               right.walk(rows, columns), encodedAt(task, 1)},
+                     .rowsFirst = task.node->isRowsFirst,
+                     .epilogue = group.size() > 1 ? makeProgram(group) : MapProgram{},
+                     .output = locationOf(id)});
   }
 
   void emitCopy(const plan::View& from, const plan::View& to) {

@@ -50,6 +50,7 @@ class TaskMaker {
       const bool needsCopy = !list_.isWhole(layouts_[id]) || list_.tasks[layouts_[id].task].isSource();
       list_.results[i].value = needsCopy ? copyOf(id).task : layouts_[id].task;
     }
+    dropUnreadDecoding();
     return std::move(list_);
   }
 
@@ -104,7 +105,20 @@ class TaskMaker {
       }
       case Op::Reduce: return addReduction(node);
       case Op::MatMul: return addProduct(node);
+      case Op::Decode: return addDecode(node);
+      case Op::Gather: {
+        Layout rows = addTask(node, {dense(first), dense(node.inputs[1])});
+        readEncoded(0);
+        return rows;
+      }
       default: {
+        if (node.isConstant && widens(node.op, node.scalarOp, node.type, layouts_[first]) &&
+            isPermutation(layouts_[first])) {
+          // It is converted in the order stored, so that a product can still read it there.
+          Layout view = layouts_[first];
+          view.task = addTask(node, {Layout::dense(view.task, node.shape)}).task;
+          return view;
+        }
         const bool takesStrides = node.op == Op::Map || node.op == Op::Assemble;
         std::vector<Layout> operands;
         operands.reserve(node.inputs.size());
@@ -180,7 +194,67 @@ class TaskMaker {
                               plan::lengthOf(layout.walk()) <= list_.tasks[layout.task].count;
       operands.push_back(isScattered && isRepacked ? dense(node.inputs[side]) : layout);
     }
-    return addTask(node, std::move(operands));
+    const auto hasRuns = [&](size_t side) {
+      const size_t rank = operands[side].axes.size();
+      return plan::isRun(operands[side].walk(rank - 2, rank - 1)) || plan::isRun(operands[side].walk(rank - 1, rank));
+    };
+    Layout result = addTask(node, operands);
+    const size_t larger = list_.tasks[operands[0].task].count > list_.tasks[operands[1].task].count ? 0 : 1;
+    for (const size_t side : {larger, 1 - larger}) {
+      if (hasRuns(side) && readEncoded(side)) break;
+    }
+    return result;
+  }
+
+  /// Whether it is a cast to float32 of a weight or a feed that kernels can decode.
+  bool widens(Op op, ScalarOp scalarOp, DType type, const Layout& operand) const {
+    const Task& source = list_.tasks[operand.task];
+    const bool isCompact = isShortFloat(source.type) || (bitsOf(source.type) == 8 && source.type != DType::Bool);
+    return op == Op::Map && scalarOp == ScalarOp::Cast && type == DType::Float32 && source.isSource() && isCompact;
+  }
+
+  /// Whether it visits as many elements as its task has, in another order.
+  bool isPermutation(const Layout& layout) const {
+    return !layout.isDense() && plan::lengthOf(layout.walk()) == list_.tasks[layout.task].count;
+  }
+
+  Layout addDecode(const Node& node) {
+    std::vector<Layout> operands;
+    operands.reserve(node.inputs.size());
+    for (const ir::NodeId input : node.inputs)
+      operands.push_back(layouts_[input].offset == 0 ? dense(input) : copyOf(input));
+    Layout result = addTask(node, std::move(operands));
+    list_.tasks.back().encodedOperand = 0;
+    list_.tasks.back().encoding = node.encoding;
+    return result;
+  }
+
+  /// If an operand of the latest task is a weight that was expanded to float32, makes it read the weight itself.
+  bool readEncoded(size_t index) {
+    Task& reader = list_.tasks.back();
+    const Task& expansion = list_.tasks[reader.operands[index].task];
+    if (expansion.operands.empty()) return false;
+    const Layout& codes = expansion.operands[0];
+    const bool isCast = widens(expansion.op, expansion.scalarOp, expansion.type, codes) && codes.isDense();
+    if (!isCast && expansion.op != Op::Decode) return false;
+    reader.encodedOperand = static_cast<int32_t>(index);
+    reader.encoding = isCast ? Encoding{.codeType = list_.tasks[codes.task].type} : expansion.encoding;
+    reader.operands[index].task = codes.task;
+    reader.operands[index].offset += codes.offset;
+    reader.operands.insert(reader.operands.end(), expansion.operands.begin() + 1, expansion.operands.end());
+    return true;
+  }
+
+  /// Drops the expansions whose readers all read the weight itself.
+  void dropUnreadDecoding() {
+    std::vector<bool> isRead(list_.tasks.size());
+    for (const Result& result : list_.results) isRead[result.value] = true;
+    for (size_t id = list_.tasks.size(); id-- > 0;) {
+      Task& task = list_.tasks[id];
+      task.isAbsorbed = !isRead[id] && (task.op == Op::Decode || task.scalarOp == ScalarOp::Cast);
+      if (task.isAbsorbed) task.operands.clear();
+      for (const Layout& operand : task.operands) isRead[operand.task] = true;
+    }
   }
 
   const ir::Graph& graph_;

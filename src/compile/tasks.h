@@ -18,6 +18,10 @@ struct Task {
   /// A Reduce sees its operand as [count / inner, length, inner].
   Index length = 1;
   Index inner = 1;
+  /// A Decode, MatMul or Gather reads this operand through `encoding`, and has any scales and zero points as its last
+  /// operands. That operand's task holds the codes, and its layout counts elements.
+  int32_t encodedOperand = -1;
+  Encoding encoding;
   /// Its work has become part of another task.
   bool isAbsorbed = false;
 

@@ -22,7 +22,7 @@ void FiniteResults::prove(Range result, std::initializer_list<Range> operands, c
 }
 
 void FiniteResults::note(const plan::MatMul& step, const Context& context) {
-  if (!step.epilogue.outputs.empty()) return;
+  if (!step.epilogue.outputs.empty() || step.left.encoded || step.right.encoded) return;
   // From the lowest element to the highest. What lies between them can only make the proof fail.
   const auto rangeOf = [](const plan::Matrices& matrices) {
     Range range{matrices.start, 1};

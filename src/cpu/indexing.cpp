@@ -22,8 +22,13 @@ void runKernel(const plan::Gather& step, const Context& context) {
   const size_t rowSize = step.inner * sizeOf(step.type);
   parallelRanges(step.outer * step.count, 1, costOf(step), [&](Index begin, Index end, Workspace&) {
     for (Index row = begin; row < end; ++row) {
-      std::memcpy(context.at(step.rows) + row * rowSize,
-                  context.at(step.table) + tableRow(step, context, row) * rowSize, rowSize);
+      const Index source = tableRow(step, context, row);
+      if (step.encoded) {
+        decode(*step.encoded, source * step.inner, step.inner, context.at<float>(step.rows) + row * step.inner,
+               context);
+      } else {
+        std::memcpy(context.at(step.rows) + row * rowSize, context.at(step.table) + source * rowSize, rowSize);
+      }
     }
   });
 }

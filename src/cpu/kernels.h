@@ -22,12 +22,16 @@ struct Context {
 void runKernel(const plan::Map& step, const Context& context);
 void runKernel(const plan::Reduce& step, const Context& context);
 void runKernel(const plan::MatMul& step, const Context& context);
+void runKernel(const plan::Decode& step, const Context& context);
 void runKernel(const plan::Gather& step, const Context& context);
 void runKernel(const plan::Scatter& step, const Context& context);
 void runKernel(const plan::TopK& step, const Context& context);
 void runKernel(const plan::Winograd& step, const Context& context);
 void runKernel(const plan::MaxPool& step, const Context& context);
 void runKernel(const plan::MaxPoolGrad& step, const Context& context);
+
+/// Writes `count` consecutive elements, from `offset` on.
+void decode(const plan::Encoded& source, Index offset, Index count, float* to, const Context& context);
 
 /// The position of the first value that fails the check.
 std::optional<Index> findViolation(const plan::Check& step, const Context& context);

@@ -45,8 +45,9 @@ Product describe(const plan::MatMul& step, const Context& context) {
   };
   Product product{sideOf(step.left), sideOf(step.right)};
   product.columns = plan::lengthOf(step.right.lines);
-  product.isChannelwise = step.rowsFirst && product.columns == 1 && !step.left.batch.empty() &&
-                          step.left.batch.back().stride == 1 && step.left.batch.back() == step.right.batch.back();
+  product.isChannelwise = step.rowsFirst && product.columns == 1 && !step.left.encoded && !step.right.encoded &&
+                          !step.left.batch.empty() && step.left.batch.back().stride == 1 &&
+                          step.left.batch.back() == step.right.batch.back();
   if (product.isChannelwise) {
     product.columns = step.left.batch.back().size;
     for (Side* side : {&product.left, &product.right}) side->batch = side->batch.first(side->batch.size() - 1);
@@ -123,8 +124,8 @@ class BlockWorker {
                        .columns = std::min(product_.blockColumns, product_.columns - column)};
     block.result = hasEpilogue ? workspace_.product.data() : context_.at<float>(step_.output) + position;
     block.resultStride = hasEpilogue ? block.columns : product_.rowStride;
-    const ScatteredBlock left = scatter(product_.left, batch, workspace_.left);
-    ScatteredBlock right = scatter(product_.right, batch, workspace_.right);
+    const ScatteredBlock left = scatter(step_.left, product_.left, batch, workspace_.left);
+    ScatteredBlock right = scatter(step_.right, product_.right, batch, workspace_.right);
     listLines(workspace_.left, product_.left.lines, row, block.rows);
     if (product_.isChannelwise) right.data += column;
 
@@ -132,8 +133,9 @@ class BlockWorker {
       block.depth = std::min(product_.blockDepth, product_.depth - k);
       block.accumulate = k > 0;
       // Going down the rows, the right operand of a shallow product stays as it is.
-      if (strip != preparedStrip_ || block.depth < product_.depth) prepareRight(right, block, column, k);
+      if (strip != preparedStrip_ || block.depth < product_.depth) prepareRight(right, block, batch, column, k);
       preparedStrip_ = strip;
+      decodeBlock(step_.left, {batch, row, block.rows, k, block.depth}, workspace_.left);
       const bool isLast = k + block.depth == product_.depth;
       for (Index done = 0; done < block.rows; done += kLineChunk) {
         // A shallow product finishes each chunk at once, and reuses the start of the buffer while it is hot.
@@ -149,17 +151,47 @@ class BlockWorker {
   }
 
  private:
-  static ScatteredBlock scatter(const Side& side, Index batch, const OffsetTables& tables) {
-    return {side.data + plan::offsetAt(side.batch, batch), tables.lines.data(), tables.depth.data(),
-            tables.isRun.data()};
+  /// A block of one operand.
+  struct Extent {
+    Index batch;
+    Index line;
+    Index lines;
+    Index k;
+    Index depth;
+  };
+
+  ScatteredBlock scatter(const plan::Matrices& matrices, const Side& side, Index batch,
+                         const OffsetTables& tables) const {
+    return {matrices.encoded ? workspace_.decoded.data() : side.data + plan::offsetAt(side.batch, batch),
+            tables.lines.data(), tables.depth.data(), tables.isRun.data()};
   }
 
-  void prepareRight(const ScatteredBlock& right, const ProductBlock& block, Index column, Index k) {
+  /// Decodes a block run by run, in the order that it is stored, and makes `tables` describe the floats.
+  void decodeBlock(const plan::Matrices& matrices, const Extent& block, OffsetTables& tables) {
+    if (!matrices.encoded) return;
+    const bool isAlongDepth = plan::isRun(matrices.depth);
+    const Index length = isAlongDepth ? block.depth : block.lines;
+    // An odd number of cache lines keeps the runs from falling on the same cache sets.
+    const Index pitch = roundUp(length, kLineChunk) | kLineChunk;
+    const Index start = plan::offsetAt(matrices.batch, block.batch) + (isAlongDepth ? block.k : block.line);
+    const WalkRef across = isAlongDepth ? matrices.lines : matrices.depth;
+    for (Index run = 0; run < (isAlongDepth ? block.lines : block.depth); ++run) {
+      const Index offset = start + plan::offsetAt(across, (isAlongDepth ? block.line : block.k) + run);
+      decode(*matrices.encoded, offset, length, &workspace_.decoded[run * pitch], context_);
+    }
+    const plan::Dimension lines{block.lines, isAlongDepth ? pitch : 1};
+    const plan::Dimension depth{block.depth, isAlongDepth ? 1 : pitch};
+    listLines(tables, {&lines, 1}, 0, block.lines);
+    listDepth(tables, {&depth, 1}, 0, block.depth);
+  }
+
+  void prepareRight(const ScatteredBlock& right, const ProductBlock& block, Index batch, Index column, Index k) {
     listDepth(workspace_.left, product_.left.depth, k, block.depth);
     listDepth(workspace_.right, product_.right.depth, k, block.depth);
     if (product_.isChannelwise) return;
     const Routines& routines = context_.routines;
     listLines(workspace_.right, product_.right.lines, column, block.columns);
+    decodeBlock(step_.right, {batch, column, block.columns, k, block.depth}, workspace_.right);
     routines.pack(workspace_.rightPanels.data(), routines.tileColumns, right, roundUp(block.columns, routines.lanes),
                   block.depth);
   }

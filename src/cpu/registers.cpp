@@ -1,48 +1,9 @@
 #include "cpu/registers.h"
 
-#include <bit>
-#include <cmath>
+#include "base/half.h"
 
 namespace gradlet::cpu {
 namespace {
-
-constexpr uint32_t kSign = 0x80000000;
-constexpr uint32_t kInfinity = 0x7f800000;
-/// The two formats' exponent biases differ by 112.
-constexpr uint32_t kRebias = 112 << 23;
-constexpr float kSmallestNormalHalf = 0x1p-14F;
-
-float asFloat(uint32_t bits) { return std::bit_cast<float>(bits); }
-uint32_t asBits(float value) { return std::bit_cast<uint32_t>(value); }
-
-float decodeHalf(uint16_t code) {
-  const uint32_t size = code & 0x7fffU;
-  const uint32_t normal = size >= 0x7c00 ? size << 13 | kInfinity : (size << 13) + kRebias;
-  const uint32_t bits = size < 0x400 ? asBits(static_cast<float>(static_cast<int32_t>(size)) * 0x1p-24F) : normal;
-  return asFloat(bits | (code & 0x8000U) << 16);
-}
-
-/// `value` is a float16 already.
-uint16_t encodeHalf(float value) {
-  const uint32_t size = asBits(value) & ~kSign;
-  uint32_t code = (size - kRebias) >> 13;
-  if (size >= kInfinity) code = size == kInfinity ? 0x7c00 : 0x7e00;
-  if (asFloat(size) < kSmallestNormalHalf) code = static_cast<uint32_t>(asFloat(size) * 0x1p24F);
-  return static_cast<uint16_t>(code | (asBits(value) & kSign) >> 16);
-}
-
-/// To nearest, and halves to even.
-float dropLowBits(float value, int count) {
-  const uint32_t bits = asBits(value);
-  return asFloat((bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count << count);
-}
-
-float roundToHalf(float value) {
-  // Beside 0.75, a float32 has just the steps of the smallest float16 numbers.
-  const float size = std::abs(value);
-  const float rounded = size < kSmallestNormalHalf ? (size + 0.75F) - 0.75F : dropLowBits(size, 13);
-  return std::copysign(rounded > 65504 ? INFINITY : rounded, value);
-}
 
 /// The loop over consecutive elements is apart, so that the compiler vectorises it.
 template <class Stored, class Decode>
@@ -80,8 +41,8 @@ void loadRegister(const Stretch& from, void* elements) {
     case DType::Int2:
     case DType::Int4:
     case DType::Int8: return load<int8_t>(from, lanes, [](int8_t level) { return level; });
-    case DType::Float16: return load<uint16_t>(from, lanes, [](uint16_t code) { return decodeHalf(code); });
-    case DType::Bfloat16: return load<uint16_t>(from, lanes, [](uint32_t code) { return asFloat(code << 16); });
+    case DType::Float16: return load<uint16_t>(from, lanes, [](uint16_t code) { return half::decodeFloat16(code); });
+    case DType::Bfloat16: return load<uint16_t>(from, lanes, [](uint16_t code) { return half::decodeBfloat16(code); });
     default:
       forEachOffset(from.walk, from.start, from.count, [&](Index i, Index offset) {
         writeRegister(from.type, elements, i, loadScalar(from.type, from.memory, offset));
@@ -95,8 +56,8 @@ void storeRegister(const Stretch& to, const void* elements) {
     case DType::Bool: return store<uint8_t>(to, lanes, [](float flag) { return flag != 0; });
     case DType::Uint8:
     case DType::Int8: return store<uint8_t>(to, lanes, [](float level) { return static_cast<int32_t>(level); });
-    case DType::Float16: return store<uint16_t>(to, lanes, [](float value) { return encodeHalf(value); });
-    case DType::Bfloat16: return store<uint16_t>(to, lanes, [](float value) { return asBits(value) >> 16; });
+    case DType::Float16: return store<uint16_t>(to, lanes, [](float value) { return half::encodeFloat16(value); });
+    case DType::Bfloat16: return store<uint16_t>(to, lanes, [](float value) { return half::encodeBfloat16(value); });
     default:
       forEachOffset(to.walk, to.start, to.count, [&](Index i, Index offset) {
         storeScalar(to.type, to.memory, offset, readRegister(to.type, elements, i));
@@ -106,9 +67,9 @@ void storeRegister(const Stretch& to, const void* elements) {
 
 void roundToShortFloat(DType type, float* values, Index count) {
   if (type == DType::Float16) {
-    for (Index i = 0; i < count; ++i) values[i] = std::isnan(values[i]) ? NAN : roundToHalf(values[i]);
+    for (Index i = 0; i < count; ++i) values[i] = half::roundToFloat16(values[i]);
   } else {
-    for (Index i = 0; i < count; ++i) values[i] = std::isnan(values[i]) ? NAN : dropLowBits(values[i], 16);
+    for (Index i = 0; i < count; ++i) values[i] = half::roundToBfloat16(values[i]);
   }
 }
 

@@ -34,6 +34,8 @@ struct alignas(64) Workspace {
   std::array<float, kLineChunk * kBlockDepth> leftPanels;
   std::array<float, (kBlockColumns + kBlockSlack) * kBlockDepth> rightPanels;
   std::array<float, kBlockRows * kBlockColumns + kBlockSlack> product;
+  /// A block of the operand that is not float32 in memory.
+  std::array<float, (kBlockRows + kBlockSlack) * (kBlockDepth + kBlockSlack)> decoded;
   OffsetTables left;
   OffsetTables right;
 };

@@ -7,21 +7,9 @@
 #include <variant>
 #include <vector>
 
-#include "base/tensor.h"
+#include "store/parameter.h"
 
 namespace gradlet {
-
-struct Parameter {
-  std::string name;
-  Tensor value;
-  bool trainable = false;
-  /// The optimizer's state: first and second moment for Adam, velocity for SGD.
-  std::vector<Tensor> moments;
-  /// Set on a frozen parameter that no longer is as in the model's file, such as a running statistic.
-  bool hasChanged = false;
-  /// Its value at the best validation loss so far, for early stopping. It is empty, or part of the optimizer's state.
-  Tensor bestValue;
-};
 
 using Property = std::variant<int64_t, float, std::string>;
 

@@ -23,7 +23,7 @@ Offset<stored::Weights> writeWeights(FlatBufferBuilder& out, const SortedParamet
   Offsets<stored::Array> trainable;
   Offsets<stored::Array> frozen;
   for (const auto& [name, parameter] : parameters) {
-    (parameter->trainable ? trainable : frozen).push_back(writeArray(out, parameter->name, parameter->value));
+    (parameter->trainable ? trainable : frozen).push_back(writeArray(out, parameter->name, parameter->shown()));
   }
   return stored::CreateWeightsDirect(out, &trainable, &frozen);
 }
@@ -62,8 +62,8 @@ uint64_t estimateSize(const Checkpoint& checkpoint) {
   uint64_t size = kOverhead;
   for (const Parameter& parameter : checkpoint.parameters) {
     const uint64_t tensors = 1 + (checkpoint.hasOptimizerState ? parameter.moments.size() : 0);
-    size +=
-        tensors * (kOverhead + parameter.name.size() + parameter.value.byteSize() + 8 * parameter.value.shape().size());
+    size += tensors *
+            (kOverhead + parameter.name.size() + parameter.shown().byteSize() + 8 * parameter.value.shape().size());
   }
   for (const auto& [name, value] : checkpoint.properties) {
     const auto* string = std::get_if<std::string>(&value);

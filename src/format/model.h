@@ -72,6 +72,8 @@ struct Node {
   std::string overload;
   /// The path of the PyTorch module that it came from, where the exporter recorded that.
   std::string module;
+  /// The version of its domain, where that is not the model's: it came from the file of a loss. Otherwise 0.
+  int64_t opset = 0;
 
   bool is(std::string_view standardOp) const { return domain.empty() && opType == standardOp; }
   /// Empty if there is no such input or output.
@@ -95,6 +97,8 @@ struct Initializer {
   Tensor value;  // empty if the engine lacks its element type
   /// The file held it in a Constant node.
   bool wasConstant = false;
+  /// Its whole TensorProto if `value` is empty, so that an export can keep it.
+  std::string encoded;
 };
 
 struct Graph {
@@ -119,6 +123,8 @@ struct Model : Graph {
   std::string producer;
   std::vector<std::string> metadata;  // its entries, still encoded
   std::vector<OpsetImport> opsets;
+  /// Its file kept tensors in other files.
+  bool hasExternalData = false;
 
   /// 0 if the model does not import the domain.
   int64_t opsetVersion(std::string_view domain) const;

@@ -92,6 +92,7 @@ void ModelReader::endFile() {
     fail(ErrorCode::InvalidProtobuf, "it is cut off or is not an ONNX model (it has no ",
          model.outputs.empty() ? "graph outputs)" : "opset)");
   }
+  model.hasExternalData = !parsed_.tensors.external().isEmpty();
   flatten(model, std::exchange(parsed_.functions, {}));
   splitFusedNodes(model);
   sortNodes(model);
@@ -99,20 +100,20 @@ void ModelReader::endFile() {
 
 std::vector<std::string> ModelReader::missingSideFiles() {
   explaining([&] { endFile(); });
-  return parsed_.external.missingPaths();
+  return parsed_.tensors.external().missingPaths();
 }
 
 void ModelReader::appendToSideFile(std::string_view path, Bytes chunk) {
   explaining([&] {
     endFile();
-    parsed_.external.append(path, chunk);
+    parsed_.tensors.external().append(path, chunk);
   });
 }
 
 Model ModelReader::finish() {
   explaining([&] {
     endFile();
-    parsed_.external.finish();
+    parsed_.tensors.external().finish();
   });
   return std::move(parsed_.model);
 }

@@ -4,6 +4,7 @@
 #include "base/function_ref.h"
 #include "format/onnx_reader.h"
 #include "format/side_files.h"
+#include "store/output_file.h"
 
 namespace gradlet::onnx {
 
@@ -14,6 +15,8 @@ class ModelReader {
   /// `role`, such as "training model", names the file in errors.
   explicit ModelReader(std::string_view role = "model") : role_(role) {}
 
+  /// Call it before the first bytes.
+  void placeTensorsWith(TensorReader::Placer placer) { parsed_.tensors.placeWith(std::move(placer)); }
   void append(Bytes chunk);
   /// Ends the model's own file, and names the side files that are still to be given.
   std::vector<std::string> missingSideFiles();
@@ -38,8 +41,10 @@ Model readModel(Bytes file, std::string_view role = "model", const SideFiles& si
 /// It leaves the nodes in the file's order.
 Model parseOrtModel(Bytes file);
 
-/// The file is these vectors of uint8, one after another. The large ones share the model's memory.
-std::vector<Tensor> writeModel(const Model& model);
-Tensor joinParts(std::span<const Tensor> parts);
+/// One file, which ends at 2 GiB. It reads the model's large tensors only as it is read itself.
+store::OutputFile writeModel(const Model& model);
+/// The file `name`, and then its external data if the model came with some or is too large without. That is named as
+/// transformers.js expects: NAME_data, NAME_data_1 and so on, each of under 2 GB unless one tensor is larger.
+std::vector<store::OutputFile> writeModelFiles(const Model& model, const std::string& name);
 
 }  // namespace gradlet::onnx

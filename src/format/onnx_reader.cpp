@@ -14,17 +14,18 @@ namespace gradlet::onnx {
 namespace {
 
 constexpr uint64_t kGraphField = 7;
+constexpr uint64_t kInitializerField = 5;
 
-void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& external, int depth);
+void readGraphField(const WireReader& in, Graph& graph, TensorReader& tensors, int depth);
 
-Graph readGraph(Bytes message, ExternalTensors& external, int depth) {
+Graph readGraph(Bytes message, TensorReader& tensors, int depth) {
   if (depth > kDeepestNesting) fail(ErrorCode::InvalidGraph, "its graphs nest more than ", kDeepestNesting, " deep");
   Graph graph;
-  for (WireReader in(message); in.next();) readGraphField(in, graph, external, depth);
+  for (WireReader in(message); in.next();) readGraphField(in, graph, tensors, depth);
   return graph;
 }
 
-Attribute readAttribute(Bytes message, ExternalTensors& external, int depth) {
+Attribute readAttribute(Bytes message, TensorReader& tensors, int depth) {
   Attribute attribute;
   std::vector<std::byte> floats;
   for (WireReader in(message); in.next();) {
@@ -38,9 +39,9 @@ Attribute readAttribute(Bytes message, ExternalTensors& external, int depth) {
       case 4: attribute.strings.clear(); [[fallthrough]];
       case 9: attribute.strings.push_back(in.string()); break;
       case 5:
-      case 10: attribute.tensors.push_back(readTensor(in.bytes(), external).value); break;
+      case 10: attribute.tensors.push_back(tensors.read(in.bytes()).value); break;
       case 6:
-      case 11: attribute.graphs.push_back(readGraph(in.bytes(), external, depth + 1)); break;
+      case 11: attribute.graphs.push_back(readGraph(in.bytes(), tensors, depth + 1)); break;
       case 14: attribute.encodedType = in.string(); break;
       case 20: attribute.kind = static_cast<Attribute::Kind>(in.integer()); break;
       case 21: attribute.reference = in.string(); break;
@@ -81,7 +82,7 @@ void readModulePath(Bytes entry, Node& node) {
   node.module = scopes.substr(begin, end - begin);
 }
 
-Node readNode(Bytes message, ExternalTensors& external, int depth) {
+Node readNode(Bytes message, TensorReader& tensors, int depth) {
   Node node;
   for (WireReader in(message); in.next();) {
     switch (in.field()) {
@@ -89,7 +90,7 @@ Node readNode(Bytes message, ExternalTensors& external, int depth) {
       case 2: node.outputs.push_back(in.string()); break;
       case 3: node.name = in.string(); break;
       case 4: node.opType = in.string(); break;
-      case 5: node.attributes.push_back(readAttribute(in.bytes(), external, depth)); break;
+      case 5: node.attributes.push_back(readAttribute(in.bytes(), tensors, depth)); break;
       case 7: node.domain = readDomain(in); break;
       case 8: node.overload = in.string(); break;
       case 9: readModulePath(in.bytes(), node); break;
@@ -147,13 +148,13 @@ ValueInfo readValueInfo(Bytes message) {
   return value;
 }
 
-void readGraphField(const WireReader& in, Graph& graph, ExternalTensors& external, int depth) {
+void readGraphField(const WireReader& in, Graph& graph, TensorReader& tensors, int depth) {
   if (std::ssize(graph.nodes) > limits().nodes)
     fail(ErrorCode::InvalidGraph, "it has more than ", limits().nodes, " nodes");
   switch (in.field()) {
-    case 1: return graph.nodes.push_back(readNode(in.bytes(), external, depth));
+    case 1: return graph.nodes.push_back(readNode(in.bytes(), tensors, depth));
     case 2: graph.name = in.string(); return;
-    case 5: return graph.initializers.push_back(readTensor(in.bytes(), external));
+    case 5: return graph.initializers.push_back(tensors.read(in.bytes()));
     case 11: return graph.inputs.push_back(readValueInfo(in.bytes()));
     case 12: return graph.outputs.push_back(readValueInfo(in.bytes()));
     case 13: return graph.hints.push_back(readValueInfo(in.bytes()));
@@ -172,7 +173,7 @@ OpsetImport readOpset(Bytes message) {
   return opset;
 }
 
-Function readFunction(Bytes message, ExternalTensors& external) {
+Function readFunction(Bytes message, TensorReader& tensors) {
   Function function;
   Node& signature = function.signature;
   for (WireReader in(message); in.next();) {
@@ -180,10 +181,10 @@ Function readFunction(Bytes message, ExternalTensors& external) {
       case 1: signature.opType = in.string(); break;
       case 4: signature.inputs.push_back(in.string()); break;
       case 5: signature.outputs.push_back(in.string()); break;
-      case 7: function.nodes.push_back(readNode(in.bytes(), external, 0)); break;
+      case 7: function.nodes.push_back(readNode(in.bytes(), tensors, 0)); break;
       case 9: function.opsets.push_back(readOpset(in.bytes())); break;
       case 10: signature.domain = readDomain(in); break;
-      case 11: signature.attributes.push_back(readAttribute(in.bytes(), external, 0)); break;
+      case 11: signature.attributes.push_back(readAttribute(in.bytes(), tensors, 0)); break;
       case 13: signature.overload = in.string(); break;
       default: break;
     }
@@ -197,7 +198,7 @@ void readModelField(const WireReader& in, Parsed& parsed) {
     case 2: parsed.model.producer = in.string(); return;
     case 8: return parsed.model.opsets.push_back(readOpset(in.bytes()));
     case 14: return parsed.model.metadata.push_back(in.string());
-    case 25: return parsed.functions.push_back(readFunction(in.bytes(), parsed.external));
+    case 25: return parsed.functions.push_back(readFunction(in.bytes(), parsed.tensors));
     default: return;
   }
 }
@@ -209,16 +210,60 @@ void OnnxReader::append(Bytes chunk, Parsed& parsed) {
   constexpr size_t kBelievable = 1 << 16;
   while (!chunk.empty()) {
     const uint64_t size = sizeOfNext(unfinished_.empty() ? chunk : unfinished_);
-    const Bytes part = chunk.first(std::min<uint64_t>(size == 0 ? 1 : size - unfinished_.size(), chunk.size()));
+    uint64_t wanted = size == 0 ? 1 : size - unfinished_.size();
+    if (arriving_) wanted = arriving_.byteSize() - arrived_;
+    const Bytes part = chunk.first(std::min<uint64_t>(wanted, chunk.size()));
     chunk = chunk.subspan(part.size());
-    if (part.size() == size) {
+    if (arriving_) {
+      receive(part);
+    } else if (part.size() == size) {
       take(part, parsed);
       continue;
+    } else {
+      const bool wasBelievable = unfinished_.size() > kBelievable;
+      if (wasBelievable) unfinished_.reserve(size);
+      unfinished_.insert(unfinished_.end(), part.begin(), part.end());
+      if (!wasBelievable && unfinished_.size() > kBelievable && part.size() < wanted) divertElements(parsed);
     }
-    if (unfinished_.size() > kBelievable) unfinished_.reserve(size);
-    unfinished_.insert(unfinished_.end(), part.begin(), part.end());
-    if (sizeOfNext(unfinished_) == unfinished_.size()) take(std::exchange(unfinished_, {}), parsed);
+    if (!arriving_ && sizeOfNext(unfinished_) == unfinished_.size()) take(std::exchange(unfinished_, {}), parsed);
   }
+}
+
+void OnnxReader::receive(Bytes elements) {
+  arriving_.writeBytes(arrived_, elements);
+  arrived_ += elements.size();
+  leftOfGraph_ -= elements.size();
+  if (arrived_ == arriving_.byteSize()) arriving_ = {};
+}
+
+void OnnxReader::divertElements(Parsed& parsed) {
+  constexpr uint64_t kFloatData = 4;
+  constexpr uint64_t kRawData = 9;
+  const WireReader::Header outer = WireReader::peek(unfinished_).value_or(WireReader::Header());
+  if (leftOfGraph_ == 0 || outer.field != kInitializerField) return;
+  const Bytes message = Bytes(unfinished_).subspan(outer.size);
+  size_t start = 0;
+  WireReader::Header field;
+  // Finds the field that is cut off.
+  for (;; start += field.size + field.payloadSize) {
+    field = WireReader::peek(message.subspan(start)).value_or(WireReader::Header());
+    if (field.size == 0 || field.payloadSize > message.size() - start - field.size) break;
+  }
+  const bool fits = field.payloadSize <= outer.payloadSize - start - field.size;
+  if ((field.field != kRawData && field.field != kFloatData) || !fits) return;
+  arriving_ = parsed.tensors.beginElements(message.first(start), field.payloadSize);
+  if (!arriving_) return;
+  arrived_ = 0;
+  leftOfGraph_ -= field.size;
+  receive(message.subspan(start + field.size));
+
+  // What is kept becomes the same initializer without that field. Its new length is padded to the old one's bytes.
+  uint64_t length = outer.payloadSize - field.size - field.payloadSize;
+  size_t next = 1;
+  while (unfinished_[next - 1] >= std::byte{0x80}) ++next;
+  for (; next < outer.size; ++next, length >>= 7)
+    unfinished_[next] = static_cast<std::byte>((length & 0x7f) | (next + 1 < outer.size ? 0x80 : 0));
+  unfinished_.resize(outer.size + start);
 }
 
 void OnnxReader::requireEnd() const {
@@ -252,7 +297,7 @@ void OnnxReader::take(Bytes field, Parsed& parsed) {
   in.next();
   if (leftOfGraph_ == 0) return readModelField(in, parsed);
   leftOfGraph_ -= field.size();
-  readGraphField(in, parsed.model, parsed.external, 0);
+  readGraphField(in, parsed.model, parsed.tensors, 0);
 }
 
 }  // namespace gradlet::onnx

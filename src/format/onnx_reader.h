@@ -1,4 +1,5 @@
-// Reads an .onnx file as it arrives. It keeps at most one unfinished tensor of it besides the model.
+// Reads an .onnx file as it arrives. It keeps at most one unfinished field besides the model, and the elements of a
+// large initializer pass straight through.
 #pragma once
 
 #include "format/flatten.h"
@@ -10,7 +11,7 @@ namespace gradlet::onnx {
 struct Parsed {
   Model model;
   std::vector<Function> functions;
-  ExternalTensors external;
+  TensorReader tensors;
 };
 
 class OnnxReader {
@@ -24,8 +25,14 @@ class OnnxReader {
   /// The main graph counts only as its header, since its own fields are then taken one by one.
   uint64_t sizeOfNext(Bytes bytes) const;
   void take(Bytes field, Parsed& parsed);
+  /// If the unfinished field is an initializer that is cut off within its elements, sends those to their tensor.
+  void divertElements(Parsed& parsed);
+  void receive(Bytes elements);
 
   std::vector<std::byte> unfinished_;
+  /// The tensor that the next bytes belong to, if any, and how many of its bytes have come.
+  Tensor arriving_;
+  size_t arrived_ = 0;
   uint64_t leftOfGraph_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // The first argument of each call on `out` is a field number of onnx.proto.
 #include <algorithm>
+#include <utility>
 
 #include "base/function_ref.h"
 #include "format/model_file.h"
@@ -23,13 +24,14 @@ class WireWriter {
   /// Large weights become parts of their own, so they are not copied.
   void elements(int field, const Tensor& tensor) {
     constexpr size_t kLargestCopied = 1 << 16;
-    if (tensor.byteSize() <= kLargestCopied) return bytes(field, {tensor.data(), tensor.byteSize()});
+    if (tensor.byteSize() <= kLargestCopied && tensor.loadedData() != nullptr)
+      return bytes(field, {tensor.data(), tensor.byteSize()});
     varint(field << 3 | 2);
     varint(tensor.byteSize());
     size_ += tensor.byteSize();
     if (destination_ == nullptr) return;
     flush();
-    destination_->push_back(tensor.asBytes());
+    destination_->push_back(tensor);
   }
 
   void integer(int field, int64_t value) {
@@ -60,6 +62,11 @@ class WireWriter {
     }
   }
 
+  void raw(Bytes value) {
+    if (destination_ != nullptr) unflushed_.insert(unflushed_.end(), value.begin(), value.end());
+    size_ += value.size();
+  }
+
  private:
   void varint(uint64_t value) {
     do {
@@ -69,21 +76,20 @@ class WireWriter {
     } while (value != 0);
   }
 
-  void raw(Bytes value) {
-    if (destination_ != nullptr) unflushed_.insert(unflushed_.end(), value.begin(), value.end());
-    size_ += value.size();
-  }
-
   std::vector<Tensor>* destination_;
   std::vector<std::byte> unflushed_;
   uint64_t size_ = 0;
 };
 
+void describeTensor(WireWriter& out, const Tensor& tensor) {
+  for (const int64_t size : tensor.shape()) out.integer(1, size);
+  out.integer(2, static_cast<int64_t>(tensor.type()));
+}
+
 void writeTensor(WireWriter& parent, int field, const std::string& name, const Tensor& tensor) {
   const Tensor packed = packedForFile(tensor);
   parent.message(field, [&](WireWriter& out) {
-    for (const int64_t size : tensor.shape()) out.integer(1, size);
-    out.integer(2, static_cast<int64_t>(tensor.type()));
+    describeTensor(out, tensor);
     out.string(8, name);
     out.elements(9, packed);
   });
@@ -138,7 +144,17 @@ void writeValueInfo(WireWriter& out, const ValueInfo& value) {
 void writeGraph(WireWriter& out, const Graph& graph) {
   for (const Node& node : graph.nodes) out.message(1, [&](WireWriter& inner) { writeNode(inner, node); });
   out.string(2, graph.name.empty() ? "model" : graph.name);
-  for (const Initializer& initializer : graph.initializers) writeTensor(out, 5, initializer.name, initializer.value);
+  for (const Initializer& initializer : graph.initializers) {
+    if (initializer.encoded.empty()) {
+      writeTensor(out, 5, initializer.name, initializer.value);
+    } else {
+      out.message(5, [&](WireWriter& inner) {
+        inner.raw(std::as_bytes(std::span(initializer.encoded)));
+        // It may have been renamed, and the later name counts.
+        inner.string(8, initializer.name);
+      });
+    }
+  }
   for (const ValueInfo& input : graph.inputs) out.message(11, [&](WireWriter& inner) { writeValueInfo(inner, input); });
   for (const ValueInfo& output : graph.outputs)
     out.message(12, [&](WireWriter& inner) { writeValueInfo(inner, output); });
@@ -158,13 +174,16 @@ void writeFile(WireWriter& out, const Model& model) {
   for (const std::string& entry : model.metadata) out.string(14, entry);
 }
 
-}  // namespace
-
-std::vector<Tensor> writeModel(const Model& model) {
+uint64_t sizeOfFile(const Model& model) {
   WireWriter counter;
   writeFile(counter, model);
-  require(counter.size() <= kMaxElements, "The model would take ", counter.size(),
-          " bytes, and an .onnx file ends at 2 GiB.");
+  return counter.size();
+}
+
+std::vector<Tensor> partsOfFile(const Model& model) {
+  const uint64_t size = sizeOfFile(model);
+  require(size <= kMaxElements, "The model would take ", size,
+          " bytes, and an .onnx file ends at 2 GiB. Export it with exportFiles.");
   std::vector<Tensor> parts;
   WireWriter out(&parts);
   writeFile(out, model);
@@ -172,12 +191,68 @@ std::vector<Tensor> writeModel(const Model& model) {
   return parts;
 }
 
-Tensor joinParts(std::span<const Tensor> parts) {
-  int64_t size = 0;
-  for (const Tensor& part : parts) size += part.size();
-  Tensor file = Tensor::unfilled(DType::Uint8, {size});
-  for (std::byte* next = file.data(); const Tensor& part : parts) next = std::copy_n(part.data(), part.size(), next);
-  return file;
+/// The TensorProto of an initializer whose elements are in another file.
+std::string encodeExternal(const Initializer& initializer, std::string_view location, uint64_t offset, uint64_t size) {
+  std::vector<Tensor> parts;
+  WireWriter out(&parts);
+  describeTensor(out, initializer.value);
+  const auto addEntry = [&](std::string_view key, std::string_view value) {
+    out.message(13, [&](WireWriter& entry) {
+      entry.string(1, key);
+      entry.string(2, value);
+    });
+  };
+  addEntry("location", location);
+  addEntry("offset", text(offset));
+  addEntry("length", text(size));
+  out.integer(14, 1);
+  out.flush();
+  return {reinterpret_cast<const char*>(parts[0].data()), parts[0].byteSize()};
+}
+
+/// Leaves the larger initializers of `model` pointing into the files that it returns.
+std::vector<store::OutputFile> moveToExternalData(Model& model, const std::string& name) {
+  // Runtimes want shapes and other settings in the model itself. The onnx package draws the line here too.
+  constexpr size_t kSmallestMoved = 1024;
+  // A browser must be able to hold each file in one ArrayBuffer.
+  constexpr uint64_t kLargestFile = 2'000'000'000;
+  // Runtimes map the file, and use its tensors in place.
+  constexpr uint64_t kAlignment = 64;
+  std::vector<store::OutputFile> files;
+  std::vector<Tensor> parts;
+  uint64_t end = 0;
+  const auto currentName = [&] { return files.empty() ? name + "_data" : text(name, "_data_", files.size()); };
+  const auto endFile = [&] {
+    if (!parts.empty()) files.emplace_back(currentName(), std::exchange(parts, {}));
+    end = 0;
+  };
+  for (Initializer& initializer : model.initializers) {
+    const Tensor elements = packedForFile(initializer.value);
+    if (elements.byteSize() < kSmallestMoved) continue;
+    if (roundUp(end, kAlignment) + elements.byteSize() > kLargestFile) endFile();
+    const uint64_t offset = roundUp(end, kAlignment);
+    parts.push_back(Tensor::deferred(DType::Uint8, {static_cast<int64_t>(offset - end)}));
+    parts.push_back(elements);
+    end = offset + elements.byteSize();
+    // A location starts from the model's own folder.
+    const std::string path = currentName();
+    initializer.encoded = encodeExternal(initializer, path.substr(path.rfind('/') + 1), offset, elements.byteSize());
+  }
+  endFile();
+  return files;
+}
+
+}  // namespace
+
+store::OutputFile writeModel(const Model& model) { return {"", partsOfFile(model)}; }
+
+std::vector<store::OutputFile> writeModelFiles(const Model& model, const std::string& name) {
+  require(!name.empty() && !name.ends_with('/'), "The name of a model's file must not be empty or end in '/'.");
+  Model written = model;
+  std::vector<store::OutputFile> files;
+  if (model.hasExternalData || sizeOfFile(model) > kMaxElements) files = moveToExternalData(written, name);
+  files.emplace(files.begin(), name, partsOfFile(written));
+  return files;
 }
 
 }  // namespace gradlet::onnx

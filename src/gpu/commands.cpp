@@ -1,6 +1,9 @@
 #include "gpu/commands.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "gpu/device.h"
 
 namespace gradlet::gpu {
 namespace {
@@ -31,6 +34,7 @@ void Commands::release(int32_t number) noexcept {
 }
 
 void Commands::write(Place to, const std::byte* source, size_t size) {
+  downloads_.clear();
   add("write", to.buffer, to.offset, size, addressOf(source));
 }
 
@@ -42,13 +46,40 @@ void Commands::read(Place from, std::byte* destination, size_t size, int64_t out
   add("read", from.buffer, from.offset, size, addressOf(destination), output, static_cast<int>(type));
 }
 
+Tensor Commands::download(Place from, size_t size) {
+  const auto known = std::ranges::find_if(downloads_, [&](const Download& each) {
+    return each.from.buffer == from.buffer && each.from.offset == from.offset && each.bytes.byteSize() == size;
+  });
+  if (known == downloads_.end()) {
+    const Tensor bytes = sources_.emplace_back(Tensor::unfilled(DType::Uint8, {static_cast<int64_t>(size)}));
+    read(from, bytes.data(), size);
+    downloads_.push_back({from, bytes});
+    suspend();
+  }
+  if (!known->hasArrived) suspend();
+  known->isUsed = true;
+  return known->bytes;
+}
+
+void Commands::suspend() {
+  isSuspended_ = true;
+  throw Pending();
+}
+
 void Commands::copy(Place to, Place from, size_t size) {
+  downloads_.clear();
   add("copy", to.buffer, to.offset, size, from.buffer, from.offset);
 }
 
-void Commands::clear(Place place, size_t size) { add("clear", place.buffer, place.offset, size); }
+void Commands::clear(Place place, size_t size) {
+  downloads_.clear();
+  add("clear", place.buffer, place.offset, size);
+}
 
-void Commands::run(int32_t program, const double* seconds) { add("run", program, addressOf(seconds)); }
+void Commands::run(int32_t program, const double* seconds) {
+  downloads_.clear();
+  add("run", program, addressOf(seconds));
+}
 
 void Commands::startBatch() {
   add("submit");
@@ -58,6 +89,9 @@ void Commands::startBatch() {
 Json Commands::take() {
   Json all = std::exchange(json_, Json::array());
   takenSources_ = std::exchange(sources_, {});
+  std::erase_if(downloads_, [&](const Download& each) { return each.isUsed || !isSuspended_; });
+  for (Download& each : downloads_) each.hasArrived = true;
+  isSuspended_ = false;
   ++batch_;
   return all;
 }

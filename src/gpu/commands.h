@@ -1,8 +1,6 @@
 // What the host is to do with WebGPU, as JSON. js/src/webgpu/commands.ts describes each command.
 #pragma once
 
-#include <map>
-
 #include "base/json.h"
 #include "wgsl/translation.h"
 
@@ -31,6 +29,8 @@ class Commands {
   void write(Place to, const Tensor& source);
   /// `output` is the position among the caller's outputs, or -1.
   void read(Place from, std::byte* destination, size_t size, int64_t output = -1, DType type = DType::Uint8);
+  /// Returns those bytes once the host has fetched them. Until then it asks for them, and suspends the call.
+  Tensor download(Place from, size_t size);
   void copy(Place to, Place from, size_t size);
   void clear(Place place, size_t size);
   /// `seconds`, if not null, gets the time of each dispatch.
@@ -41,10 +41,21 @@ class Commands {
   uint64_t batch() const { return batch_; }
   void startBatch();
 
+  /// Throws Pending, so that the host makes the call again once it has carried out the commands.
+  [[noreturn]] void suspend();
+  bool isSuspended() const { return isSuspended_; }
+
   /// Hands over the commands so far, as an array. The host has carried out those from before.
   Json take();
 
  private:
+  struct Download {
+    Place from;
+    Tensor bytes;
+    bool hasArrived = false;
+    bool isUsed = false;
+  };
+
   template <class... Parts>
   void add(const Parts&... parts) {
     json_.add(Json::array(std::initializer_list<Json>{parts...}));
@@ -53,6 +64,9 @@ class Commands {
   Json json_ = Json::array();
   std::vector<Tensor> sources_;
   std::vector<Tensor> takenSources_;
+  /// They last until an attempt has used them, the call has ended, or something has written to the GPU.
+  std::vector<Download> downloads_;
+  bool isSuspended_ = false;
   int32_t lastNumber_ = kScratchBuffer;
   uint64_t batch_ = 1;
 };

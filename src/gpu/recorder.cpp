@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/violation.h"
+#include "store/computed.h"
 
 namespace gradlet::gpu {
 
@@ -39,15 +40,13 @@ Recorder::Recorder(wgsl::Limits limits) : limits_(limits), residents_(commands_,
 
 std::string Recorder::takeCommands() {
   hasUnanswered_ = false;
-  return Json::object({{"commands", commands_.take()},
-                       {"waits", std::exchange(waits_, false)},
-                       {"isUnfinished", !journal_.empty()}})
-      .text();
+  const bool waits = commands_->isSuspended();
+  return Json::object({{"commands", commands_->take()}, {"waits", waits}, {"isUnfinished", !journal_.empty()}}).text();
 }
 
 Place Recorder::inArena(uint64_t offset) {
   const auto index = static_cast<size_t>(offset / limits_.bufferSize);
-  while (arena_.size() <= index) arena_.push_back({commands_.newNumber()});
+  while (arena_.size() <= index) arena_.push_back({commands_->newNumber()});
   return {arena_[index].number, offset % limits_.bufferSize};
 }
 
@@ -55,7 +54,7 @@ std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<
   const uint64_t largest = limits_.bufferSize;
   // The plan's offsets would have wrapped.
   if (plan.arenaSize > SIZE_MAX) throw std::bad_alloc();
-  auto program = std::make_shared<Program>(commands_);
+  auto program = std::make_shared<Program>(*commands_);
   program->arenaSize = plan.arenaSize;
   program->firstOutput = std::ranges::find(slots, true, &Slot::isOutput) - slots.begin();
   const auto placePassing = [&](size_t index) {
@@ -91,7 +90,7 @@ std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<
   if (!translation) return nullptr;
   program->scratchSize = translation->scratchSize;
   for (const wgsl::Dispatch& dispatch : translation->dispatches) program->stepOfDispatch.push_back(dispatch.step);
-  commands_.createProgram(program->number, *translation);
+  commands_->createProgram(program->number, *translation);
   return program;
 }
 
@@ -106,18 +105,13 @@ void Recorder::endCall() {
   journal_.clear();
 }
 
-void Recorder::suspend() {
-  waits_ = true;
-  throw Pending();
-}
-
 void Recorder::wait() {
-  if (hasUnanswered_) suspend();
+  if (hasUnanswered_ || commands_->isSuspended()) commands_->suspend();
 }
 
 void Recorder::grow(Growing& buffer, uint64_t size) {
   if (size <= buffer.size) return;
-  commands_.createBuffer(buffer.number, size);
+  commands_->createBuffer(buffer.number, size);
   buffer.size = size;
 }
 
@@ -147,28 +141,28 @@ void Recorder::record(const Run& run) {
     inArena(start);
     grow(arena_[start / limits_.bufferSize], std::min(program.arenaSize - start, limits_.bufferSize));
   }
-  if (!program.feeds.empty() && arenaBatch_ == commands_.batch()) commands_.startBatch();
+  if (!program.feeds.empty() && arenaBatch_ == commands_->batch()) commands_->startBatch();
   for (const auto& [index, feed] : program.feeds) {
     const Bytes bytes{run.slots[index], feed.slot.byteSize};
     if (feed.slot.type == DType::String) {
       // The numbers that stand for strings last only as long as this attempt.
-      commands_.write(feed.place, Tensor::fromBytes(DType::Uint8, {std::ssize(bytes)}, bytes));
+      commands_->write(feed.place, Tensor::fromBytes(DType::Uint8, {std::ssize(bytes)}, bytes));
     } else {
-      commands_.write(feed.place, bytes.data(), bytes.size());
+      commands_->write(feed.place, bytes.data(), bytes.size());
     }
   }
   for (const auto& [buffer, use] : program.residents) residents_.use(*use.resident, use.writes);
   // An upload may have started a new batch since the first of them.
-  for (const auto& [buffer, use] : program.residents) use.resident->lastBatch = commands_.batch();
-  arenaBatch_ = commands_.batch();
+  for (const auto& [buffer, use] : program.residents) use.resident->lastBatch = commands_->batch();
+  arenaBatch_ = commands_->batch();
 
-  if (!std::exchange(hasUnanswered_, true)) commands_.clear({kStatusBuffer, 0}, sizeof(wgsl::Status));
-  commands_.run(program.number, run.isTimed ? entry.seconds.elements<double>().data() : nullptr);
-  commands_.read({kStatusBuffer, 0}, entry.status.data(), sizeof(wgsl::Status));
+  if (!std::exchange(hasUnanswered_, true)) commands_->clear({kStatusBuffer, 0}, sizeof(wgsl::Status));
+  commands_->run(program.number, run.isTimed ? entry.seconds.elements<double>().data() : nullptr);
+  commands_->read({kStatusBuffer, 0}, entry.status.data(), sizeof(wgsl::Status));
   const bool areCallers = run.isForCaller && !hasRunForCaller_;
   for (size_t i = 0; const auto& [index, output] : program.outputs) {
-    commands_.read(output.place, entry.outputs[i++].data(), output.slot.byteSize,
-                   areCallers ? static_cast<int64_t>(index - program.firstOutput) : -1, output.slot.type);
+    commands_->read(output.place, entry.outputs[i++].data(), output.slot.byteSize,
+                    areCallers ? static_cast<int64_t>(index - program.firstOutput) : -1, output.slot.type);
   }
 }
 
@@ -199,11 +193,17 @@ bool Recorder::isDone() {
 
 void Recorder::fetch(std::span<const Tensor> tensors) {
   bool isReading = false;
-  for (const Tensor& tensor : tensors) isReading = residents_.fetch(tensor) || isReading;
-  if (isReading) suspend();
+  std::vector<Tensor> away;
+  for (const Tensor& tensor : tensors) {
+    isReading = residents_.fetch(tensor) || isReading;
+    if (tensor.backing() != nullptr) away.push_back(tensor);
+  }
+  store::load(away);
+  if (isReading) commands_->suspend();
 }
 
 void Recorder::noteChanged(const Tensor& tensor) {
+  if (tensor.loadedData() != nullptr) tensor.reserved();
   if (const std::shared_ptr<Resident> resident = residents_.find(tensor)) resident->latest = Resident::Latest::Host;
 }
 
@@ -219,7 +219,7 @@ void Recorder::copy(const Tensor& to, const Tensor& from) {
   const std::shared_ptr<Resident> target = alone(to);
   residents_.use(*source, false);
   residents_.replace(*target);
-  commands_.copy(target->place(), source->place(), to.byteSize());
+  commands_->copy(target->place(), source->place(), to.byteSize());
 }
 
 void Recorder::setToZero(const Tensor& tensor) {
@@ -228,7 +228,7 @@ void Recorder::setToZero(const Tensor& tensor) {
   if (!resident) return tensor.setToZero();
   residents_.createBlocks();
   residents_.replace(*resident);
-  commands_.clear(resident->place(), tensor.byteSize());
+  commands_->clear(resident->place(), tensor.byteSize());
 }
 
 }  // namespace gradlet::gpu

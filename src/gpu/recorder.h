@@ -13,6 +13,9 @@ class Recorder final : public Device {
   /// JSON: the `commands`, whether the call `waits` for them, and whether a call `isUnfinished`.
   std::string takeCommands();
 
+  /// See Residents::receive.
+  void receive(const Tensor& tensor) const { residents_.receive(tensor); }
+
   uint64_t largestBuffer() const override { return limits_.bufferSize; }
   std::shared_ptr<const Program> load(const plan::Plan& plan, std::span<const Slot> slots) override;
   void beginAttempt() override;
@@ -43,10 +46,10 @@ class Recorder final : public Device {
   std::vector<double> answer(const Run& run, Entry& entry);
   /// For work that cannot fail. It tells whether an earlier attempt has recorded it.
   bool isDone();
-  [[noreturn]] void suspend();
 
   wgsl::Limits limits_;
-  Commands commands_;
+  /// Weights that outlive the session share it.
+  std::shared_ptr<Commands> commands_ = std::make_shared<Commands>();
   Residents residents_;
   std::vector<Growing> arena_;  // each holds bufferSize bytes of it
   Growing scratch_{kScratchBuffer};
@@ -57,7 +60,6 @@ class Recorder final : public Device {
   bool isInCall_ = false;
   bool hasUnanswered_ = false;
   bool hasRunForCaller_ = false;
-  bool waits_ = false;
 };
 
 }  // namespace gradlet::gpu

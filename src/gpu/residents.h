@@ -3,34 +3,23 @@
 
 #include <unordered_map>
 
-#include "gpu/commands.h"
+#include "gpu/device_bytes.h"
 
 namespace gradlet::gpu {
-
-/// A buffer that tensors share, since a dispatch may touch only a few buffers. It goes with the last of them.
-struct Block {
-  explicit Block(Commands& owner) : commands(owner), number(owner.newNumber()) {}
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-  ~Block() { commands.release(number); }
-
-  Commands& commands;
-  int32_t number;
-  uint64_t size = 0;
-};
 
 struct Resident {
   enum class Latest : uint8_t { Host, Both, Device };
 
   Tensor host;
-  std::shared_ptr<Block> block;
-  uint64_t offset;
+  std::shared_ptr<DeviceBytes> bytes;
+  /// Otherwise it has host memory only while the host reads or writes it, and its backing tells where the latest is.
+  bool isMirrored;
   Latest latest = Latest::Host;
   uint64_t lastBatch = 0;
   /// For a scalar, such as the rate or a random key, what the device has. The host changes those without notice.
   uint64_t uploaded = 0;
 
-  Place place() const { return {block->number, offset}; }
+  Place place() const { return bytes->place(); }
 };
 
 class Residents {
@@ -38,9 +27,13 @@ class Residents {
   /// State lasts as long as the session, and constants as long as a plan that has them.
   enum class Kind : uint8_t { State, Constant };
 
-  Residents(Commands& commands, uint64_t largestBuffer) : commands_(commands), largestBuffer_(largestBuffer) {}
+  Residents(std::shared_ptr<Commands> commands, uint64_t largestBuffer)
+      : commands_(std::move(commands)), largestBuffer_(largestBuffer) {}
 
-  /// Null if the tensor is only on the host.
+  /// Gives a large tensor that is about to be read from a file a buffer of its own, in place of host memory.
+  void receive(const Tensor& tensor) const;
+
+  /// Null if the tensor has not been placed.
   std::shared_ptr<Resident> find(const Tensor& tensor) const;
   /// New ones can be used after the next `createBlocks`.
   std::shared_ptr<Resident> place(const Tensor& tensor, Kind kind);
@@ -50,13 +43,15 @@ class Residents {
   void use(Resident& resident, bool writes);
   /// For one that is about to write all of it.
   void replace(Resident& resident);
-  /// Returns whether a read had to be recorded.
+  /// For a mirrored tensor. Returns whether a read had to be recorded.
   bool fetch(const Tensor& tensor);
 
  private:
-  Commands& commands_;
+  void upload(const Resident& resident, const Tensor& contents);
+
+  std::shared_ptr<Commands> commands_;
   uint64_t largestBuffer_;
-  std::unordered_map<const std::byte*, std::weak_ptr<Resident>> byAddress_;
+  std::unordered_map<const void*, std::weak_ptr<Resident>> byId_;
   std::vector<std::shared_ptr<Resident>> state_;
   std::array<std::shared_ptr<Block>, 2> filling_;  // by Kind
   std::vector<std::shared_ptr<Block>> uncreated_;

@@ -111,6 +111,7 @@ Value inputGradient(Value output, Value gradient, size_t index) {
   switch (output.op()) {
     case Op::Input:
     case Op::Constant:
+    case Op::Decode:
     case Op::TopK:
     case Op::StopGradient: return {};
     case Op::Check: return gradient;

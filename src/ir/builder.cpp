@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/random.h"
+#include "ir/decoding.h"
+#include "ir/ops.h"
 
 namespace gradlet::ir {
 namespace {
@@ -15,7 +17,7 @@ constexpr int64_t kLargestFolded = 1024;
 constexpr size_t kLargestComparedBytes = 64;
 
 Bytes comparedBytes(const Tensor& constant) {
-  return {constant.data(), constant.byteSize() <= kLargestComparedBytes ? constant.byteSize() : 0};
+  return constant.byteSize() <= kLargestComparedBytes ? Bytes(constant.data(), constant.byteSize()) : Bytes();
 }
 
 uint64_t hashOf(const Node& node) {
@@ -33,7 +35,7 @@ uint64_t hashOf(const Node& node) {
   for (const Region& piece : node.pieces) mixAll(piece.starts, piece.steps);
   if (node.windows) mixAll(node.windows->strides, node.windows->dilations);
   for (const std::byte byte : comparedBytes(node.constant)) mix(static_cast<uint64_t>(byte));
-  if (comparedBytes(node.constant).empty()) mix(reinterpret_cast<uintptr_t>(node.constant.data()));
+  if (comparedBytes(node.constant).empty()) mix(reinterpret_cast<uintptr_t>(node.constant.id()));
   return hash;
 }
 
@@ -41,7 +43,7 @@ bool haveSameSettings(const Node& a, const Node& b) {
   return a.slot == b.slot && a.order == b.order && a.axes == b.axes && a.region == b.region && a.pieces == b.pieces &&
          (a.windows && b.windows ? *a.windows == *b.windows : a.windows == b.windows) &&
          a.isRowsFirst == b.isRowsFirst && a.winogradStep == b.winogradStep && a.use == b.use &&
-         a.identityBytes == b.identityBytes && a.bounds == b.bounds;
+         a.identityBytes == b.identityBytes && a.bounds == b.bounds && a.encoding == b.encoding;
 }
 
 bool computesTheSame(const Node& a, const Node& b) {
@@ -49,7 +51,7 @@ bool computesTheSame(const Node& a, const Node& b) {
       a.shape != b.shape || a.inputs != b.inputs || !haveSameSettings(a, b)) {
     return false;
   }
-  if (a.constant.byteSize() > kLargestComparedBytes) return a.constant.data() == b.constant.data();
+  if (a.constant.byteSize() > kLargestComparedBytes) return a.constant.id() == b.constant.id();
   return std::ranges::equal(comparedBytes(a.constant), comparedBytes(b.constant));
 }
 
@@ -78,6 +80,10 @@ Value Builder::input(DType type, Shape shape) {
 }
 
 Value Builder::constant(Tensor value) {
+  // A lone narrow element of a file lacks the sign bits that kernels expect in the rest of its byte.
+  if (value.size() == 1 && bitsOf(value.type()) < 8)
+    value = Tensor::scalar(value.type(), value.number(0)).reshaped(value.shape());
+  if (value.isPacked()) return cast(unpack(constant(value.asBytes()), value.type(), value.shape()), value.type());
   Node node{.op = Op::Constant, .type = value.type(), .shape = value.shape(), .isConstant = true};
   node.constant = std::move(value);
   return intern(std::move(node));

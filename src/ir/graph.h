@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/encoding.h"
 #include "base/scalar_op.h"
 #include "base/tensor.h"
 #include "base/winograd.h"
@@ -32,6 +33,7 @@ enum class Op : uint8_t {
   Map,          // Node::scalarOp, on inputs of one shape
   Reduce,       // Node::scalarOp is Add, Multiply, Min or Max; keeps the axes
   Assemble,     // inputs: a scalar filler, then pieces
+  Decode,       // to float32; inputs: the memory of the codes, then of any scales and zero points
   Gather,       // [outer, size, inner] and int64 [count] to [outer, count, inner]
   Scatter,      // Gather's reverse: reduces rows by Node::scalarOp
   TopK,         // [rows, size] to the int64 positions [rows, k] of each row's Min or Max elements, best first
@@ -95,6 +97,8 @@ struct Node {
   int32_t use = 0;
   /// Scatter: the bytes of the element that `scalarOp` starts from.
   int64_t identityBytes = 0;
+  /// Decode: what its inputs hold.
+  Encoding encoding;
   /// Check: what integers may be. Floats must be finite.
   Bounds bounds;
   /// What a Check expects. Two checks that differ only in this are the same check.

@@ -81,6 +81,11 @@ Value gather(Value x, Value indices, int64_t axis) {
     const Ints& order = x.node().order;
     return transpose(gather(x.input(0), indices, order[axis]), order);
   }
+  const Shape shape =
+      joined(joined(sublist(x.shape(), 0, axis), indices.shape()), sublist(x.shape(), axis + 1, x.rank()));
+  // A tied embedding is often stored transposed. Picking a few of its columns costs less than turning all of it.
+  if (x.op() == Op::Transpose && x.rank() == 2 && indices.size() < x.size(axis))
+    return reshape(gather(x, reshape(indices, {indices.size()}), axis), shape);
   const int64_t outer = elementCount(x.shape(), 0, axis);
   const int64_t inner = elementCount(x.shape(), axis + 1, x.rank());
   const Value taken = x.builder().add(
@@ -88,8 +93,7 @@ Value gather(Value x, Value indices, int64_t axis) {
        .type = x.type(),
        .shape = {outer, indices.size(), inner},
        .inputs = {reshape(x, {outer, x.size(axis), inner}).id(), reshape(indices, {indices.size()}).id()}});
-  return reshape(taken,
-                 joined(joined(sublist(x.shape(), 0, axis), indices.shape()), sublist(x.shape(), axis + 1, x.rank())));
+  return reshape(taken, shape);
 }
 
 Value scatter(ScalarOp op, Value updates, Value indices, int64_t size) {

@@ -1,7 +1,7 @@
-// ONNX Runtime's operators on quantized weights. The compiler expands each weight just before a product
-// reads it, and again for the gradient, so that only the packed form stays in memory.
-#include <cmath>
+// ONNX Runtime's operators on quantized weights. Products and gathers read the packed form where it lies.
+#include <algorithm>
 
+#include "ir/decoding.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -11,20 +11,26 @@ using namespace ir;
 
 Value asFloats(Value x) { return cast(x, DType::Float32); }
 
-/// The codes in each uint8, lowest bits first, as float32 along a new first axis.
-Value codesOf(Value bytes, int64_t bits) {
-  require(bytes.type() == DType::Uint8, "its packed values must be uint8");
-  if (bits == 8) return withAxis(asFloats(bytes), 0);
-  const Tensor shifts(DType::Float32, joined({8 / bits}, Ints(bytes.rank(), 1)));
-  for (int64_t i = 0; i < shifts.size(); ++i) shifts.setNumber(i, std::ldexp(1, static_cast<int>(-i * bits)));
-  const Value shifted = floor(asFloats(bytes) * bytes.builder().constant(shifts));
-  const double range = 1 << bits;
-  return shifted - floor(shifted * (1 / range)) * range;
+/// All the codes in each row of uint8, as float32.
+Value unpackRows(Value bytes, int64_t bits) {
+  require(bytes.rank() > 0, "its packed values must have an axis");
+  Shape shape = bytes.shape();
+  shape.back() *= 8 / bits;
+  return unpack(bytes, bits == 8 ? DType::Uint8 : (bits == 4 ? DType::Uint4 : DType::Uint2), std::move(shape));
 }
 
-/// The first `count` codes along the last axis.
-Value unpacked(Value bytes, int64_t bits, int64_t count) {
-  return sliceAxis(mergeAxes(moveAxis(codesOf(bytes, bits), 0, -1), -2), -1, 0, count);
+/// (levels - zeros) * scales, with one of each for every `blockSize` elements along `axis`. `zeros` may be a scalar.
+Value dequantizeBlocks(Value levels, Value scales, Value zeros, int64_t axis, int64_t blockSize) {
+  const auto spread = [&](Value blocks) {
+    if (blocks.rank() == 0) return asFloats(blocks);
+    return broadcast(spreadBlocks(asFloats(blocks), axis, blockSize, levels.size(axis)), levels.shape());
+  };
+  // This also checks their shapes, and costs nothing unless it is used.
+  const Value expanded = (asFloats(levels) - spread(zeros)) * spread(scales);
+  Shape block(levels.rank(), 1);
+  block[axis] = std::min(blockSize, levels.size(axis));
+  const Value decoded = decode(levels, scales, zeros, block);
+  return decoded ? decoded : expanded;
 }
 
 void MatMulNBits(const NodeContext& node) {
@@ -43,15 +49,12 @@ void MatMulNBits(const NodeContext& node) {
   Value zeros = node.builder().scalar(DType::Float32, 1 << (bits - 1));
   if (const Value given = node.optionalInput(3)) {
     const Value rows = reshape(given, {outputs, given.size() / outputs});
-    zeros = reshape(isFloat(given.type()) ? asFloats(rows) : unpacked(rows, bits, blocks), {outputs, blocks, 1});
+    zeros = isFloat(given.type()) ? reshape(rows, {outputs, blocks}) : sliceAxis(unpackRows(rows, bits), 1, 0, blocks);
   }
-  const Value codes = codesOf(reshape(node.input(1), {outputs, blocks, blockSize * bits / 8}), bits);
-  const Value weights = (codes - zeros) * reshape(asFloats(node.input(2)), {outputs, blocks, 1});
-
-  // The weights' columns are now sorted by their place in a byte. It is cheaper to sort those of x to match.
-  const Value padded = padAxis(asFloats(x), -1, 0, blocks * blockSize - x.size(-1));
-  const Value sorted = contiguous(mergeAxes(transposeMatrices(splitAxis(padded, -1, blocks * codes.size(-1))), -2));
-  const Value y = cast(matmul(sorted, transposeMatrices(mergeAxes(moveAxis(weights, 0, 1), 1, 3))), x.type());
+  require(blockSize * bits % 8 == 0, "its blocks must fill whole bytes");
+  const Value levels = unpackRows(reshape(node.input(1), {outputs, blocks * blockSize * bits / 8}), bits);
+  const Value weights = dequantizeBlocks(levels, reshape(node.input(2), {outputs, blocks}), zeros, 1, blockSize);
+  const Value y = cast(matmul(asFloats(x), transposeMatrices(sliceAxis(weights, 1, 0, x.size(-1)))), x.type());
   node.setOutput(node.hasInput(5) ? y + node.input(5) : y);
 }
 
@@ -68,7 +71,7 @@ void MatMulBnb4(const NodeContext& node) {
   const Value table = node.constant(Tensor::fromFloats(kCodeValues[node.flag("quant_type") ? 1 : 0]));
   const auto flat = [&](size_t index) { return reshape(node.input(index), {node.input(index).size()}); };
   // Here the first code of a byte is in its high half.
-  const Value codes = mergeAxes(transposeMatrices(flip(codesOf(flat(1), 4), 0)), 0);
+  const Value codes = mergeAxes(flip(unpackRows(withAxis(flat(1), 1), 4), 1), 0);
   const Value values = gather(table, cast(sliceAxis(codes, 0, 0, count), DType::Int64), 0);
   const int64_t blockSize = node.integer("block_size");
   require(blockSize > 0, "its block_size is ", blockSize);
@@ -82,30 +85,21 @@ void GatherBlockQuantized(const NodeContext& node) {
   const int64_t axis = normalizeAxis(node.integer("gather_axis", 0), data.rank());
   const int64_t blockAxis = normalizeAxis(node.integer("quantize_axis", 1), data.rank());
   const Value indices = checkedAgainst(node, 1, node.input(1), data.size(axis));
-  const auto take = [&](Value x) {
-    if (x.size(axis) == 1 && data.size(axis) != 1 && isFloat(data.type())) return x;  // all rows share these scales
-    require(x.size(axis) == data.size(axis), "its scales or zero points do not fit its data");
-    return gather(x, reshape(indices, {indices.size()}), axis);
-  };
-  // Only the rows that are asked for are expanded, unless the blocks lie across them.
-  const auto early = [&](size_t index) { return axis == blockAxis ? node.input(index) : take(node.input(index)); };
-
   const bool isPacked = data.type() == DType::Uint8;
   const int64_t bits = node.integer("bits", 4);
-  const Value levels = isPacked ? unpacked(early(0), bits, data.size(-1) * 8 / bits) : asFloats(early(0));
-  const Value scales = early(2);
-  const auto spread = [&](Value blocks) {
-    // A block size of 0 makes one block of the whole axis.
-    const int64_t size = levels.size(blockAxis);
-    return spreadBlocks(asFloats(blocks), blockAxis,
-                        node.flag("block_size", true) ? node.integer("block_size", 128) : size, size);
-  };
-  Value zeros = scalarLike(levels, isPacked ? 1 << (bits - 1) : 0);
-  if (node.hasInput(3)) zeros = spread(isPacked ? unpacked(early(3), bits, scales.size(-1)) : early(3));
-  Value values = cast((levels - zeros) * spread(scales), scales.type());
-  if (axis == blockAxis) values = take(values);
-  node.setOutput(reshape(values, joined(joined(sublist(values.shape(), 0, axis), indices.shape()),
-                                        sublist(values.shape(), axis + 1, values.rank()))));
+  const Value levels = isPacked ? unpackRows(data, bits) : data;
+  const Value scales = node.input(2);
+  // Only with float8 data may all rows share their scales.
+  require(scales.rank() == data.rank() &&
+              (scales.size(axis) == data.size(axis) || axis == blockAxis || isFloat(data.type())),
+          "its scales or zero points do not fit its data");
+  Value zeros = node.builder().scalar(DType::Float32, isPacked ? 1 << (bits - 1) : 0);
+  if (node.hasInput(3))
+    zeros = isPacked ? sliceAxis(unpackRows(node.input(3), bits), -1, 0, scales.size(-1)) : node.input(3);
+  // A block size of 0 makes one block of the whole axis.
+  const int64_t blockSize = node.flag("block_size", true) ? node.integer("block_size", 128) : levels.size(blockAxis);
+  const Value table = dequantizeBlocks(levels, scales, zeros, blockAxis, blockSize);
+  node.setOutput(cast(gather(table, indices, axis), scales.type()));
 }
 
 void setScaled(const NodeContext& node, Value sums, Value scale, size_t biasInput) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/decoding.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -29,6 +30,21 @@ Value spread(const NodeContext& node, Value setting, Value x, int64_t axis) {
   return reshape(setting, shape);
 }
 
+/// (x - zeroPoint) * scale, with settings as `spread` takes them. Either may be absent.
+Value dequantized(const NodeContext& node, Value x, Value scale, Value zeroPoint, int64_t axis) {
+  // This also checks their shapes, and costs nothing unless it is used.
+  const Value shifted = asFloats(x) - spread(node, zeroPoint, x, axis);
+  const Value expanded = scale ? shifted * spread(node, scale, x, axis) : shifted;
+  Shape block = x.shape();
+  if (const Value setting = scale ? scale : zeroPoint; setting && setting.size() > 1) {
+    const int64_t blockSize = node.integer("block_size", 0);
+    if (blockSize > 0) std::ranges::fill(block, 1);
+    block[normalizeAxis(axis, x.rank())] = std::min(std::max<int64_t>(blockSize, 1), x.size(axis));
+  }
+  const Value decoded = decode(x, scale, zeroPoint, block);
+  return decoded ? decoded : expanded;
+}
+
 /// `steps` are in units of the scale.
 Value quantized(const NodeContext& node, Value steps, Value zeroPoint, DType type) {
   if (isFloat(type) && !node.flag("saturate", true)) return storedAs(node, steps + zeroPoint, type);
@@ -42,7 +58,7 @@ Value quantized(const NodeContext& node, Value steps, Value zeroPoint, DType typ
 }
 
 /// float32 holds whole numbers up to 2^24, so a long sum of products is exact only if it takes a few bits of
-/// `b` at a time. The elements of both are within 255 of zero.
+/// `a` at a time. The elements of both are within 255 of zero.
 Value exactProduct(const NodeContext& node, Value a, Value b, int64_t depth, FunctionRef<Value(Value, Value)> product) {
   if (keepsFloats(node)) return product(a, b);
   const double base = std::exp2(std::floor(std::log2(0x1p24 / 255 / static_cast<double>(std::max<int64_t>(depth, 1)))));
@@ -50,9 +66,9 @@ Value exactProduct(const NodeContext& node, Value a, Value b, int64_t depth, Fun
   Value result = node.builder().scalar(DType::Int32, 0);
   for (double place = 1;; place *= base) {
     if (place * base >= 256) return result + cast(product(a, b), DType::Int32) * place;
-    const Value higher = floor(b * (1 / base));
-    result = result + cast(product(a, b - higher * base), DType::Int32) * place;
-    b = higher;
+    const Value higher = floor(a * (1 / base));
+    result = result + cast(product(a - higher * base, b), DType::Int32) * place;
+    a = higher;
   }
 }
 
@@ -130,7 +146,8 @@ Quantized quantizeDynamically(const NodeContext& node, Value x) {
 Value multiplyLevels(const NodeContext& node, Value a, Value aZero, Value b, Value bZero) {
   const bool isInteger = !isTinyFloat(b.type());
   a = aZero ? asFloats(a) - perRow(asFloats(aZero)) : asFloats(a);
-  b = bZero ? asFloats(b) - asFloats(bZero) : asFloats(b);
+  const bool isPerMatrix = bZero && (bZero.rank() > 1 || b.rank() < 2);
+  b = isPerMatrix ? asFloats(b) - asFloats(bZero) : dequantized(node, b, {}, bZero, -1);
   if (!isInteger) return matmul(a, b);
   return exactProduct(node, a, b, a.size(-1), [](Value left, Value right) { return matmul(left, right); });
 }
@@ -151,8 +168,7 @@ void lowerQuantizeLinear(const NodeContext& node) {
 void lowerDequantizeLinear(const NodeContext& node) {
   const Value x = node.input(0);
   const int64_t axis = node.integer("axis", 1);
-  const Value values =
-      (asFloats(x) - spread(node, node.optionalInput(2), x, axis)) * spread(node, node.input(1), x, axis);
+  const Value values = dequantized(node, x, node.input(1), node.optionalInput(2), axis);
   const DType scaleType = node.input(1).type();
   node.setOutput(cast(values, node.type("output_dtype", isShortFloat(scaleType) ? scaleType : DType::Float32)));
 }

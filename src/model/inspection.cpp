@@ -14,7 +14,7 @@ namespace {
 
 Json describeParameters(const onnx::Model& model, const InitializerRoles& roles) {
   Json list = Json::array();
-  for (const auto& [name, value, wasConstant] : model.initializers) {
+  for (const auto& [name, value, wasConstant, encoded] : model.initializers) {
     // What is not trained is listed too, but for the small constants of shape arithmetic and the like.
     const bool isWeight = roles.weights.contains(name);
     if (!isWeight && !roles.statistics.contains(name) && (wasConstant || value.type() == DType::Int64)) continue;

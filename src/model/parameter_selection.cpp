@@ -21,7 +21,7 @@ std::vector<Parameter> selectParameters(const AdaptedModel& adapted, const Selec
   // An exact name may also be a setting that is differentiable, such as a bound of a Clip.
   std::vector<std::string> namedCandidates;
   const onnx::NameSet affectsLoss = ancestryOf(model, lossInputs).values;
-  for (const auto& [name, value, wasConstant] : model.initializers) {
+  for (const auto& [name, value, wasConstant, encoded] : model.initializers) {
     allNames.push_back(name);
     if (!isFloat(value.type()) || isTinyFloat(value.type()) || roles.statistics.contains(name)) continue;
     if (reachesLoss.contains(name)) candidates.push_back(name);
@@ -52,13 +52,16 @@ std::vector<Parameter> selectParameters(const AdaptedModel& adapted, const Selec
               : "every weight that affects the loss is frozen.");
 
   std::vector<Parameter> parameters;
-  for (const auto& [name, value, wasConstant] : model.initializers) {
+  for (const auto& [name, value, wasConstant, encoded] : model.initializers) {
     if (!trained.contains(name) && !isWeight(name) && !(roles.statistics.contains(name) && isFloat(value.type())))
       continue;
-    parameters.push_back({.name = name, .value = value.converted(DType::Float32), .trainable = trained.contains(name)});
+    parameters.push_back({.name = name, .value = value, .trainable = trained.contains(name)});
+    parameters.back().isCompact =
+        isShortFloat(value.type()) && !trained.contains(name) && !roles.statistics.contains(name);
     // The model's file does not have a new weight, so every checkpoint must, even if it is frozen.
     parameters.back().hasChanged = std::ranges::count(adapted.newWeights, name) > 0;
   }
+  widenUnlessCompact(parameters);
   return parameters;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/encoding.h"
 #include "base/scalar_op.h"
 #include "base/tensor.h"
 #include "base/winograd.h"
@@ -101,13 +103,35 @@ struct Reduce {
   Location output;
 };
 
+/// A weight that a kernel reads as float32, decoding only the elements that it needs.
+struct Encoded {
+  Encoding encoding;
+  Location codes;
+  Location scales;
+  Location zeroPoints;
+  /// The element that offset 0 stands for.
+  Index first = 0;
+};
+
+/// For the readers that need a weight in memory as float32.
+struct Decode {
+  Encoded source;
+  Location output;
+  Index count;
+};
+
 /// An element lies at the sum of its offsets in the three walks. Transposes and convolutions are both that.
 struct Matrices {
   Location start;
   Walk batch;
   Walk lines;  // rows of the left operand, columns of the right one
   Walk depth;
+  /// If it is set, it takes the place of `start`, and `lines` or `depth` is a run. Only one operand can have it.
+  std::optional<Encoded> encoded;
 };
+
+/// Whether it visits more than one element, each right after the one before.
+inline bool isRun(std::span<const Dimension> walk) { return walk.size() == 1 && walk[0].stride == 1; }
 
 struct MatMul {
   Matrices left;
@@ -131,7 +155,10 @@ struct Indexing {
   Index inner;
 };
 
-struct Gather : Indexing {};
+struct Gather : Indexing {
+  /// If it is set, it takes the place of `table`.
+  std::optional<Encoded> encoded;
+};
 
 /// Fills the table with the identity of `op`, then combines the rows into it.
 struct Scatter : Indexing {
@@ -189,7 +216,7 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check>;
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check, Decode>;
 
 struct Step {
   Kernel kernel;

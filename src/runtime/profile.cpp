@@ -32,6 +32,10 @@ std::string describeProgram(const plan::MapProgram& program) {
   return program.instructions.empty() ? "" : text(" with ", program.instructions.size(), " fused");
 }
 
+std::string describeSource(const std::optional<plan::Encoded>& encoded) {
+  return encoded ? text(" of ", encoded->encoding.codeType) : "";
+}
+
 KernelSummary summarize(const plan::Map& step) {
   return {text("map ", step.count, describeProgram(step.program)), arenaBytes(step.program)};
 }
@@ -45,13 +49,14 @@ KernelSummary summarize(const plan::MatMul& step) {
   const Ints sizes{plan::lengthOf(step.left.batch), plan::lengthOf(step.left.lines), plan::lengthOf(step.left.depth),
                    plan::lengthOf(step.right.lines)};
   const int64_t count = sizes[0] * sizes[1] * sizes[3];
-  return {text("matmul ", sizes, describeProgram(step.epilogue)),
+  return {text("matmul ", sizes, describeSource(step.left.encoded), describeSource(step.right.encoded),
+               describeProgram(step.epilogue)),
           step.epilogue.outputs.empty() ? arenaBytes(step.output, count) : arenaBytes(step.epilogue),
           2 * count * sizes[2]};
 }
 
 KernelSummary summarize(const plan::Gather& step) {
-  return {text("gather ", Ints{step.outer, step.count, step.inner}),
+  return {text("gather ", Ints{step.outer, step.count, step.inner}, describeSource(step.encoded)),
           arenaBytes(step.rows, step.outer * step.count * step.inner, step.type)};
 }
 
@@ -80,6 +85,10 @@ KernelSummary summarize(const plan::MaxPool& step) {
 KernelSummary summarize(const plan::MaxPoolGrad& step) {
   return {summarize(step.forward).description + " gradient",
           arenaBytes(step.inputGradient, step.forward.images * step.forward.imageSize)};
+}
+
+KernelSummary summarize(const plan::Decode& step) {
+  return {text("decode ", step.count, describeSource(step.source)), arenaBytes(step.output, step.count)};
 }
 
 KernelSummary summarize(const plan::Check& step) { return {text("check ", step.count)}; }

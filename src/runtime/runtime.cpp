@@ -17,10 +17,10 @@ std::vector<onnx::ValueInfo> SessionOptions::withOverrides(std::vector<onnx::Val
   return inputs;
 }
 
-Runtime::Runtime(const SessionOptions& options) : compileOptions_(options.compiler), log_(options.log) {
+Runtime::Runtime(const SessionOptions& options)
+    : device_(options.device), compileOptions_(options.compiler), log_(options.log) {
   if (options.isProfiling) startProfiling();
-  if (!options.makeDevice) return;
-  device_ = options.makeDevice();
+  if (!device_) return;
   compileOptions_.largestBuffer = device_->largestBuffer();
   compileOptions_.sumParts = 256;
 }
@@ -86,9 +86,21 @@ void Runtime::fetch(std::span<const Tensor> tensors) {
   if (device_) device_->fetch(tensors);
 }
 
+void Runtime::prepareToRead(std::vector<Tensor> tensors) {
+  std::erase_if(tensors, [](const Tensor& tensor) { return tensor.loadedData() == nullptr; });
+  fetch(tensors);
+}
+
 void Runtime::noteChanged(const Tensor& tensor) {
   if (device_) device_->noteChanged(tensor);
   executor_.finiteResults().advance();
+}
+
+void Runtime::write(const Tensor& tensor, uint64_t offset, Bytes bytes) {
+  // The rest of it must be up to date, since the host's copy will replace all of the device's.
+  prepareToRead({tensor});
+  tensor.writeBytes(offset, bytes);
+  if (tensor.backing() == nullptr) noteChanged(tensor);
 }
 
 void Runtime::copy(const Tensor& to, const Tensor& from) {

@@ -1,8 +1,6 @@
 // What the computations of one session share: the back end, the compiler's options and the profile.
 #pragma once
 
-#include <functional>
-
 #include "base/function_ref.h"
 #include "base/log.h"
 #include "compile/compile.h"
@@ -18,8 +16,8 @@ struct SessionOptions {
   bool isProfiling = false;
   /// Pins symbolic sizes: a feed must then have that size there.
   std::map<std::string, int64_t, std::less<>> dimensionOverrides;
-  /// Empty for a session on the CPU.
-  std::function<std::unique_ptr<gpu::Device>()> makeDevice;
+  /// Null for a session on the CPU. A device serves one session.
+  std::shared_ptr<gpu::Device> device;
 
   std::vector<onnx::ValueInfo> withOverrides(std::vector<onnx::ValueInfo> inputs) const;
 };
@@ -55,15 +53,24 @@ class Runtime {
 
   // The host's access to state that plans may write. On a GPU `fetch` may throw gpu::Pending.
   void fetch(std::span<const Tensor> tensors);
+  /// The same for reading in pieces with Tensor::readBytes, which leaves the large ones where they are.
+  void prepareToRead(std::vector<Tensor> tensors);
   /// After the host has written all of it.
   void noteChanged(const Tensor& tensor);
+  /// Writes a piece. Those of a large tensor on a GPU must come in order, from its start to its end.
+  void write(const Tensor& tensor, uint64_t offset, Bytes bytes);
   void copy(const Tensor& to, const Tensor& from);
   void setToZero(const Tensor& tensor);
 
   /// Announces that plans will check `tensor` for numbers that are not finite, so that the CPU can prepare for that.
-  void expectChecks(const Tensor& tensor) { executor_.finiteResults().watch(tensor.data()); }
+  void expectChecks(const Tensor& tensor) { executor_.finiteResults().watch(memoryOf(tensor)); }
   /// From now on the host may write to `tensor` without a word.
   void noteShared(const Tensor& tensor) { executor_.finiteResults().unwatch(tensor.data()); }
+
+  /// What a plan's slot points at for a tensor of state. A GPU needs no host memory for it.
+  std::byte* memoryOf(const Tensor& tensor) const { return device_ ? tensor.loadedData() : tensor.data(); }
+  /// Whether `observe` computes on the host, and so needs all of its inputs there.
+  bool observesOnHost() const { return !isInCall_; }
 
   /// Starts from an empty profile.
   void startProfiling() { profile_.emplace(); }
@@ -72,7 +79,7 @@ class Runtime {
 
  private:
   cpu::Executor executor_;
-  std::unique_ptr<gpu::Device> device_;
+  std::shared_ptr<gpu::Device> device_;
   bool isInCall_ = false;
   int64_t finishedCalls_ = 0;
   compile::Options compileOptions_;

@@ -8,6 +8,7 @@
 namespace gradlet {
 
 bool Bindings::assumptionsHold(Runtime& runtime, std::vector<const Tensor*>& found) {
+  if (!std::ranges::all_of(compactParameters, &Parameter::isCompact)) return false;
   for (size_t index = 0; Assumption& assumption : assumptions) {
     if (index == found.size()) {
       for (size_t i = 0; i < assumption.sources.size(); ++i) assumption.slots[i] = slots[assumption.sources[i]];
@@ -33,12 +34,18 @@ ir::Value Scope::addInput(const TensorView& tensor, const Tensor& state) {
 
 ir::Value Scope::state(const Tensor& tensor) {
   // The compiler takes different inputs for different memory.
-  ir::Value& value = stateByAddress_[tensor.data()];
+  ir::Value& value = stateById_[tensor.id()];
   if (!value) {
-    value = addInput(tensor.view(), tensor);
+    value = addInput({tensor.type(), tensor.shape(), runtime_.memoryOf(tensor)}, tensor);
     bindings_.state.push_back(tensor);
   }
   return value;
+}
+
+ir::Value Scope::parameter(const Parameter& parameter) {
+  if (!parameter.isCompact) return state(parameter.value);
+  bindings_.compactParameters.push_back(&parameter);
+  return builder_.constant(parameter.value);
 }
 
 Tensor Scope::tensorOf(ir::Value value) const {
@@ -60,8 +67,8 @@ Tensor Scope::evaluate(ir::Graph graph) {
   for (ir::Node& node : graph.nodes) {
     if (node.op != ir::Op::Input) continue;
     assumption.sources.push_back(static_cast<size_t>(std::exchange(node.slot, static_cast<int32_t>(slots.size()))));
-    slots.push_back(bindings_.slots[assumption.sources.back()]);
-    roles.push_back(roles_[assumption.sources.back()]);
+    const Tensor& state = roles.emplace_back(roles_[assumption.sources.back()]).state;
+    slots.push_back(state && runtime_.observesOnHost() ? state.data() : bindings_.slots[assumption.sources.back()]);
   }
   const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
   Tensor result(graph.nodes[last].type, graph.nodes[last].shape);

@@ -3,6 +3,7 @@
 
 #include "ir/builder.h"
 #include "runtime/runtime.h"
+#include "store/parameter.h"
 
 namespace gradlet {
 
@@ -20,6 +21,8 @@ struct Bindings {
   std::vector<std::byte*> slots;  // feeds, then state, then outputs
   std::vector<Tensor> state;      // keeps the memory of those slots alive
   std::vector<Assumption> assumptions;
+  /// The parameters that the plan has as constants. It is stale once one is no longer compact.
+  std::vector<const Parameter*> compactParameters;
 
   /// Plans for the same shapes assume something of the same values, up to the first on which they differ.
   /// `found` keeps those values from one plan to the next.
@@ -35,6 +38,8 @@ class Scope {
   const ir::Values& feeds() const { return feeds_; }
   /// An input that reads `tensor` on every run. Assigning to it updates the tensor.
   ir::Value state(const Tensor& tensor);
+  /// Its state, or a constant for as long as it is compact.
+  ir::Value parameter(const Parameter& parameter);
   /// The tensor behind a value from `state`; empty for any other.
   Tensor tensorOf(ir::Value value) const;
   /// Takes the next slot, which the caller must point at memory for the result.
@@ -53,7 +58,7 @@ class Scope {
   ir::Values feeds_;
   Bindings bindings_;
   std::vector<gpu::Slot> roles_;  // of its slots
-  std::unordered_map<const std::byte*, ir::Value> stateByAddress_;
+  std::unordered_map<const void*, ir::Value> stateById_;
 };
 
 }  // namespace gradlet

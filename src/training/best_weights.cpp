@@ -15,7 +15,8 @@ void keepBestWeights(TrainingSession& session) {
   std::vector<Tensor> places;
   for (const TrainingState::Entry& entry : state.entries()) {
     const Parameter& parameter = *entry.parameter;
-    const bool needsPlace = !parameter.bestValue && (parameter.trainable || parameter.hasChanged);
+    const bool needsPlace =
+        !parameter.bestValue && (parameter.trainable || parameter.hasChanged) && !parameter.isCompact;
     places.push_back(needsPlace ? placeFor(parameter.value) : parameter.bestValue);
   }
   for (size_t i = 0; const TrainingState::Entry& entry : state.entries()) {

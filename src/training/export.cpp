@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "format/model_file.h"
+#include "base/error.h"
 #include "format/node_order.h"
 #include "ir/ops.h"
 #include "runtime/probe.h"
+#include "store/computed.h"
 #include "surgery/editor.h"
 
 namespace gradlet {
@@ -67,33 +68,56 @@ Tensor currentValue(const Recipe& recipe, const std::string& name) {
   return std::ranges::find(recipe.forward->initializers, name, &onnx::Initializer::name)->value;
 }
 
-Tensor mergedWeight(const Recipe& recipe, Runtime& runtime, const surgery::Merge& merge) {
+/// Rows from `first` on of a weight with its adapter added, as float32.
+Tensor mergeRows(const surgery::Merge& merge, const std::array<Tensor, 3>& weights, int64_t first, int64_t count) {
+  const auto& [weight, down, up] = weights;
+  store::load(std::span(weights).subspan(1));
+  const int64_t width = weight.shape()[1];
+  const Tensor rows = store::readElements(weight, first * width, count * width).reshaped({count, width});
+  Runtime runtime;
   Scope scope(runtime, {});
-  const auto matrix = [&](const std::string& name) {
-    return cast(scope.builder().constant(currentValue(recipe, name)), DType::Float32);
-  };
-  const ir::Value change = merge.isStoredByOutput
-                               ? matmul(matrix(merge.up), matrix(merge.down))
-                               : matmul(transposeMatrices(matrix(merge.down)), transposeMatrices(matrix(merge.up)));
-  return scope.builder().demand(matrix(merge.weight) + change * merge.scale);
+  const auto matrix = [&](const Tensor& tensor) { return cast(scope.builder().constant(tensor), DType::Float32); };
+  const ir::Value left = merge.isStoredByOutput ? matrix(up) : transposeMatrices(matrix(down));
+  const ir::Value right = merge.isStoredByOutput ? matrix(down) : transposeMatrices(matrix(up));
+  return scope.builder().demand(matrix(rows) + matmul(sliceAxis(left, 0, first, count), right) * merge.scale);
+}
+
+Tensor mergedWeight(const Recipe& recipe, const surgery::Merge& merge) {
+  const std::array weights{currentValue(recipe, merge.weight), currentValue(recipe, merge.down),
+                           currentValue(recipe, merge.up)};
+  return store::computed(DType::Float32, weights[0].shape(), [merge, weights](int64_t first, int64_t count) {
+    const int64_t width = weights[0].shape()[1];
+    const int64_t row = first / width;
+    const Tensor rows = mergeRows(merge, weights, row, divideRoundingUp(first + count, width) - row);
+    return store::readElements(rows, first - row * width, count);
+  });
 }
 
 /// In the type that the source model had it in.
 void replaceValue(onnx::Initializer& initializer, const Tensor& value) {
   const DType type = initializer.value.type();
-  for (const float number : type == DType::Float16 ? value.elements<float>() : std::span<float>()) {
-    require(!std::isfinite(number) || std::abs(number) < 65520, "The weight '", initializer.name, "' has grown to ",
-            number, ", which its type float16 cannot hold.");
+  if (type != DType::Float16 || value.type() != DType::Float32) {
+    initializer.value = store::converted(value, type);
+    return;
   }
-  initializer.value = value.converted(type);
+  initializer.value =
+      store::computed(type, value.shape(), [name = initializer.name, value](int64_t first, int64_t count) {
+        const Tensor piece = store::readElements(value, first, count);
+        for (const float number : piece.elements<float>()) {
+          if (!std::isfinite(number) || std::abs(number) < 65520) continue;
+          fail(ErrorCode::InvalidArgument, "The weight '", name, "' has grown to ", number,
+               ", which its type float16 cannot hold.");
+        }
+        return piece.converted(DType::Float16);
+      });
 }
 
-void putWeightsBack(onnx::Model& model, const Recipe& recipe, Runtime& runtime) {
+void putWeightsBack(onnx::Model& model, const Recipe& recipe) {
   std::unordered_set<std::string> names;
   for (onnx::Initializer& initializer : model.initializers) {
     names.insert(initializer.name);
     const auto merge = std::ranges::find(recipe.merges, initializer.name, &surgery::Merge::result);
-    if (merge != recipe.merges.end()) replaceValue(initializer, mergedWeight(recipe, runtime, *merge));
+    if (merge != recipe.merges.end()) replaceValue(initializer, mergedWeight(recipe, *merge));
     if (const TrainingState::Entry* entry = recipe.state->find(initializer.name))
       replaceValue(initializer, entry->parameter->value);
   }
@@ -110,7 +134,7 @@ void putWeightsBack(onnx::Model& model, const Recipe& recipe, Runtime& runtime) 
 
 }  // namespace
 
-std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs) {
+onnx::Model exportModel(const Recipe& recipe, const std::vector<std::string>& outputs) {
   onnx::Model model = *recipe.forward;
   for (onnx::Node* node : allNodesOf(model)) prepareForInference(*node);
   requireValues(model, outputs);
@@ -119,13 +143,13 @@ std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const st
   model.outputs.clear();
   prune(model, outputs);
   if (keepsInputs) model.inputs = recipe.forward->inputs;
-  putWeightsBack(model, recipe, runtime);
+  putWeightsBack(model, recipe);
 
   onnx::NameSet domains{""};
   for (const onnx::Node* node : allNodesOf(model)) domains.insert(node->domain);
   std::erase_if(model.opsets, [&](const onnx::OpsetImport& opset) { return !domains.contains(opset.domain); });
   for (const std::string& name : outputs) model.outputs.push_back(declare(name, recipe, model));
-  return onnx::writeModel(model);
+  return model;
 }
 
 }  // namespace gradlet

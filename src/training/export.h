@@ -5,7 +5,7 @@
 
 namespace gradlet {
 
-/// The parts of an .onnx file, as onnx::writeModel gives them.
-std::vector<Tensor> exportModel(const Recipe& recipe, Runtime& runtime, const std::vector<std::string>& outputs);
+/// Its weights are the session's own, and those that must be merged or converted are computed as they are read.
+onnx::Model exportModel(const Recipe& recipe, const std::vector<std::string>& outputs);
 
 }  // namespace gradlet

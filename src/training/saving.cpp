@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "store/computed.h"
 
 namespace gradlet {
 namespace {
@@ -29,14 +30,21 @@ std::vector<Parameter*> matchParameters(std::vector<Parameter>& parameters, cons
     require(byName.contains(stored.name),
             "The checkpoint was made for another model, or with other options: this session has no parameter '",
             stored.name, "'.");
-    const Tensor& value = targets.emplace_back(byName[stored.name])->value;
+    const Tensor value = targets.emplace_back(byName[stored.name])->shown();
     require(isAlike(stored.value, value), "The checkpoint was made for another model: its '", stored.name, "' is ",
             stored.value.type(), stored.value.shape(), ", but the model's is ", value.type(), value.shape(), ".");
   }
+  std::vector<Tensor> values;
+  values.reserve(targets.size());
+  for (const Parameter* target : targets) values.push_back(target->value);
+  store::load(values);
+  for (size_t i = 0; i < targets.size(); ++i) targets[i]->prepareFor(saved.parameters[i].value.data());
   return targets;
 }
 
 void takeValue(Parameter& parameter, const Parameter& stored) {
+  // It has been widened if it differs.
+  if (parameter.isCompact) return;
   const Tensor& value = parameter.value;
   if (!std::equal(value.data(), value.data() + value.byteSize(), stored.value.data())) parameter.hasChanged = true;
   value.copyFrom(stored.value.data());

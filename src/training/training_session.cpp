@@ -6,22 +6,32 @@
 
 #include "base/error.h"
 #include "ir/ops.h"
+#include "store/computed.h"
 #include "training/export.h"
 
 namespace gradlet {
 namespace {
 
-void copyAllOrNone(Runtime& runtime, std::span<const std::string> names, Feeds values,
-                   FunctionRef<Tensor(std::string_view)> targetOf) {
-  std::vector<Tensor> targets;
-  for (size_t i = 0; i < names.size(); ++i) {
-    const Tensor& target = targets.emplace_back(targetOf(names[i]));
-    require(values[i].type == target.type() && std::ranges::equal(values[i].shape, target.shape()), "'", names[i],
-            "' is ", target.type(), target.shape(), ", but the new value is ", values[i].type, values[i].shape, ".");
+void requireFit(std::string_view name, const TensorView& value, DType type, const Shape& shape) {
+  require(value.type == type && std::ranges::equal(value.shape, shape), "'", name, "' is ", type, shape,
+          ", but the new value is ", value.type, value.shape, ".");
+}
+
+/// Sets all of the parameters or none.
+void assignAll(Runtime& runtime, std::span<const TrainingState::Entry* const> entries,
+               std::span<const void* const> values) {
+  std::vector<Tensor> compared;
+  for (const TrainingState::Entry* entry : entries) {
+    if (entry->parameter->isCompact) compared.push_back(entry->parameter->value);
   }
-  for (size_t i = 0; i < names.size(); ++i) {
-    targets[i].copyFrom(values[i].data);
-    runtime.noteChanged(targets[i]);
+  store::load(compared);
+  for (size_t i = 0; i < entries.size(); ++i) entries[i]->parameter->prepareFor(values[i]);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Parameter& parameter = *entries[i]->parameter;
+    parameter.hasChanged = true;
+    if (parameter.isCompact) continue;
+    parameter.value.copyFrom(values[i]);
+    runtime.noteChanged(parameter.value);
   }
 }
 
@@ -192,7 +202,7 @@ int64_t TrainingSession::flatSize(bool trainableOnly) const {
 void TrainingSession::requireFlatBuffer(const TensorView& flat, bool trainableOnly) const {
   for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
     const Parameter& parameter = *entry->parameter;
-    require(parameter.value.type() == DType::Float32, "The parameter '", parameter.name, "' has type ",
+    require(parameter.shownType() == DType::Float32, "The parameter '", parameter.name, "' has type ",
             parameter.value.type(), ", so it cannot be part of a float32 buffer. Copy parameters by name instead.");
   }
   require(flat.type == DType::Float32 && elementCount(flat.shape) == flatSize(trainableOnly), "The buffer must hold ",
@@ -205,29 +215,30 @@ void TrainingSession::copyParametersTo(const TensorView& flat, bool trainableOnl
   runtime_.fetch(state().tensors(trainableOnly, false));
   auto* next = static_cast<std::byte*>(flat.data);
   for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
-    entry->parameter->value.copyTo(next);
-    next += entry->parameter->value.byteSize();
+    const Tensor value = entry->parameter->shown();
+    value.copyTo(next);
+    next += value.byteSize();
   }
 }
 
 void TrainingSession::copyParametersFrom(const TensorView& flat, bool trainableOnly) {
   if (trainableOnly) requireValues();
   requireFlatBuffer(flat, trainableOnly);
-  const auto* next = static_cast<const std::byte*>(flat.data);
-  for (const TrainingState::Entry* entry : state().entries(trainableOnly)) {
-    entry->parameter->value.copyFrom(next);
-    runtime_.noteChanged(entry->parameter->value);
-    entry->parameter->hasChanged = true;
-    next += entry->parameter->value.byteSize();
+  const std::vector<const TrainingState::Entry*> entries = state().entries(trainableOnly);
+  std::vector<const void*> values;
+  for (const auto* next = static_cast<const float*>(flat.data); const TrainingState::Entry* entry : entries) {
+    values.push_back(next);
+    next += entry->parameter->value.size();
   }
+  assignAll(runtime_, entries, values);
   state().checkpoint().isNominal = false;
 }
 
 Tensor TrainingSession::parameter(std::string_view name) {
   requireValues();
-  const Tensor& value = state().at(name).parameter->value;
-  runtime_.fetch(std::span(&value, 1));
-  return value;
+  const Parameter& parameter = *state().at(name).parameter;
+  runtime_.fetch(std::span(&parameter.value, 1));
+  return parameter.shown();
 }
 
 Tensor TrainingSession::gradient(std::string_view name) {
@@ -246,13 +257,27 @@ Tensor TrainingSession::gradientBuffer(std::string_view name) const {
 void TrainingSession::setParameters(std::span<const std::string> names, Feeds values) {
   if (std::unordered_set<std::string_view>(names.begin(), names.end()).size() < state().entries().size())
     requireValues();
-  copyAllOrNone(runtime_, names, values, [&](std::string_view name) { return state().at(name).parameter->value; });
-  for (const std::string& name : names) state().at(name).parameter->hasChanged = true;
+  std::vector<const TrainingState::Entry*> entries;
+  std::vector<const void*> elements;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Parameter& parameter = *entries.emplace_back(&state().at(names[i]))->parameter;
+    requireFit(names[i], values[i], parameter.shownType(), parameter.value.shape());
+    elements.push_back(values[i].data);
+  }
+  assignAll(runtime_, entries, elements);
   state().checkpoint().isNominal = false;
 }
 
 void TrainingSession::setGradients(std::span<const std::string> names, Feeds values) {
-  copyAllOrNone(runtime_, names, values, [&](std::string_view name) { return gradientBuffer(name); });
+  std::vector<Tensor> targets;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Tensor& target = targets.emplace_back(gradientBuffer(names[i]));
+    requireFit(names[i], values[i], target.type(), target.shape());
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    targets[i].copyFrom(values[i].data);
+    runtime_.noteChanged(targets[i]);
+  }
 }
 
 void TrainingSession::setProximalTerm(double strength) {
@@ -281,11 +306,11 @@ void TrainingSession::load(const Checkpoint& saved) {
   discardGradients();
 }
 
-std::vector<Tensor> TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
+onnx::Model TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
   requireValues();
   const Computation& source = computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
-  runtime_.fetch(state().tensors(false, false));
-  return exportModel(recipe_, runtime_, outputs.empty() ? source.outputNames() : outputs);
+  runtime_.prepareToRead(state().tensors(false, false));
+  return exportModel(recipe_, outputs.empty() ? source.outputNames() : outputs);
 }
 
 }  // namespace gradlet

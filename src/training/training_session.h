@@ -64,8 +64,8 @@ class TrainingSession {
   Tensor save(SaveOptions options);
   /// Goes on from `saved`, and drops the gradients. Parameters that it lacks stay as they are.
   void load(const Checkpoint& saved);
-  /// The parts of a file. With no `outputs`, the model has those that the session predicts.
-  std::vector<Tensor> exportForInference(const std::vector<std::string>& outputs);
+  /// It shows the live weights. With no `outputs`, the model has those that the session predicts.
+  onnx::Model exportForInference(const std::vector<std::string>& outputs);
 
  private:
   Computation* find(Graph graph) const;

@@ -25,7 +25,7 @@ TrainingState::TrainingState(std::shared_ptr<Checkpoint> checkpoint, std::span<c
               ", but the parameter is ", value.type(), value.shape(), ".");
     }
     positions_[parameter.name] = entries_.size();
-    entries_.push_back({&parameter, parameter.trainable ? Tensor(value.type(), value.shape()) : Tensor()});
+    entries_.push_back({&parameter, parameter.trainable ? Tensor::deferred(value.type(), value.shape()) : Tensor()});
   }
 }
 
@@ -62,7 +62,7 @@ const TrainingState::Entry& TrainingState::at(std::string_view name) const {
 }
 
 void TrainingState::defineParameters(Scope& scope, lower::Lowering& lowering) const {
-  for (const Entry& entry : entries_) lowering.define(entry.parameter->name, scope.state(entry.parameter->value));
+  for (const Entry& entry : entries_) lowering.define(entry.parameter->name, scope.parameter(*entry.parameter));
 }
 
 ir::Values TrainingState::finiteGradients(Scope& scope) const {
@@ -90,7 +90,7 @@ void TrainingState::provideMoments(size_t count) const {
   for (const Entry* entry : trained) {
     Parameter& parameter = *entry->parameter;
     while (parameter.moments.size() < count)
-      parameter.moments.emplace_back(parameter.value.type(), parameter.value.shape());
+      parameter.moments.push_back(Tensor::deferred(parameter.value.type(), parameter.value.shape()));
   }
 }
 
@@ -129,8 +129,8 @@ void TrainingState::prepareOptimizerStep() const {
 void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statistics) {
   for (const ir::Value statistic : statistics) {
     const Tensor live = scope.tensorOf(statistic);
-    const auto isTracked = [&](const Statistic& tracked) { return tracked.live.data() == live.data(); };
-    if (std::ranges::none_of(statistics_, isTracked)) statistics_.push_back({live, live.clone()});
+    const auto isTracked = [&](const Statistic& tracked) { return tracked.live.id() == live.id(); };
+    if (std::ranges::none_of(statistics_, isTracked)) statistics_.push_back({live, Tensor(live.type(), live.shape())});
   }
   for (const Entry& entry : entries_) {
     if (isTrackedStatistic(entry)) entry.parameter->hasChanged = true;
@@ -139,7 +139,7 @@ void TrainingState::trackStatistics(const Scope& scope, const ir::Values& statis
 
 bool TrainingState::isTrackedStatistic(const Entry& entry) const {
   return std::ranges::any_of(
-      statistics_, [&](const Statistic& statistic) { return statistic.live.data() == entry.parameter->value.data(); });
+      statistics_, [&](const Statistic& statistic) { return statistic.live.id() == entry.parameter->value.id(); });
 }
 
 void TrainingState::backUpStatistics(Runtime& runtime) const {

@@ -1,4 +1,5 @@
 // Gather and its adjoint.
+#include "wgsl/decode.h"
 #include "wgsl/kernels.h"
 #include "wgsl/scalars.h"
 
@@ -39,16 +40,21 @@ void addFill(Target& target, const plan::Scatter& step) {
 
 void addKernel(Target& target, const plan::Gather& step) {
   Shader shader(target.placer);
-  const Region table = shader.input(step.table, step.type);
   const Region rows = shader.output(step.rows, step.type);
-  const int64_t lanes = step.type == DType::Float32 && table.isAligned && rows.isAligned && step.inner % 4 == 0 ? 4 : 1;
-  forEachOfRows(shader, step, lanes);
   const std::string source =
       elementOf(step, step.size, shader.load(shader.input(step.indices, DType::Int64), "row") + ".x");
-  if (lanes == 4) {
-    shader.storeFour(rows, "position", shader.loadFour(table, source));
+  int64_t lanes = 1;
+  if (step.type != DType::Float32) {
+    forEachOfRows(shader, step, lanes);
+    shader.storeBits(rows, "position", shader.loadBits(shader.input(step.table, step.type), source));
+  } else if (const FloatSource table(shader, "table", step.table, step.encoded);
+             table.isAligned() && rows.isAligned && step.inner % 4 == 0) {
+    lanes = 4;
+    forEachOfRows(shader, step, lanes);
+    shader.storeFour(rows, "position", table.four(source));
   } else {
-    shader.storeBits(rows, "position", shader.loadBits(table, source));
+    forEachOfRows(shader, step, lanes);
+    shader.store(rows, "position", table.one(source));
   }
   target.addEach(shader, step.outer * step.count * step.inner / lanes);
 }

@@ -28,6 +28,7 @@ constexpr int64_t kBusyThreads = 65536;
 void addKernel(Target& target, const plan::Map& step);
 void addKernel(Target& target, const plan::Reduce& step);
 void addKernel(Target& target, const plan::MatMul& step);
+void addKernel(Target& target, const plan::Decode& step);
 void addKernel(Target& target, const plan::Gather& step);
 void addKernel(Target& target, const plan::Scatter& step);
 void addKernel(Target& target, const plan::TopK& step);

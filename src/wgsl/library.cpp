@@ -21,7 +21,13 @@ fn isFinite(x: f32) -> bool { return sizeBits(x) < 0x7f800000u; }
 fn isBelow(a: f32, b: f32) -> bool { return (a < b) & !isNan(a) & !isNan(b); }
 fn keepNan(x: f32, result: f32) -> f32 { return select(result, x, isNan(x)); }
 fn within(x: f32, low: f32, high: f32) -> f32 { return keepNan(x, min(max(x, low), high)); }
-fn flushTiny(x: f32) -> f32 { return select(x, 0.0, sizeBits(x) < sizeBits(1e-30)); })";
+fn flushTiny(x: f32) -> f32 { return select(x, 0.0, sizeBits(x) < sizeBits(1e-30)); }
+fn widenHalves(codes: vec4u) -> vec4f {
+  let size = codes & vec4u(0x7fff);
+  let normal = (size << vec4u(13)) + select(vec4u(0x38000000), vec4u(0x70000000), size >= vec4u(0x7c00));
+  let bits = select(normal, bitcast<vec4u>(vec4f(size) * 0x1p-24f), size < vec4u(0x400));
+  return bitcast<vec4f>(bits | ((codes & vec4u(0x8000)) << vec4u(16)));
+})";
 
 constexpr std::string_view kIntegers = R"(
 fn flagOf(holds: bool) -> vec2u { return vec2u(u32(holds), 0u); }

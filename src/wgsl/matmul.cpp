@@ -1,6 +1,7 @@
 // Matrix products, and with them convolutions, whose patches are only another walk.
 #include <algorithm>
 
+#include "wgsl/decode.h"
 #include "wgsl/kernels.h"
 #include "wgsl/map_program.h"
 #include "wgsl/scalars.h"
@@ -8,7 +9,7 @@
 namespace gradlet::wgsl {
 namespace {
 
-/// Of the operands' slices in workgroup memory.
+/// A workgroup loads this many steps of the sum into its memory at a time.
 constexpr int64_t kTileDepth = 16;
 /// A shorter sum is not worth a second dispatch.
 constexpr int64_t kShortestPart = 128;
@@ -50,8 +51,8 @@ void defineFinish(Shader& shader, const plan::MapProgram& program, int64_t lanes
 /// Defines `name`(batch, line, k): four lines by four steps of the sum, a step in each column, zeros beyond the edges.
 /// Returns whether memory runs along the sum.
 bool defineBlock(Shader& shader, std::string_view name, const plan::Matrices& matrices) {
-  const Region region = shader.input(matrices.start, DType::Float32);
-  const bool isAligned = region.isAligned && stridesByFours(matrices.batch);
+  const FloatSource source(shader, name, matrices.start, matrices.encoded);
+  const bool isAligned = source.isAligned() && stridesByFours(matrices.batch);
   const bool byLines = isAligned && walksInFours(matrices.lines) && stridesByFours(matrices.depth);
   const bool byDepth = !byLines && isAligned && walksInFours(matrices.depth) && stridesByFours(matrices.lines);
   shader.line("fn ", name, "(batch: u32, line: u32, k: u32) -> mat4x4f {\nlet lines = line + vec4u(0, 1, 2, 3);",
@@ -63,8 +64,7 @@ bool defineBlock(Shader& shader, std::string_view name, const plan::Matrices& ma
   const std::string index = "lineAt[j] + stepAt[i]";
   shader.line("for (var i = 0u; i < ", byDepth ? "1u" : "4u", "; i++) {\nfor (var j = 0u; j < ", byLines ? "1u" : "4u",
               "; j++) {\nif (hasLine[j] && hasStep[i]) { ",
-              byLines || byDepth ? "block[i + j] = " + shader.loadFour(region, index)
-                                 : "block[i][j] = " + shader.load(region, index),
+              byLines || byDepth ? "block[i + j] = " + source.four(index) : "block[i][j] = " + source.one(index),
               "; }\n}\n}");
   shader.line(byDepth ? "return transpose(block);\n}" : "return block;\n}");
   return !matrices.depth.empty() && matrices.depth.back().stride == 1;
@@ -162,10 +162,9 @@ for (var i = 0u; i < 8u && y < $0; i++) {
 }
 
 /// In a depthwise convolution the batches are the channels, and four of them are neighbours.
-bool runsAcrossBatches(Shader& shader, const plan::MatMul& step, const Sizes& sizes) {
+bool runsAcrossBatches(const plan::MatMul& step, const Sizes& sizes) {
   const auto runs = [&](const plan::Matrices& side) {
-    return walksInFours(side.batch) && stridesByFours(side.lines) && stridesByFours(side.depth) &&
-           shader.input(side.start, DType::Float32).isAligned;
+    return walksInFours(side.batch) && stridesByFours(side.lines) && stridesByFours(side.depth);
   };
   return sizes.columns == 1 && (step.rowsFirst || sizes.rows == 1) && runs(step.left) && runs(step.right);
 }
@@ -174,12 +173,13 @@ bool runsAcrossBatches(Shader& shader, const plan::MatMul& step, const Sizes& si
 void addDirect(Target& target, const plan::MatMul& step, const Sizes& sizes, Split split,
                const plan::MapProgram& after) {
   Shader shader(target.placer);
-  const int64_t lanes = runsAcrossBatches(shader, step, sizes) ? 4 : 1;
-  const auto element = [&](const plan::Matrices& side, std::string_view line) {
-    const Region region = shader.input(side.start, DType::Float32);
+  const FloatSource left(shader, "left", step.left.start, step.left.encoded);
+  const FloatSource right(shader, "right", step.right.start, step.right.encoded);
+  const int64_t lanes = runsAcrossBatches(step, sizes) && left.isAligned() && right.isAligned() ? 4 : 1;
+  const auto element = [&](const FloatSource& source, const plan::Matrices& side, std::string_view line) {
     const std::string index =
         text(offsetIn(side.batch, "batch"), " + ", offsetIn(side.lines, line), " + ", offsetIn(side.depth, "k"));
-    return lanes == 4 ? shader.loadFour(region, index) : shader.load(region, index);
+    return lanes == 4 ? source.four(index) : source.one(index);
   };
   defineFinish(shader, after, lanes);
   const int64_t threads = sizes.count() / lanes * split.parts;
@@ -192,8 +192,8 @@ void addDirect(Target& target, const plan::MatMul& step, const Sizes& sizes, Spl
                          text(step.rowsFirst ? "row" : "batch"),
                          word(split.length),
                          word(sizes.depth),
-                         element(step.left, "row"),
-                         element(step.right, "column")};
+                         element(left, step.left, "row"),
+                         element(right, step.right, "column")};
   shader.line(filledIn(R"(let position = index * $0;
 let part = position / $1;
 let column = position % $2;

@@ -64,7 +64,7 @@ TEST_CASE("a NaN written into a gradient's live memory does not reach the weight
                      .inputs = {{"x", DType::Float32}},
                      .outputs = {{"y", DType::Float32}}}};
   graph.opsets = {{"", 17}};
-  const Tensor file = onnx::joinParts(onnx::writeModel(graph));
+  const Tensor file = onnx::writeModel(graph).readAll();
   const auto model = owned(GradletLoadModel(file.data(), file.byteSize(), nullptr), GradletReleaseModel);
   const auto options = owned(GradletCreateOptions(), GradletReleaseOptions);
   GradletSetStringOption(options.get(), "loss", "mse");

@@ -57,7 +57,7 @@ TEST_CASE("nodes are sorted, and cycles and dangling names are refused") {
     model.nodes = std::move(nodes);
     model.inputs = {{"x"}};
     model.outputs = {{"y"}};
-    return onnx::readModel(bytesOf(onnx::joinParts(writeModel(model))));
+    return onnx::readModel(bytesOf(writeModel(model).readAll()));
   };
   const auto negation = [](const std::string& from, const std::string& to) {
     return onnx::Node{to, "", "Neg", {from}, {to}};

@@ -93,7 +93,7 @@ void train(TrainingSession& session, const Shape& targetShape) {
   attempt([&] { session.step(batch.feeds(), batch); });
   attempt([&] { session.score(batch.feeds()); });
   attempt([&] { session.load(readCheckpoint(session.save({}).elements<const std::byte>())); });
-  attempt([&] { session.exportForInference({}); });
+  attempt([&] { onnx::writeModel(session.exportForInference({})).readAll(); });
 }
 
 void trainModel(onnx::Model model, OptionTree tree, const Shape& targetShape, const Checkpoint* saved = nullptr) {

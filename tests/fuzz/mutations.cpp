@@ -177,7 +177,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
     // Several changes at once get past checks that two shapes agree.
     fuzzing::Mutator mutator(model, seed);
     for (unsigned count = 0; count <= seed / 4 % 3; ++count) mutator.mutate();
-    file = onnx::joinParts(onnx::writeModel(model));
+    file = onnx::writeModel(model).readAll();
   };
   const bool isMutated = seed % 4 != 0 && fuzzing::attempt(mutateGraph);
   if (!isMutated || file.byteSize() > room) return LLVMFuzzerMutate(data, size, room);

@@ -18,6 +18,7 @@ const TYPES = {
   bfloat16: 16,
   uint4: 21,
   int4: 22,
+  int2: 26,
 };
 
 function varint(value) {

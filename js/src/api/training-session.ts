@@ -5,6 +5,7 @@ import type { TrainingDescription, TrainingEngine } from '../engine/training.js'
 import type { CallEngine } from '../fit/driving.js';
 import { evaluate } from '../fit/evaluate.js';
 import { Fitting, type Trainee } from '../fit/fit.js';
+import type { ExportOptions } from '../types/export-options.js';
 import type { FeedDescription, Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
@@ -241,6 +242,14 @@ export class TrainingSession extends Session<TrainingEngine> {
   /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
   exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
     return this.call('exportModel', outputNames);
+  }
+
+  /**
+   * The same model as files, by name, with no limit on its size. Its weights are in `${name}_data` if the source had
+   * external data, or if the model would pass 2 GiB.
+   */
+  exportFiles(options: ExportOptions = {}): Promise<Record<string, Blob>> {
+    return this.call('exportFiles', options);
   }
 
   #evalSignature(): Signature {

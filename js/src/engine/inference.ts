@@ -2,9 +2,9 @@ import type { Loading } from '../storage/source.js';
 import type { Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
-import { Frame } from './frame.js';
 import { loadModel } from './model-file.js';
 import { writeSessionOptions } from './ort-options.js';
+import { createSession } from './provider.js';
 import { openOnProvider } from './providers.js';
 import { run } from './run.js';
 import { EngineSession } from './session.js';
@@ -24,13 +24,13 @@ export class InferenceEngine extends EngineSession {
     return new InferenceEngine(
       await openOnProvider(options, loading, 'OrtReleaseSession', async (provider) => {
         const { module, model: loaded } = await loadModel(provider, model, options.externalData, loading);
-        const handle = Frame.use(module, (frame) =>
+        const handle = await createSession(provider, module, (frame) =>
           frame.create(
             'GradletCreateInferenceSession',
-            frame.own('GradletReleaseModel', loaded),
+            loaded,
             provider.configure(frame, writeSessionOptions(frame, options)),
           ),
-        );
+        ).finally(() => module._GradletReleaseModel(loaded));
         return { module, handle };
       }),
     );

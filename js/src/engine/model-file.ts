@@ -14,31 +14,50 @@ export interface LoadedModel {
   model: number;
 }
 
-function append({ module, model }: LoadedModel, sidePath: string | 0, chunk: Uint8Array): void {
-  Frame.use(module, (frame) =>
-    frame.call('GradletAppendToModel', model, sidePath, frame.copyBytes(chunk), chunk.length),
-  );
-}
+/** Weights wait in the engine's memory until there are this many bytes of them to send to a GPU. */
+const SENT_AT_ONCE = 1 << 22;
 
-async function appendSideFile(loaded: LoadedModel, path: string, source: Source, loading: Loading): Promise<void> {
+async function append(
+  { module, model }: LoadedModel,
+  provider: Provider,
+  sidePath: string | 0,
+  first: Uint8Array | undefined,
+  rest: AsyncIterable<Uint8Array>,
+): Promise<void> {
+  let unsent = 0;
+  const take = (chunk: Uint8Array): void => {
+    Frame.use(module, (frame) =>
+      frame.call('GradletAppendToModel', model, sidePath, frame.copyBytes(chunk), chunk.length),
+    );
+    unsent += chunk.length;
+  };
   // Even an empty file counts as given.
-  append(loaded, path, new Uint8Array());
-  for await (const chunk of streamSource(source, `side file '${path}'`, loading)) append(loaded, path, chunk);
+  take(first ?? new Uint8Array());
+  for await (const chunk of rest) {
+    take(chunk);
+    if (unsent < SENT_AT_ONCE) continue;
+    await provider.queue?.sendWeights();
+    unsent = 0;
+  }
+  await provider.queue?.sendWeights();
 }
 
 async function appendSideFiles(
   loaded: LoadedModel,
+  provider: Provider,
   source: Source,
   given: ReadonlyMap<string, Source>,
   loading: Loading,
 ): Promise<void> {
   const { module, model } = loaded;
-  for (const [path, data] of given) await appendSideFile(loaded, path, data, loading);
+  const appendFile = (path: string, data: Source): Promise<void> =>
+    append(loaded, provider, path, undefined, streamSource(data, `side file '${path}'`, loading));
+  for (const [path, data] of given) await appendFile(path, data);
   for (const path of Frame.use(module, (frame) => takeStrings(frame, 'GradletGetMissingSideFiles', model))) {
     const location = locationBeside(source, path, loading);
     if (location === undefined) return;
     Frame.use(module, (frame) => frame.call('GradletCheckSidePath', path));
-    await appendSideFile(loaded, path, location, loading);
+    await appendFile(path, location);
   }
 }
 
@@ -56,10 +75,11 @@ export async function loadModel(
   try {
     // The download starts while the engine does.
     const [module, first] = await Promise.all([provider.load(), chunks.next()]);
-    loaded = { module, model: Frame.use(module, (frame) => frame.create('GradletCreateModel')) };
-    if (!first.done) append(loaded, 0, first.value);
-    for await (const chunk of chunks) append(loaded, 0, chunk);
-    await appendSideFiles(loaded, source, given, loading);
+    const model = Frame.use(module, (frame) => frame.create('GradletCreateModel'));
+    loaded = { module, model };
+    Frame.use(module, (frame) => provider.receiveWeights?.(frame, model));
+    await append(loaded, provider, 0, first.done ? undefined : first.value, chunks);
+    await appendSideFiles(loaded, provider, source, given, loading);
     loading.signal?.throwIfAborted();
     return loaded;
   } catch (error) {

@@ -55,8 +55,11 @@ export async function openOnProvider(
   if (usable[0] === 'webgpu') {
     try {
       const provider = await startWebGpu(options, loading);
-      const { module, handle } = await open(provider);
-      return { module, handle, release, executionProvider: 'webgpu', queue: provider.queueFor?.(module, handle) };
+      const { module, handle } = await open(provider).catch(async (error) => {
+        await provider.queue?.close(() => undefined);
+        throw error;
+      });
+      return { module, handle, release, executionProvider: 'webgpu', queue: provider.queue };
     } catch (error) {
       const codes: number[] = [ErrorCode.engineError, ErrorCode.runtimeException];
       if (onCpu === undefined || !(error instanceof GradletError && codes.includes(error.code))) throw error;

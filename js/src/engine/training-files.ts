@@ -11,7 +11,7 @@ import { loadLossModels } from './loss-models.js';
 import { loadModel } from './model-file.js';
 import { writeOptionTree } from './option-tree.js';
 import { readSideFiles, writeSessionOptions } from './ort-options.js';
-import type { Provider } from './provider.js';
+import { createSession, type Provider } from './provider.js';
 import type { Created } from './providers.js';
 import { takeStrings } from './tensors.js';
 
@@ -87,14 +87,12 @@ export async function openModel(
   const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', uncached) : undefined;
   const { module, model } = await loadModel(provider, source, externalData ?? sessionOptions.externalData, loading);
   const lossModels = new Map<string, number>();
+  let checkpoint = 0;
   try {
     const loss = await loadLossModels(provider, options.loss, lossModels, loading);
-    const checkpoint =
-      checkpointState && checkpointFile
-        ? await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState, uncached), uncached)
-        : 0;
-    const handle = Frame.use(module, (frame) => {
-      frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
+    if (checkpointState && checkpointFile)
+      checkpoint = await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState, uncached), uncached);
+    const handle = await createSession(provider, module, (frame) => {
       const matchedAfter = (earlier: number): number => {
         const names = takeStrings(frame, 'GradletGetPatternNames', model, earlier);
         const tree = writeOptionTree(frame, { ...engineOptions, loss }, names);
@@ -114,6 +112,7 @@ export async function openModel(
     });
     return { module, handle };
   } finally {
+    module._OrtTrainingReleaseCheckpoint(checkpoint);
     for (const handle of [model, ...lossModels.values()]) module._GradletReleaseModel(handle);
   }
 }

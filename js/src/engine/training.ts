@@ -4,9 +4,11 @@ import { requireNames, requireObject, requireOptions } from '../base/checks.js';
 import { invalidArgument, noEvalModelError } from '../base/errors.js';
 import { checkpointStore } from '../storage/store.js';
 import type { CallName } from '../types/engine-module.js';
+import type { ExportOptions } from '../types/export-options.js';
 import type { FeedDescription, Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { RunOptions } from '../types/session-options.js';
 import type { ParameterInfo, SaveOptions, Schedule } from '../types/training-options.js';
+import { readBlobs, readBytes } from './files.js';
 import { writeOptionTree } from './option-tree.js';
 import { writeRunOptions } from './ort-options.js';
 import { run, writeFeeds } from './run.js';
@@ -193,17 +195,23 @@ export class TrainingEngine extends EngineSession {
 
   exportModel(outputNames: readonly string[]): Uint8Array {
     requireNames(outputNames);
-    return this.use('exportModel', (frame, handle) => {
-      const count = frame.allocate(4);
-      const parts = frame.create(
-        'GradletExportModelParts',
-        handle,
-        frame.copyTexts(outputNames),
-        outputNames.length,
-        count,
-      );
-      return takeFile(frame, frame.readWords(frame.own('OrtFree', parts), frame.readWords(count, 1)[0] ?? 0));
-    });
+    return this.use('exportModel', (frame, handle) =>
+      readBytes(frame, () =>
+        frame.create('GradletExportFiles', handle, 0, false, frame.copyTexts(outputNames), outputNames.length),
+      ),
+    );
+  }
+
+  exportFiles(options: ExportOptions): Record<string, Blob> {
+    requireOptions(options, 'options', ['name', 'outputNames']);
+    const { name = 'model.onnx', outputNames = [] } = options;
+    if (typeof name !== 'string') throw new TypeError("'name' must be a string.");
+    requireNames(outputNames);
+    return this.use('exportFiles', (frame, handle) =>
+      readBlobs(frame, () =>
+        frame.create('GradletExportFiles', handle, name, true, frame.copyTexts(outputNames), outputNames.length),
+      ),
+    );
   }
 
   describeFeeds(dimsByInput: Readonly<Record<string, readonly number[]>>): FeedDescription[] {

@@ -47,23 +47,29 @@ export async function startWebGpu(options: SessionOptions, loading: Loading): Pr
   const prefersGpu = outputPreference(options, loading);
   const { executor, device } = await findGpu(options);
   const { limits } = device;
+  const module = await loadWebGpuEngine(executor.createEngine, loading.baseUrl);
+  const recorder = Frame.use(module, (frame) =>
+    frame.create(
+      'GradletCreateDevice',
+      Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 31),
+      limits.maxStorageBuffersPerShaderStage,
+      limits.maxComputeWorkgroupsPerDimension,
+    ),
+  );
+  const queue = new executor.Queue(
+    { device, host, module, prefersGpu },
+    {
+      takeOrders: () => Frame.use(module, (frame) => frame.text('GradletTakeCommands', recorder)),
+      release: () => module._GradletReleaseDevice(recorder),
+    },
+  );
   return {
-    load: () => loadWebGpuEngine(executor.createEngine, loading.baseUrl),
+    load: async () => module,
     configure(frame, handle) {
-      const bufferSize = Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 31);
-      const { maxStorageBuffersPerShaderStage, maxComputeWorkgroupsPerDimension } = limits;
-      frame.call(
-        'GradletUseDevice',
-        handle,
-        bufferSize,
-        maxStorageBuffersPerShaderStage,
-        maxComputeWorkgroupsPerDimension,
-      );
+      frame.call('GradletUseDevice', handle, recorder);
       return handle;
     },
-    queueFor: (module, session) =>
-      new executor.Queue({ device, host, module, prefersGpu }, () =>
-        Frame.use(module, (frame) => frame.text('GradletTakeCommands', session)),
-      ),
+    receiveWeights: (frame, model) => frame.call('GradletLoadOntoDevice', model, recorder),
+    queue,
   };
 }

@@ -55,7 +55,10 @@ export type CallName =
   | 'GradletGetProperty'
   | 'GradletSaveCheckpoint'
   | 'GradletLoadCheckpoint'
-  | 'GradletExportModelParts'
+  | 'GradletExportFiles'
+  | 'GradletGetFileNames'
+  | 'GradletGetFileSize'
+  | 'GradletReadFile'
   | 'GradletAddExternalData'
   | 'GradletLoadCheckpointWithData'
   | 'GradletSaveFitCheckpoint'
@@ -70,6 +73,8 @@ export type CallName =
   | 'GradletFinishTask'
   | 'GradletGetCursorResult'
   | 'GradletGetFitPosition'
+  | 'GradletCreateDevice'
+  | 'GradletLoadOntoDevice'
   | 'GradletUseDevice'
   | 'GradletTakeCommands'
   | 'GradletStartProfiling'
@@ -85,6 +90,8 @@ export type ReleaseName =
   | 'OrtTrainingReleaseSession'
   | 'GradletReleaseCursor'
   | 'GradletReleaseModel'
+  | 'GradletReleaseFiles'
+  | 'GradletReleaseDevice'
   | 'GradletReleaseOptions';
 
 export type EngineModule = { [Name in CallName | ReleaseName as `_${Name}`]: Call } & {

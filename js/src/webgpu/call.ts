@@ -1,7 +1,7 @@
 // One call on a GPU session. It may wait in a queue and be made several times, so it takes its own copy of each argument.
 import type { Tensor } from 'onnxruntime-common';
 import { bytesOf, classOf, isBuffer, viewLike } from '../base/arrays.js';
-import type { EngineModule } from '../types/engine-module.js';
+import type { EngineModule, ReleaseName } from '../types/engine-module.js';
 import type { GpuCall, Staged } from '../types/gpu-queue.js';
 import { byteLengthOf, createTensorBuffer, tensorOver, transfer } from './buffers.js';
 import { guarded } from './device.js';
@@ -34,6 +34,7 @@ export class Call implements GpuCall, Routes {
   /** By output. */
   #routes: (Copied | 'new' | 'engine' | 'nowhere')[] = [];
   readonly #newBuffers = new Map<number, GPUBuffer>();
+  #kept: { release: ReleaseName; state: { handle: number } } | undefined;
 
   constructor(setting: Setting, args: readonly unknown[]) {
     this.#setting = setting;
@@ -45,6 +46,11 @@ export class Call implements GpuCall, Routes {
 
   staged(tensor: Tensor): Staged | undefined {
     return this.#staged.get(tensor);
+  }
+
+  keep<State extends { handle: number }>(release: ReleaseName, start: () => State): State {
+    this.#kept ??= { release, state: start() };
+    return this.#kept.state as State;
   }
 
   routeOutputs(names: readonly string[], fetches: ReadonlyMap<string, Tensor | null>): void {
@@ -84,6 +90,7 @@ export class Call implements GpuCall, Routes {
   }
 
   free(): void {
+    if (this.#kept) this.#setting.module[`_${this.#kept.release}`](this.#kept.state.handle);
     for (const { address, onGpu } of this.#staged.values()) {
       this.#setting.module._OrtFree(address);
       onGpu?.copy.destroy();
@@ -128,8 +135,11 @@ export class Call implements GpuCall, Routes {
     }
     const staged: Copied = { type: tensor.type, dims: [...tensor.dims], address, byteLength };
     this.#staged.set(tensor, staged);
-    if (data) new Uint8Array(module.wasmMemory.buffer, address, byteLength).set(bytesOf(data));
-    else this.#transfers.push(this.#copyOnGpu(staged, tensor.gpuBuffer as GPUBuffer));
+    const memory = new Uint8Array(module.wasmMemory.buffer, address, byteLength);
+    // After a failed check the engine looks through the feeds, and must not find old numbers in a stand-in.
+    if (data) memory.set(bytesOf(data));
+    else memory.fill(0);
+    if (!data) this.#transfers.push(this.#copyOnGpu(staged, tensor.gpuBuffer as GPUBuffer));
   }
 
   /** With a check of its own, so that a bad buffer costs only this call. */

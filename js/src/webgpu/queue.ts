@@ -5,18 +5,46 @@ import type { Orders } from './commands.js';
 import { requireAlive } from './device.js';
 import { Executor } from './executor.js';
 
+/** The engine's side of the GPU. */
+export interface Recorder {
+  takeOrders(): string;
+  release(): void;
+}
+
+/** The GPU's driver holds a copy of what it has yet to upload, so a model's loading waits for it now and then. */
+const SENDS_BETWEEN_WAITS = 4;
+
 export class Queue implements GpuQueue {
   current: Call | undefined;
   readonly #setting: Setting;
-  readonly #takeOrders: () => string;
+  readonly #recorder: Recorder;
   readonly #executor: Executor;
   #last: Promise<unknown> = Promise.resolve();
   #failure: Error | undefined;
+  #sends = 0;
+  #isClosed = false;
 
-  constructor(setting: Setting, takeOrders: () => string) {
+  constructor(setting: Setting, recorder: Recorder) {
     this.#setting = setting;
-    this.#takeOrders = takeOrders;
+    this.#recorder = recorder;
     this.#executor = new Executor(setting.device, setting.host, setting.module.wasmMemory);
+  }
+
+  async sendWeights(): Promise<void> {
+    await this.#carryOut(this.#takeOrders());
+    if (++this.#sends % SENDS_BETWEEN_WAITS === 0) await this.#setting.device.queue.onSubmittedWorkDone();
+  }
+
+  async open(create: () => number): Promise<number> {
+    for (;;) {
+      try {
+        return create();
+      } catch (error) {
+        const orders = this.#takeOrders();
+        if (!orders.waits) throw error;
+        await this.#carryOut(orders);
+      }
+    }
   }
 
   add(args: readonly unknown[], attempt: (args: unknown[]) => unknown): Promise<unknown> {
@@ -27,8 +55,18 @@ export class Queue implements GpuQueue {
   close(release: () => unknown): Promise<unknown> {
     return this.#inTurn(() => {
       this.#executor.destroy();
+      if (!this.#isClosed) this.#recorder.release();
+      this.#isClosed = true;
       return release();
     });
+  }
+
+  #takeOrders(): Orders {
+    return JSON.parse(this.#recorder.takeOrders());
+  }
+
+  async #carryOut({ commands }: Orders, call = new Call(this.#setting, [])): Promise<void> {
+    if (commands.length > 0) await this.#executor.carryOut(commands, call);
   }
 
   #inTurn(work: () => unknown): Promise<unknown> {
@@ -44,9 +82,9 @@ export class Queue implements GpuQueue {
     for (;;) {
       const [outcome] = await Promise.allSettled([(async () => attempt(call.args))()]);
       const waits = await this.#orBreak(async () => {
-        const orders: Orders = JSON.parse(this.#takeOrders());
+        const orders = this.#takeOrders();
         if (orders.isUnfinished && !orders.waits) throw (outcome as PromiseRejectedResult).reason;
-        if (orders.commands.length > 0) await this.#executor.carryOut(orders.commands, call);
+        await this.#carryOut(orders, call);
         return orders.waits;
       });
       if (waits) continue;

@@ -9,22 +9,35 @@
 using namespace gradlet;
 using namespace gradlet::capi;
 
-int GradletUseDevice(GradletSessionOptions* options, size_t buffer_size, size_t storage_buffers,
-                     size_t workgroups_per_axis) {
-  return guarded([&] {
+struct GradletDevice : HandleOf<GradletDevice> {
+  static constexpr std::string_view kKind = "device";
+  explicit GradletDevice(wgsl::Limits limits) : recorder(std::make_shared<gpu::Recorder>(limits)) {}
+  std::shared_ptr<gpu::Recorder> recorder;
+};
+
+GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis) {
+  return guardedPointer([&] {
     // Shaders count bytes in 32 bits.
     const uint64_t size = std::min<uint64_t>(buffer_size, uint64_t{1} << 31) / gpu::kAlignment * gpu::kAlignment;
     require(size > 0 && workgroups_per_axis > 0, "The GPU's limits must not be 0.");
-    const wgsl::Limits limits{size, storage_buffers,
-                              static_cast<int64_t>(std::min<size_t>(workgroups_per_axis, 65535))};
-    checked(options).options.makeDevice = [limits] { return std::make_unique<gpu::Recorder>(limits); };
+    return new GradletDevice(
+        {size, storage_buffers, static_cast<int64_t>(std::min<size_t>(workgroups_per_axis, 65535))});
   });
 }
 
-char* GradletTakeCommands(void* session) {
-  return guardedPointer([&] {
-    gpu::Device& device = required(runtimeOf(session).device(), "session's GPU");
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast): GradletUseDevice makes no other kind.
-    return copyForCaller(static_cast<gpu::Recorder&>(device).takeCommands());
+int GradletLoadOntoDevice(GradletModel* model, GradletDevice* device) {
+  return guarded([&] {
+    checked(model).reader().placeTensorsWith(
+        [recorder = checked(device).recorder](const Tensor& tensor) { recorder->receive(tensor); });
   });
 }
+
+int GradletUseDevice(GradletSessionOptions* options, GradletDevice* device) {
+  return guarded([&] { checked(options).options.device = checked(device).recorder; });
+}
+
+char* GradletTakeCommands(GradletDevice* device) {
+  return guardedPointer([&] { return copyForCaller(checked(device).recorder->takeCommands()); });
+}
+
+void GradletReleaseDevice(GradletDevice* device) { release(device); }

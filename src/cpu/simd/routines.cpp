@@ -19,6 +19,7 @@ HWY_BEFORE_NAMESPACE();
 #include "cpu/simd/math-inl.h"
 #include "cpu/simd/elementwise-inl.h"
 #include "cpu/simd/reduce-inl.h"
+#include "cpu/simd/decode-inl.h"
 #include "cpu/simd/pack-inl.h"
 #include "cpu/simd/product-inl.h"
 #include "cpu/simd/winograd-inl.h"
@@ -37,6 +38,8 @@ const Routines& routines() {
                                   .random = random,
                                   .copy = copy,
                                   .allWithin = allWithin,
+                                  .widen = widen,
+                                  .rescale = rescale,
                                   .reduceEachRow = reduceEachRow,
                                   .reduceEachColumn = reduceEachColumn,
                                   .pack = pack,

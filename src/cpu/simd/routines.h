@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 
+#include "base/dtype.h"
 #include "base/scalar_op.h"
 #include "base/winograd.h"
 
@@ -74,6 +75,14 @@ struct AdamBlock {
   float* direction;
 };
 
+/// Each value of block b becomes (value - zeroPoints[b]) * scales[b].
+struct BlockScales {
+  const float* scales;
+  const float* zeroPoints;
+  Index length;
+  Index firstLength;
+};
+
 struct Routines {
   const char* name;
   Index lanes;
@@ -89,6 +98,10 @@ struct Routines {
   void (*copy)(Grid<float> to, Grid<const float> from, Index rows, Index columns);
   /// Whether all lie from -limit to limit, which a NaN does not.
   bool (*allWithin)(const float* values, Index count, float limit);
+
+  /// Turns 16-bit floats, or integers of 8 or 4 bits, into floats, two vectors at a time. Returns how many it did.
+  Index (*widen)(DType type, const std::byte* codes, Index count, float* to);
+  void (*rescale)(float* values, Index count, const BlockScales& blocks);
 
   /// These combine into `result` if `accumulate` is set, and otherwise overwrite it.
   using ReduceLoop = void (*)(ScalarOp op, float* result, const float* values, Index rows, Index columns,
