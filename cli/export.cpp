@@ -61,7 +61,8 @@ TrainingSession restoreModel(const ExportCommand& command) {
   session.loadCheckpoint(checkpoint);
   for (const StoredParameter& parameter : saved.parameters) known.insert(parameter.name);
   for (const auto& [name, value] : session.getParameters()) {
-    if (!known.contains(name))
+    // A loss's own weights are in no export, so the checkpoint need not have them.
+    if (!known.contains(name) && (name.starts_with("head.") || name.find(".lora_") != std::string::npos))
       throw Misuse("The flags add the weight '", name, "', but the checkpoint does not have it.");
   }
   return session;

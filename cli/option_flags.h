@@ -30,13 +30,16 @@ constexpr auto kOptionFlags = [] {
   return std::to_array<OptionFlag>({
     {"--loss", "loss.type", Text, kLossGroup, "TYPE",
      "crossEntropy or causalLanguageModel, which read 'labels'; mse, l1, huber or bceWithLogits, which read 'target'; "
-     "or output, if the model computes its own"},
+     "contrastive, for rows in pairs; or output, if the model computes its own"},
+    {"--loss-model", "loss.model", Text, kLossGroup, "FILE", "An .onnx file that computes the loss, in place of --loss"},
     {"--loss-output", "loss.output", Text, kLossGroup, "NAME", "The value that the loss reads (the first output)"},
     {"--class-axis", "loss.classAxis", Number, kLossGroup, "N", "For crossEntropy (1)"},
     {"--ignore-index", "loss.ignoreIndex", Number, kLossGroup, "N", "The label that does not count (-100)"},
     {"--label-smoothing", "loss.labelSmoothing", Number, kLossGroup, "X", "From 0 to 1 (0)"},
     {"--class-weights", "loss.weight", Numbers, kLossGroup, "X,X,...", "One for each class"},
     {"--huber-delta", "loss.delta", Number, kLossGroup, "X", "For huber (1)"},
+    {"--temperature", "loss.temperature", Number, kLossGroup, "X", "For contrastive (0.05)"},
+    {"--weighted", "loss.weighted", Switch, kLossGroup, "", "Weigh each example by the array 'weights'"},
 
     {"--trainable", "trainable", Patterns, kWeights, "PATTERN",
      "Train only this: a weight's name, or else a regular expression. Repeat it for more"},

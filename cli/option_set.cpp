@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "json.h"
+#include "sessions.h"
 
 namespace gradlet::cli {
 namespace {
@@ -27,6 +28,8 @@ bool takesPatterns(const std::string& key) {
   const std::string list = key.substr(0, key.find_last_not_of(".0123456789") + 1);
   return list == "trainable" || list == "frozen" || list == "lora.targets" || list.ends_with(".match");
 }
+
+bool namesLossFile(std::string_view key) { return isWithin(key, "loss") && key.ends_with(".model"); }
 
 double parseNumber(const OptionFlag& flag, const std::string& argument) {
   char* end = nullptr;
@@ -109,12 +112,24 @@ std::optional<double> OptionSet::number(const std::string& key) const {
   throw Misuse("The option '", key, "' must be a number.");
 }
 
+std::vector<std::string> OptionSet::lossFiles() const {
+  std::vector<std::string> paths;
+  for (const auto& [key, value] : values_) {
+    const std::string* path = std::get_if<std::string>(&value);
+    if (path != nullptr && namesLossFile(key)) paths.push_back(*path);
+  }
+  return paths;
+}
+
 Options OptionSet::forEngine(const std::set<std::string>& exactNames) const {
   Options options;
   for (const auto& [key, value] : values_) {
     const std::string* held = std::get_if<std::string>(&value);
     if (held == nullptr) {
       options.set(key, std::get<double>(value));
+    } else if (namesLossFile(key)) {
+      options.set(key, readModel(*held));
+      if (key == "loss.model" && !has("loss.type")) options.set("loss.type", "model");
     } else if (takesPatterns(key) && !exactNames.contains(*held)) {
       options.set(key, Pattern{*held});
     } else {

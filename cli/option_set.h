@@ -32,6 +32,8 @@ class OptionSet {
   std::string nameOfAny() const;
   std::optional<double> number(const std::string& key) const;
 
+  /// The paths of the losses that are models.
+  std::vector<std::string> lossFiles() const;
   /// Where an option takes patterns, text that is not one of `exactNames` is a regular expression.
   Options forEngine(const std::set<std::string>& exactNames = {}) const;
 

@@ -23,6 +23,7 @@ Outputs prepareFiles(const TrainCommand& command) {
   if (command.output.path.empty() && command.checkpoint.empty())
     throw Misuse("Give --output for the trained model, or --checkpoint, or nothing would be kept.");
   std::vector<std::string> used = filesOf(command.setup.model);
+  for (const std::string& path : command.setup.options.lossFiles()) used.push_back(path);
   used.insert(used.end(), {command.setup.data.path, command.validation.path, command.setup.startCheckpoint});
   std::optional<ModelOutput> model;
   if (!command.output.path.empty()) model.emplace(command.output, used);

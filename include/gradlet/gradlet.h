@@ -184,10 +184,12 @@ GRADLET_API GradletOptions* GradletCreateOptions(void);
 GRADLET_API GradletOptions* GradletParseOptions(const char* json);
 GRADLET_API int GradletSetNumberOption(GradletOptions* options, const char* key, double value);
 GRADLET_API int GradletSetStringOption(GradletOptions* options, const char* key, const char* value);
+/* For "loss.model", or "loss.N.model" in a list. The options keep what they need, so `model` may be released. */
+GRADLET_API int GradletSetModelOption(GradletOptions* options, const char* key, GradletModel* model);
 GRADLET_API void GradletReleaseOptions(GradletOptions* options);
 
 /* The names to match regular expressions against, as a tensor of strings. Given `options`, they include those of
- * the weights that a head or adapters add. */
+ * the weights that a head, adapters or a loss add. */
 GRADLET_API GradletTensor* GradletGetPatternNames(GradletModel* model, GradletOptions* options);
 
 /* Takes the weights out of `model`, which can afterwards only be released. `resume_from` may be NULL. */

@@ -243,6 +243,11 @@ class Options : public detail::Owner<GradletOptions, GradletReleaseOptions> {
     detail::check(GradletSetStringOption(get(), key.c_str(), text.c_str()));
     return *this;
   }
+  /// A Model, for "loss.model".
+  Options& set(const std::string& key, const detail::Owner<GradletModel, GradletReleaseModel>& model) {
+    detail::check(GradletSetModelOption(get(), key.c_str(), model.get()));
+    return *this;
+  }
   Options& set(const std::string& key, const Pattern& pattern) { return set(key + ".pattern", pattern.source); }
 
   /// Makes `key` a list of these numbers, strings or patterns.

@@ -85,7 +85,7 @@ GradletTensor* GradletGetPatternNames(GradletModel* model, GradletOptions* optio
   });
 }
 
-extern "C" GRADLET_API int GradletSetModelOption(GradletOptions* options, const char* key, GradletModel* model) {
+int GradletSetModelOption(GradletOptions* options, const char* key, GradletModel* model) {
   return guarded([&] {
     const Attachment contents = std::make_shared<onnx::Model>(checked(model).forTraining());
     checked(options).tree[std::string(textOf(key, "key"))] = contents;

@@ -129,9 +129,8 @@ void Log1p(const NodeContext& node) {
   node.setOutput(exponent ? softplus(exponent) : log1p(node.input(0)));
 }
 
-/// The standard cannot stop a gradient, so gradlet/nn marks its `detach` by the name of the node.
 void Identity(const NodeContext& node) {
-  if (node.node().name.ends_with("gradlet.detach")) return node.setOutput(stopGradient(node.input(0)));
+  if (isDetach(node.node())) return node.setOutput(stopGradient(node.input(0)));
   node.setOutput(0, node.content(0));
 }
 

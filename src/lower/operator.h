@@ -22,6 +22,9 @@ void refuseIf(bool condition, const Parts&... reason) {
 inline int64_t saturated(int64_t value) { return std::clamp(value, -kMaxElements - 1, kMaxElements + 1); }
 Ints saturated(Ints values);
 
+/// The standard cannot stop a gradient, so gradlet/nn marks its `detach` by the name of the node.
+inline bool isDetach(const onnx::Node& node) { return node.is("Identity") && node.name.ends_with("gradlet.detach"); }
+
 struct Operator;
 
 /// What can be known of a node before any shapes are. Its integers come saturated.
@@ -32,7 +35,7 @@ class NodeSettings {
   const onnx::Node& node() const { return node_; }
   /// The row of its operator, or null if that is not supported.
   const Operator* row() const { return row_; }
-  int64_t opset() const { return model_.opsetVersion(node_.domain); }
+  int64_t opset() const { return node_.opset != 0 ? node_.opset : model_.opsetVersion(node_.domain); }
   bool hasInput(size_t index) const { return !node_.input(index).empty(); }
   bool wantsOutput(size_t index) const { return !node_.output(index).empty(); }
 

@@ -77,7 +77,7 @@ Names addTensors(onnx::Model& model, const onnx::Model& loss, Renaming& renaming
 void addNodes(onnx::Model& model, onnx::Model loss, Renaming& renaming) {
   for (onnx::Node* node : allNodesOf(loss)) {
     node->name = "loss/" + node->label();
-    require(loss.opsetVersion(node->domain) == model.opsetVersion(node->domain), "The loss has another opset.");
+    node->opset = loss.opsetVersion(node->domain);
     renaming.apply(*node);
   }
   for (onnx::Node& node : loss.nodes) model.nodes.push_back(std::move(node));

@@ -3,6 +3,7 @@
 
 #include "base/detailed_error.h"
 #include "capi/handles.h"
+#include "training/loss_models.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -70,9 +71,8 @@ int GradletMatchPatterns(GradletModel* model, GradletOptions* options) {
     if (patterns.empty()) return;
     std::vector<std::string> names = patternNamesOf(contents);
     storeMatches(tree, patterns, names);
-    // Patterns may also mean the weights that a head or adapters add, which the first match decides.
-    const AdaptedModel adapted = adaptModel(contents, parseTrainingOptions(tree).adaptation);
-    names.insert(names.end(), adapted.newWeights.begin(), adapted.newWeights.end());
+    // Patterns may also mean the weights that a head, adapters or a loss add, which the first match decides.
+    for (const std::string& name : addedTensorNames(contents, tree)) names.push_back(name);
     storeMatches(tree, patterns, names);
     options->tree = std::move(tree);
   });
@@ -81,8 +81,10 @@ int GradletMatchPatterns(GradletModel* model, GradletOptions* options) {
 char* GradletListOptions(GradletOptions* options) {
   return guardedPointer([&] {
     Json list = Json::object();
-    for (const auto& [key, value] : checked(options).tree)
-      list.add(key, std::visit([](const auto& held) { return Json(held); }, value));
+    for (const auto& [key, value] : checked(options).tree) {
+      if (const double* number = std::get_if<double>(&value)) list.add(key, Json(*number));
+      if (const std::string* string = std::get_if<std::string>(&value)) list.add(key, Json(*string));
+    }
     return copyForCaller(list.text());
   });
 }

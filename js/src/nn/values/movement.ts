@@ -27,9 +27,9 @@ const DIAGONAL = { diagonal: integer(0) };
 const FAR_END = 2 ** 31 - 1;
 
 export class Movement extends Arithmetic {
-  /** One size may be -1. */
+  /** One size may be -1. As in ONNX, 0 keeps a size. */
   reshape(...shape: Listed<Dim>): this {
-    const wanted = checkedDims(shape.flat(), -1);
+    const wanted = checkedDims(shape.flat(), -1).map((dim, axis) => dim || this.size(axis));
     const given = wanted.filter((dim) => dim !== -1);
     const rest = quotient(this.shape, given);
     const hasRest = given.length < wanted.length;
@@ -38,7 +38,7 @@ export class Movement extends Arithmetic {
       `Cannot reshape ${this} to ${showDims(wanted)}.`,
     );
     const result = wanted.map((dim) => (dim === -1 ? rest : dim));
-    // To ONNX, 0 keeps a size, which spares most models from reading one as they run.
+    // Keeping a size spares most models from reading one as they run.
     const sizes = wanted.map((dim, axis) => (!isKnown(dim) && dim === this.shape[axis] ? 0 : dim));
     return this.apply('Reshape', [this.sizes(sizes)], {}, result);
   }
