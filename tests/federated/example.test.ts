@@ -1,7 +1,6 @@
 // The command of examples/federated, with a tab and a Node client.
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { TrainingSession } from 'gradlet';
 import { expect, onTestFinished, test } from 'vitest';
 import { fetchShare } from '../../examples/federated/share.ts';
@@ -27,14 +26,8 @@ async function startExample(...args) {
   return { command, exited, printed, url };
 }
 
-/** One that has ended has no command line, even before its parent has noticed. */
-function isRunning(processId) {
-  try {
-    return readFileSync(`/proc/${processId}/cmdline`).length > 0;
-  } catch {
-    return false;
-  }
-}
+/** One that has ended has the state Z until its parent has noticed. */
+const isRunning = (processId) => /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', processId]).stdout);
 
 test('it plots the accuracy, ends with a trained model, and stops all that it started', async () => {
   const output = `${temporaryFolder()}/trained.onnx`;

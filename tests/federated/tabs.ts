@@ -4,10 +4,10 @@ import { launchChromium } from '../../tools/browser.ts';
 import { PATIENCE } from './nodes.ts';
 
 /** Returns a function that opens a browser profile for the length of a test. */
-export function useChromium() {
+export function useChromium(flags = []) {
   let browser;
   beforeAll(async () => {
-    browser = await launchChromium();
+    browser = await launchChromium(flags);
   });
   afterAll(() => browser.close());
   return async (options = {}) => {

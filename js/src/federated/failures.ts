@@ -15,6 +15,14 @@ export function misfit(message: string): BadMessage {
   return new BadMessage(ErrorCode.invalidArgument, message);
 }
 
+/** Those send arrays without names, and read replies of another form. */
+export function olderStrategy(): BadMessage {
+  return misfit(
+    "The server runs one of Flower's older strategies, from flwr.server.strategy. " +
+      'A node needs one from flwr.serverapp.strategy, whose arrays have names.',
+  );
+}
+
 /** What a failed call leaves the node to do. */
 export type Remedy = 'repeat' | 'rejoin' | 'dropRound' | 'none';
 

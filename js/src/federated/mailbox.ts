@@ -13,6 +13,9 @@ const UPLOAD_SECONDS = 1800;
 /** How long it may take to collect a reply. It looks every 3 s. */
 const COLLECTION_SECONDS = 15;
 const PUSH_ATTEMPTS = 3;
+/** Messages that are made closer together than this were sent to be answered together. */
+const SAME_SENDING_SECONDS = 1;
+const MOST_WAITING = 100;
 
 /** How long to wait before looking again whether the ServerApp has done its part. */
 const glanceAfter = (waitedSeconds: number): number => Math.min(0.25 + waitedSeconds / 2, 3);
@@ -34,6 +37,8 @@ export class Mailbox {
   readonly #membership: Membership;
   /** Those of the last sound message. A round trains the weights that the round before evaluated. */
   #latestObjects = new Map<string, Uint8Array>();
+  /** Those that have been pulled and not yet given out, oldest first. */
+  readonly #waiting: Metadata[] = [];
   #latestReply: { runId: bigint; objectId: string; sentAt: number } | undefined;
 
   constructor(membership: Membership) {
@@ -42,9 +47,24 @@ export class Mailbox {
 
   async next(pollSeconds: number): Promise<Metadata> {
     for (;;) {
-      const [message] = (await this.#membership.call('pull-messages', {})).messages;
-      if (message) return message.metadata;
+      await this.collect();
+      const request = this.#waiting.shift();
+      if (request) return request;
       await pause(pollSeconds, this.#membership.patience.signal);
+    }
+  }
+
+  /** Flower keeps a message for hours after a strategy has stopped waiting. The only sign is a later one in its run. */
+  isOvertaken({ runId, createdAt }: Metadata): boolean {
+    return this.#waiting.some((later) => later.runId === runId && later.createdAt > createdAt + SAME_SENDING_SECONDS);
+  }
+
+  /** Takes what the server holds for this node, which it hands out one at a time. */
+  async collect(): Promise<void> {
+    while (this.#waiting.length < MOST_WAITING) {
+      const [message] = (await this.#membership.call('pull-messages', {})).messages;
+      if (!message) return;
+      this.#waiting.push(message.metadata);
     }
   }
 

@@ -1,6 +1,6 @@
 // A node's life: it joins, answers one message after another, and leaves.
 import { env } from '../index.js';
-import { BadMessage, CallFailure, callsFor, excerpt } from './failures.js';
+import { BadMessage, CallFailure, callsFor, excerpt, olderStrategy } from './failures.js';
 import { Mailbox } from './mailbox.js';
 import { type Identity, Membership } from './membership.js';
 import type { FederationResult, FederationStatus } from './options.js';
@@ -92,6 +92,14 @@ export class Participant {
 
   async #answer(request: Metadata): Promise<void> {
     const { options } = this.#learner;
+    if (this.#mailbox.isOvertaken(request)) {
+      await this.#mailbox.confirm(request);
+      return this.#skip(request);
+    }
+    if (request.type === 'get_parameters') {
+      await this.#mailbox.confirm(request);
+      return this.#fail(request, olderStrategy());
+    }
     const kind = ROUND_TYPES.find(({ type }) => request.type === type || request.type === `${type}.default`);
     const data = kind && options[kind.data];
     if (kind === undefined || data === undefined) {
@@ -111,6 +119,8 @@ export class Participant {
       if (error instanceof CallFailure || this.#isAbort(error)) throw error;
       return this.#fail(request, error);
     }
+    await this.#mailbox.collect();
+    if (this.#mailbox.isOvertaken(request)) return this.#skip(request);
     this.#announce('sending');
     await this.#mailbox.reply(request, outcome.reply);
     this.#result[kind.tally]++;
@@ -119,6 +129,15 @@ export class Participant {
       seconds: nowInSeconds() - start,
       bytesReceived: this.#transport.bytes.received - received,
       bytesSent: this.#transport.bytes.sent - sent,
+    });
+  }
+
+  /** The refusal is for a server that is still waiting after all. */
+  async #skip(request: Metadata): Promise<void> {
+    const closed = new CallFailure('dropRound', 'The server has gone on to a later round, so this one is skipped.');
+    this.#announce('waiting', closed);
+    await this.#mailbox.refuse(request, 'The node skipped this message for a later one.').catch((error) => {
+      if (!callsFor('dropRound', error)) throw error;
     });
   }
 

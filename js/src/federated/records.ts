@@ -1,6 +1,6 @@
 // A message's content, to and from its tree of objects.
 import { joinBytes } from '../base/arrays.js';
-import { damaged, excerpt, misfit, oversized } from './failures.js';
+import { damaged, excerpt, misfit, olderStrategy, oversized } from './failures.js';
 import { type IncomingObject, makeObject, type OutgoingObject, openObject } from './objects.js';
 import type { Metrics, RoundConfig } from './options.js';
 import { decodeFromServer, type RecordValue, ValueRecord } from './schema.js';
@@ -103,6 +103,7 @@ export async function readInstruction(
   const [weights, ...others] = ofType('ArrayRecord');
   if (weights === undefined || others.length > 0)
     throw misfit(`The server's message must have one ArrayRecord, but it has ${ofType('ArrayRecord').length}.`);
+  if (/^(fit|evaluate)ins\.parameters$/.test(weights.key)) throw olderStrategy();
   const config = Object.fromEntries(ofType('ConfigRecord').flatMap(({ object }) => readConfig(object)));
   const arrays = await mapInLanes(
     readReferences(weights.object),

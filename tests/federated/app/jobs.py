@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord
+from flwr.common import FitIns, GetParametersIns, ndarrays_to_parameters
+from flwr.server.compat.grid_client_proxy import GridClientProxy
 from flwr.serverapp import ServerApp, strategy
 
 app = ServerApp()
@@ -44,7 +46,8 @@ class RecordingGrid:
 
     def send_and_receive(self, messages, timeout):
         awaited, replies = set(self.grid.push_messages(messages)), []
-        while awaited:
+        deadline = time.monotonic() + timeout
+        while awaited and time.monotonic() < deadline:
             time.sleep(self.poll_seconds)
             replies += self.grid.pull_messages(awaited)
             awaited -= {reply.metadata.reply_to_message_id for reply in replies}
@@ -53,9 +56,20 @@ class RecordingGrid:
         return replies
 
 
-def run(job, grid):
+def call_as_older_strategy(call, grid, run_id):
+    """The strategies of flwr.server.strategy reach a node through this class."""
+    node = GridClientProxy(next(iter(grid.get_node_ids())), grid, run_id)
+    if call == "fit":
+        node.fit(FitIns(ndarrays_to_parameters([np.zeros((6, 3), "float32"), np.zeros(3, "float32")]), {}), None, 1)
+    else:
+        node.get_parameters(GetParametersIns({}), None, 0)
+
+
+def run(job, grid, run_id):
     while len(list(grid.get_node_ids())) != job["nodes"]:
         time.sleep(0.1)
+    if "olderCall" in job:
+        return call_as_older_strategy(job["olderCall"], grid, run_id)
     settings = {"min_train_nodes": 1, "min_evaluate_nodes": 1, "min_available_nodes": 1}
     settings |= {"fraction_evaluate": float(job.get("evaluates", False))} | job.get("settings", {})
     chosen = getattr(strategy, job.get("strategy", "FedAvg"))(**settings)
@@ -67,6 +81,7 @@ def run(job, grid):
         recording,
         ArrayRecord({name: read_array(entry) for name, entry in job["arrays"]}),
         num_rounds=job.get("rounds", 1),
+        timeout=job.get("timeout", 3600),
         train_config=ConfigRecord(job.get("config", {})),
         evaluate_fn=lambda _, arrays: models.append(write_arrays(arrays)),
     )
@@ -80,7 +95,7 @@ def main(grid, context):
         while not (folder / f"job-{number}.json").exists():
             time.sleep(0.05)
         try:
-            result = run(json.loads((folder / f"job-{number}.json").read_text()), grid)
+            result = run(json.loads((folder / f"job-{number}.json").read_text()), grid, context.run_id)
         except Exception:
             result = {"failure": traceback.format_exc()}
         (folder / "result.draft").write_text(json.dumps(result))
