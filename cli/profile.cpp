@@ -66,7 +66,11 @@ void addEntries(Report& report, const Json& entries, size_t steps) {
 void addState(Memory& memory, const TrainingSession& session) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+  memory.processPeak = static_cast<uint64_t>(usage.ru_maxrss);  // in bytes, where Linux counts kibibytes
+#else
   memory.processPeak = static_cast<uint64_t>(usage.ru_maxrss) * 1024;
+#endif
   for (const auto& [name, value] : session.getParameters()) memory.parameters += value.bytes().size();
   for (const auto& [name, value] : session.getGradients()) memory.gradients += value.bytes().size();
   // The optimizer keeps as many tensors for one parameter as for another.

@@ -5,6 +5,9 @@ find_package(Threads REQUIRED)
 
 # One target per vector width is enough. The kernels need that width at compile time, which rules out SVE and RVV.
 set(unused_targets HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_ALL_SVE HWY_RVV HWY_SCALAR)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND unused_targets HWY_NEON HWY_NEON_BF16)
+endif()
 list(JOIN unused_targets "|" unused_targets)
 target_compile_definitions(gradlet_settings INTERFACE "HWY_DISABLED_TARGETS=(${unused_targets})")
 target_link_libraries(gradlet_settings INTERFACE hwy::hwy Threads::Threads)

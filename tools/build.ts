@@ -2,6 +2,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { BUILDS, type Build, engineMark } from '../js/src/base/variants.ts';
+import { crossCompilingOptions } from './arm64.ts';
 import { bundle } from './bundle.ts';
 import { environment, installPackages } from './install.ts';
 import { root, run } from './process.ts';
@@ -9,7 +10,7 @@ import { root, run } from './process.ts';
 const dist = join(root, 'dist');
 
 /** `gcc12` is the native build as a user of Debian 12 would make it: with no tests and no build type. */
-type Platform = 'native' | 'wasm' | 'gcc12';
+type Platform = 'native' | 'wasm' | 'gcc12' | 'arm64';
 
 /** The program that configures the platform, with the arguments that are its own. */
 function cmakeFor(platform: Platform, toolchain: string): [string, ...string[]] {
@@ -17,6 +18,8 @@ function cmakeFor(platform: Platform, toolchain: string): [string, ...string[]] 
   if (platform === 'wasm') return ['emcmake', 'cmake', `-DCMAKE_PREFIX_PATH=${toolchain}`, ...forDevelopers];
   const libraries = `-DCMAKE_PREFIX_PATH=${toolchain};${environment('command')}`;
   if (platform === 'native') return ['cmake', libraries, '-DCMAKE_CXX_COMPILER=clang++', ...forDevelopers];
+  if (platform === 'arm64')
+    return ['cmake', libraries, '-DCMAKE_CXX_COMPILER=clang++', ...forDevelopers, ...crossCompilingOptions()];
   const oldest = join(environment('gcc12'), 'bin');
   return [join(oldest, 'cmake'), libraries, `-DCMAKE_CXX_COMPILER=${join(oldest, 'g++')}`];
 }
@@ -27,6 +30,7 @@ export function configure(platform: Platform): string {
   // One compiler cache serves every checkout, and the temporary clone in which npm builds a git dependency.
   process.env.CCACHE_DIR ??= join(dirname(toolchain), 'ccache');
   Object.assign(process.env, { CCACHE_BASEDIR: resolve(root), CCACHE_NOHASHDIR: '1' });
+  process.env.NINJA_STATUS ??= process.stdout.isTTY ? '[%f/%t, about %W left] ' : '[%f/%t] ';
   if (platform === 'wasm') process.env.EM_BINARYEN_ROOT = environment('binaryen');
 
   const folder = join(root, 'build', platform);

@@ -12,7 +12,7 @@ for argument in "${@:2}"; do
   case $argument in
     # The vector loops are compiled with flags of their own, once.
     */cpu/simd/*.cpp) exec ccache "$@" ;;
-    -[fmOg]* | -std=* | -pthread | -DNDEBUG | -D_GLIBCXX*) flags+=("$argument") ;;
+    -[fmOg]* | --target=* | --sysroot=* | --gcc-install-dir=* | -std=* | -pthread | -DNDEBUG | -D_GLIBCXX*) flags+=("$argument") ;;
   esac
 done
 

@@ -40,7 +40,7 @@ export function installPeers(): void {
   installPackages(join(root, 'tools/peers'));
 }
 
-const BROWSERS = {
+const PROGRAMS = {
   chromium: {
     variable: 'GRADLET_CHROMIUM',
     debianPackage: 'chromium',
@@ -59,11 +59,12 @@ const BROWSERS = {
     commands: ['WebKitWebDriver'],
     macApps: [],
   },
+  qemu: { variable: 'GRADLET_QEMU', debianPackage: 'qemu-user', commands: ['qemu-aarch64'], macApps: [] },
 };
 
-/** Leaves the browser's path in its variable. */
-export function installBrowser(name: keyof typeof BROWSERS): void {
-  const { variable, debianPackage, commands, macApps } = BROWSERS[name];
+/** Gives the program's path, and leaves it in its variable. */
+export function installProgram(name: keyof typeof PROGRAMS): string {
+  const { variable, debianPackage, commands, macApps } = PROGRAMS[name];
   const folders = (process.env.PATH ?? '').split(delimiter);
   const find = (): string | undefined =>
     [
@@ -86,4 +87,7 @@ export function installBrowser(name: keyof typeof BROWSERS): void {
     );
   }
   process.env[variable] = path;
+  return path;
 }
+
+export const installBrowser: (name: 'chromium' | 'firefox' | 'webkit') => void = installProgram;

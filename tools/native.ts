@@ -7,7 +7,7 @@ import { DevError, root, run, succeeds } from './process.ts';
 
 /** This comes before each run of the command, so it prints nothing when there is nothing to do. */
 export function buildCommand(): void {
-  const script = `ninja -C "$0" gradlet_command | sed -uE '/^ninja: (Entering|no work)|Re-checking globbed/d'`;
+  const script = `ninja -C "$0" gradlet_command | awk '!/^ninja: (Entering|no work)|Re-checking globbed/ { print; fflush() }'`;
   if (!succeeds('bash', ['-o', 'pipefail', '-c', script, configure('native')]))
     throw new DevError('The gradlet command could not be built.');
 }

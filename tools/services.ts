@@ -1,11 +1,10 @@
 // Programs that run in the background, and are stopped together with whatever they have started.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DevError, root } from './process.ts';
+import { DevError, outputOf, root } from './process.ts';
 import { serve } from './serve.ts';
 
 const KEPT_OUTPUT_LENGTH = 8000;
@@ -19,15 +18,12 @@ export async function freePort(port = 0): Promise<number> {
 
 /** Flower's helpers leave their parent's process group, so they are found by descent. */
 export function familyOf(processId: number): number[] {
-  const parents = readdirSync('/proc').flatMap((name) => {
-    try {
-      const [, parent] = /^.*\) \S (\d+)/s.exec(readFileSync(`/proc/${Number(name)}/stat`, 'utf8')) ?? [];
-      return { child: Number(name), parent: Number(parent) };
-    } catch {
-      // It is not a process, or has just ended.
-      return [];
-    }
-  });
+  const parents = outputOf('ps', ['-A', '-o', 'pid=', '-o', 'ppid='])
+    .split('\n')
+    .map((line) => {
+      const [child = 0, parent] = line.trim().split(/\s+/).map(Number);
+      return { child, parent };
+    });
   const descend = (id: number): number[] => [
     id,
     ...parents.filter(({ parent }) => parent === id).flatMap(({ child }) => descend(child)),

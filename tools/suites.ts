@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { arm64System, emulated } from './arm64.ts';
 import { buildPackage, buildTargets } from './build.ts';
 import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
 import { environment, installBrowser, installPeers, python } from './install.ts';
@@ -54,6 +55,7 @@ async function runVitest(folder: string, env: Record<string, string> = {}): Prom
 interface Suite {
   about: string;
   isOptional?: boolean;
+  needsLinux?: boolean;
   /** Folders under build/ that it writes, and that another suite uses too. */
   claims?: string[];
   run(): Tally | Promise<Tally>;
@@ -68,6 +70,18 @@ export const suites: Record<string, Suite> = {
   'cpp-wasm': {
     about: 'the same tests in WebAssembly',
     run: () => runDoctest('node', join(buildTargets('wasm', ['gradlet_tests']), 'gradlet_tests.cjs')),
+  },
+  arm: {
+    about: 'the kernel and gradient tests on NEON, and the WebAssembly engines on an arm64 Node, under qemu',
+    isOptional: true,
+    needsLinux: true,
+    async run() {
+      const tests = join(buildTargets('arm64', ['gradlet_tests']), 'gradlet_tests');
+      const native = runDoctest(...emulated(tests), '--source-file-exclude=*abi*,*format*,*memory*,*compile*');
+      const node = JSON.stringify(emulated(join(arm64System(), 'usr/bin/node')));
+      const engines = await runVitest('arm', { GRADLET_ARM64_NODE: node });
+      return { passed: native.passed + engines.passed, failed: native.failed + engines.failed };
+    },
   },
   asan: {
     about: "the same tests, and the fuzzers' seeds, under AddressSanitizer and UndefinedBehaviorSanitizer",
@@ -166,6 +180,7 @@ export const suites: Record<string, Suite> = {
   },
   native: {
     about: 'the installed library and the gradlet command, as GCC 12 builds them',
+    needsLinux: true,
     claims: ['native'],
     run() {
       installPeers();

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
-import { installBrowser, installPeers } from './install.ts';
+import { installPeers, installProgram } from './install.ts';
 import { DevError, root, Unavailable } from './process.ts';
 import { buildPackageOnce, PACKAGE_IS_BUILT, suites, type Tally } from './suites.ts';
 
@@ -36,8 +36,9 @@ async function runApart(name: string): Promise<Tally> {
 /** Two suites could not install one thing at once. */
 async function prepareShared(): Promise<void> {
   await buildPackageOnce();
-  const browsers = ['chromium', 'firefox', ...(process.platform === 'linux' ? (['webkit'] as const) : [])] as const;
-  for (const install of [installPeers, ...browsers.map((name) => () => installBrowser(name))]) {
+  const onLinux = process.platform === 'linux' ? (['webkit', 'qemu'] as const) : [];
+  const programs = ['chromium', 'firefox', ...onLinux] as const;
+  for (const install of [installPeers, ...programs.map((name) => () => installProgram(name))]) {
     try {
       install();
     } catch (error) {
@@ -79,7 +80,9 @@ export async function runTests(asked: readonly string[]): Promise<void> {
     console.log(list.join('\n'));
     return;
   }
-  const usual = Object.keys(suites).filter((name) => !suites[name]?.isOptional);
+  const usual = Object.keys(suites).filter(
+    (name) => !suites[name]?.isOptional && (process.platform === 'linux' || !suites[name]?.needsLinux),
+  );
   const [only, ...others] = [...new Set(asked.length > 0 ? asked : usual)] as [string, ...string[]];
   const results = others.length > 0 ? await runSideBySide([only, ...others]) : new Map([[only, await runHere(only)]]);
 
