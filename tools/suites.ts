@@ -115,7 +115,8 @@ export const suites: Record<string, Suite> = {
     run() {
       installPeers();
       process.env.GRADLET_PYTHON = python();
-      for (const script of ['pytorch_runs', 'onnx_cases', 'onnx_slopes', 'architectures'])
+      const operators = ['onnx_cases', 'onnx_slopes', 'runtime_cases', 'schemas', 'singular_points'];
+      for (const script of ['pytorch_runs', 'architectures', ...operators])
         run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
       return runVitest('oracle');
     },
@@ -135,12 +136,13 @@ export const suites: Record<string, Suite> = {
     },
   },
   'webgpu-onnx': {
-    about: "the onnx package's operator cases on WebGPU; only when named, as it is slow without a GPU",
+    about: 'the operator cases and singular points on WebGPU; only when named, as it is slow without a GPU',
     claims: ['oracle'],
     isOptional: true,
     run() {
       installBrowser('chromium');
-      run(python(), ['tests/oracle/onnx_cases.py', 'build/oracle']);
+      for (const script of ['onnx_cases', 'singular_points'])
+        run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
       return runVitest('webgpu-onnx');
     },
   },
