@@ -1,22 +1,17 @@
 // The commands of ./dev. Each loads its own code, because some of it needs packages that it installs first.
-import { availableParallelism } from 'node:os';
 import { buildPackage, buildRuntime } from './build.ts';
-import { DevError, run } from './process.ts';
+import { DevError } from './process.ts';
 
 const commands: Record<string, (args: string[]) => Promise<void>> = {
   build: buildPackage,
-
-  async demo(args) {
-    const threads = Math.min(availableParallelism(), 4);
-    await buildRuntime([threads > 1 ? 'relaxed-threads' : 'relaxed']);
-    run('node', ['examples/mnist/train.ts', `--threads=${threads}`, ...args]);
-  },
 
   async federated(args) {
     await buildRuntime(['relaxed', 'plain']);
     await (await import('./federated.ts')).runFederated(args);
   },
 
+  demo: async (args) => (await import('./demo.ts')).runDemo(args),
+  release: async (args) => (await import('./release.ts')).makeRelease(args),
   cli: async () => (await import('./native.ts')).buildCommand(),
   studio: async (args) => (await import('./studio.ts')).runStudio(args),
   bench: async (args) => (await import('./bench.ts')).runBench(args),

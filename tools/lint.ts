@@ -11,6 +11,7 @@ const operatorPage = join(root, 'docs/operators.md');
 
 const npmTool = (name: string): string => join(root, 'node_modules/.bin', name);
 const pythonTool = (name: string): string => join(environment('python'), 'bin', name);
+const scriptLinter = (name: string): string => join(environment('script-linters'), 'bin', name);
 
 function cppFiles(): string[] {
   const patterns = ['*.h', '*.hpp', '*.c', '*.cpp'];
@@ -50,6 +51,9 @@ export async function lint(): Promise<void> {
     'ruff format': () => succeeds(pythonTool('ruff'), ['format', '--check']),
     ruff: () => succeeds(pythonTool('ruff'), ['check']),
     mypy: () => succeeds(pythonTool('mypy'), []),
+    actionlint: () => succeeds(scriptLinter('actionlint'), ['-shellcheck', scriptLinter('shellcheck')]),
+    shellcheck: () =>
+      succeeds(scriptLinter('shellcheck'), outputOf('git', ['ls-files', 'dev', '.ci/run', '*.sh']).split('\n')),
     'operator list': () =>
       reportsNothing(
         readFileSync(operatorPage, 'utf8') === describeOperators()

@@ -12,7 +12,17 @@ export type { OnnxValue, TypedTensor } from 'onnxruntime-common';
 export type { Env, LogLevel, WasmFlags, WebGpuFlags } from './base/env.js';
 export type { CachedFile } from './storage/download-cache.js';
 export type { ExportOptions } from './types/export-options.js';
-export type { FeedDescription, Feeds, Fetches, Outputs } from './types/feeds.js';
+export type {
+  FeedDescription,
+  Feeds,
+  FeedsLike,
+  Fetches,
+  Outputs,
+  ResultData,
+  Results,
+  ResultTensor,
+  TensorLike,
+} from './types/feeds.js';
 export type * from './types/fit-options.js';
 export type * from './types/inspection.js';
 export type { ProfileEntry } from './types/profile.js';

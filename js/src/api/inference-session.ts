@@ -1,7 +1,7 @@
 import { isBuffer } from '../base/arrays.js';
 import type { InferenceEngine } from '../engine/inference.js';
 import type { Opened } from '../engine/link.js';
-import type { Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { Feeds, FeedsLike, Fetches, Outputs, Results, RunArguments, Signature } from '../types/feeds.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
 import { open, splitLoadOptions } from './open.js';
@@ -59,8 +59,8 @@ export class InferenceSession extends Session<InferenceEngine> {
     return this.handler.outputNames;
   }
 
-  run(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
-  run(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  run(feeds: FeedsLike, options?: RunOptions): Promise<Results>;
+  run(feeds: FeedsLike, fetches: Fetches, options?: RunOptions): Promise<Results>;
   run(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.call('run', feeds, rest);
   }

@@ -6,7 +6,16 @@ import type { CallEngine } from '../fit/driving.js';
 import { evaluate } from '../fit/evaluate.js';
 import { Fitting, type Trainee } from '../fit/fit.js';
 import type { ExportOptions } from '../types/export-options.js';
-import type { FeedDescription, Feeds, Fetches, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type {
+  FeedDescription,
+  Feeds,
+  FeedsLike,
+  Fetches,
+  Outputs,
+  Results,
+  RunArguments,
+  Signature,
+} from '../types/feeds.js';
 import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
@@ -116,29 +125,29 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** A train step, an optimizer step and a gradient reset in one call. */
-  step(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
-  step(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  step(feeds: FeedsLike, options?: RunOptions): Promise<Results>;
+  step(feeds: FeedsLike, fetches: Fetches, options?: RunOptions): Promise<Results>;
   step(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.call('step', feeds, rest);
   }
 
   /** Computes the loss and adds its gradients to those since the last reset. */
-  runTrainStep(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
-  runTrainStep(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  runTrainStep(feeds: FeedsLike, options?: RunOptions): Promise<Results>;
+  runTrainStep(feeds: FeedsLike, fetches: Fetches, options?: RunOptions): Promise<Results>;
   runTrainStep(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.call('runTrainStep', feeds, rest);
   }
 
   /** Computes the loss with no dropout and with running statistics, and changes nothing. */
-  runEvalStep(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
-  runEvalStep(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  runEvalStep(feeds: FeedsLike, options?: RunOptions): Promise<Results>;
+  runEvalStep(feeds: FeedsLike, fetches: Fetches, options?: RunOptions): Promise<Results>;
   runEvalStep(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.call('runEvalStep', feeds, rest);
   }
 
   /** The model's own outputs with the live weights. It needs no labels, and ignores any that it is given. */
-  predict(feeds: Feeds, options?: RunOptions): Promise<Outputs>;
-  predict(feeds: Feeds, fetches: Fetches, options?: RunOptions): Promise<Outputs>;
+  predict(feeds: FeedsLike, options?: RunOptions): Promise<Results>;
+  predict(feeds: FeedsLike, fetches: Fetches, options?: RunOptions): Promise<Results>;
   predict(feeds: Feeds, ...rest: RunArguments): Promise<Outputs> {
     return this.call('predict', feeds, rest);
   }
@@ -174,8 +183,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** Copies of the named parameters. By default, of all of them, frozen ones and running statistics too. */
-  getParameters(names?: readonly string[]): Promise<Outputs> {
-    return this.call('getParameters', names);
+  getParameters(names?: readonly string[]): Promise<Results> {
+    return this.call('getParameters', names) as Promise<Results>;
   }
 
   /** Sets the parameters that `values` names: all of them, or none if one does not fit. */
@@ -184,8 +193,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** Copies of the accumulated gradients. By default, of every trainable parameter. */
-  getGradients(names?: readonly string[]): Promise<Outputs> {
-    return this.call('getGradients', names);
+  getGradients(names?: readonly string[]): Promise<Results> {
+    return this.call('getGradients', names) as Promise<Results>;
   }
 
   /** Replaces the accumulated gradients that `values` names, such as to mask them before an optimizer step. */
@@ -227,8 +236,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** A checkpoint in ONNX Runtime's format. Training that resumes from it goes on bit for bit. */
-  saveCheckpoint(options: SaveOptions = {}): Promise<Uint8Array> {
-    return this.call('saveCheckpoint', options);
+  saveCheckpoint(options: SaveOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+    return this.call('saveCheckpoint', options) as Promise<Uint8Array<ArrayBuffer>>;
   }
 
   /**
@@ -240,8 +249,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */
-  exportModel(outputNames: readonly string[] = []): Promise<Uint8Array> {
-    return this.call('exportModel', outputNames);
+  exportModel(outputNames: readonly string[] = []): Promise<Uint8Array<ArrayBuffer>> {
+    return this.call('exportModel', outputNames) as Promise<Uint8Array<ArrayBuffer>>;
   }
 
   /**

@@ -23,7 +23,7 @@ export function counting(given: Dataset): { data: Dataset; count(): number } {
         async *[Symbol.asyncIterator]() {
           for await (const batch of batches) {
             yield batch;
-            count += exampleCount(batch);
+            count += exampleCount(batch as Feeds);
           }
         },
       };

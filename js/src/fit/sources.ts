@@ -3,7 +3,7 @@ import { countRows, pickRows, snapshot } from '../data/rows.js';
 import { isTensorLike, requireFeeds } from '../data/tensors.js';
 import type { Task } from '../engine/tasks.js';
 import type { Delivery } from '../engine/training.js';
-import type { Feeds } from '../types/feeds.js';
+import type { Feeds, FeedsLike } from '../types/feeds.js';
 import type { Batches, Dataset } from '../types/fit-options.js';
 
 export interface BatchSource {
@@ -47,7 +47,7 @@ function fromFunction(
   label: string,
   callUser: CallUser,
 ): BatchSource {
-  let iterator: Iterator<Feeds> | AsyncIterator<Feeds> | undefined;
+  let iterator: Iterator<FeedsLike> | AsyncIterator<FeedsLike> | undefined;
   let [openEpoch, taken] = [0, 0];
   let length: number | undefined;
   /** The first batch of validation data, between its check and its turn. So the function is called no more often. */
@@ -71,7 +71,7 @@ function fromFunction(
     if (epoch !== openEpoch) await open(epoch);
     const batches: Feeds[] = [];
     while (iterator && batches.length < batchCount) {
-      const { done, value } = await callUser(() => (iterator as Iterator<Feeds>).next());
+      const { done, value } = await callUser(() => (iterator as Iterator<FeedsLike>).next());
       if (done) iterator = undefined;
       if (done || taken++ < firstBatch) continue;
       // An ordinary iterator may yield promises, as `for await` allows.

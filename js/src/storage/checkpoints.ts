@@ -18,8 +18,8 @@ export const checkpoints = {
   },
 
   /** `undefined` if there is none, which `fromModel` takes as no `checkpointState`. */
-  load(name: string): Promise<Uint8Array | undefined> {
-    return checkpointStore.load(name);
+  load(name: string): Promise<Uint8Array<ArrayBuffer> | undefined> {
+    return checkpointStore.load(name) as Promise<Uint8Array<ArrayBuffer> | undefined>;
   },
 
   /** The names that start with `prefix`, sorted. Under Node, only those in the folder that the prefix names. */

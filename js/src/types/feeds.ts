@@ -3,9 +3,37 @@ import type { Tensor } from 'onnxruntime-common';
 import type { RunOptions } from './session-options.js';
 
 export type Feeds = Readonly<Record<string, Tensor>>;
+/** Tensors from other libraries, such as transformers.js, have this much in common with ours. */
+export interface TensorLike {
+  readonly type: string;
+  readonly dims: readonly number[];
+  readonly data: ArrayLike<unknown>;
+}
+export type FeedsLike = Readonly<Record<string, TensorLike>>;
 /** The outputs to return: their names, or a map from each name to `null` or to a tensor to fill. */
 export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
 export type Outputs = Record<string, Tensor>;
+
+type MethodsOf<Array> = Omit<Array, number | typeof Symbol.toStringTag>;
+
+/** The model decides the type. This reads as a Float32Array, the usual one, and may be cast to any other. */
+export type ResultData = Float32Array<ArrayBuffer> &
+  MethodsOf<Float64Array> &
+  MethodsOf<Int8Array> &
+  MethodsOf<Uint8Array> &
+  MethodsOf<Int16Array> &
+  MethodsOf<Uint16Array> &
+  MethodsOf<Int32Array> &
+  MethodsOf<Uint32Array> &
+  MethodsOf<BigInt64Array> &
+  MethodsOf<BigUint64Array> &
+  // biome-ignore lint/suspicious/noExplicitAny: Nothing else is at once a number, a bigint and a string.
+  MethodsOf<string[]> & { [index: number]: any; readonly [Symbol.toStringTag]: any };
+
+export interface ResultTensor extends Omit<Tensor, 'data'> {
+  readonly data: ResultData;
+}
+export type Results = Record<string, ResultTensor>;
 export type RunArguments = [options?: RunOptions] | [fetches: Fetches | undefined, options?: RunOptions];
 
 /** An input of a train step. */

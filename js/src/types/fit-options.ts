@@ -1,11 +1,11 @@
 // The types of the arguments and results of `fit` and `evaluate`.
-import type { Feeds } from './feeds.js';
+import type { FeedsLike } from './feeds.js';
 
 /** If they have a `length`, progress is known from the first epoch on. */
-export type Batches = (Iterable<Feeds> | AsyncIterable<Feeds>) & { readonly length?: number };
+export type Batches = (Iterable<FeedsLike> | AsyncIterable<FeedsLike>) & { readonly length?: number };
 
 /** Feeds that hold the whole set along axis 0, an array of batches, or a function that gives an epoch's batches. */
-export type Dataset = Feeds | readonly Feeds[] | ((about: { epoch: number }) => Batches | Promise<Batches>);
+export type Dataset = FeedsLike | readonly FeedsLike[] | ((about: { epoch: number }) => Batches | Promise<Batches>);
 
 export interface EvaluateOptions {
   /** For feeds that hold the whole set. Default 32, or the model's own if it takes only one size. */

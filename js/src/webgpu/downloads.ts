@@ -5,6 +5,9 @@ const MAP_READ = 1;
 /** One buffer of this size is kept from call to call. It holds a step's status and loss many times over. */
 const KEPT_SIZE = 1 << 16;
 
+/** Firefox looks for finished work only every 100 ms, and at each submit. */
+const needsPrompting = (): boolean => /Firefox/.test(globalThis.navigator?.userAgent);
+
 type Receiver = (bytes: Uint8Array) => void;
 
 interface Part {
@@ -34,6 +37,7 @@ export class Downloads {
   /** The commands must have been submitted. */
   async finish(): Promise<void> {
     const parts = this.#parts.splice(0);
+    const prompter = needsPrompting() ? setInterval(() => this.#device.queue.submit([]), 1) : undefined;
     try {
       await Promise.all(
         parts.map(async ({ buffer, used, receivers }) => {
@@ -44,6 +48,7 @@ export class Downloads {
         }),
       );
     } finally {
+      clearInterval(prompter);
       for (const { buffer } of parts) if (buffer !== this.#kept) buffer.destroy();
     }
   }

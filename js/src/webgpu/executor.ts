@@ -95,7 +95,11 @@ export class Executor {
         const [, number, offset, size, address] = command;
         const feed = routes.feedAt(address);
         if (feed) this.#recording.copyBufferToBuffer(feed, 0, this.#bufferOf(number), offset, padded(size));
-        else this.#device.queue.writeBuffer(this.#bufferOf(number), offset, this.#memory.buffer, address, padded(size));
+        else {
+          // Firefox refuses a source above 2 GiB, however little of it is written.
+          const bytes = new Uint8Array(this.#memory.buffer, address, padded(size));
+          this.#device.queue.writeBuffer(this.#bufferOf(number), offset, bytes);
+        }
         break;
       }
       case 'read': {
