@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { BuildOptions, Plugin } from 'esbuild';
 import { root } from './process.ts';
 
-/** The two entries must share their classes, so that `instanceof GradletError` holds for the errors of both. */
+/** The two entries must share `env`, and their classes, so that `instanceof GradletError` holds for all errors. */
 function importMainEntry(path: string): Plugin {
   return {
     name: 'import-main-entry',
     setup: ({ onResolve }) =>
-      onResolve({ filter: /^(\.\.\/index|\.\/gradlet-error)\.js$/ }, ({ importer }) =>
+      onResolve({ filter: /^(\.\.\/index|\.\/gradlet-error|\.\/env-object)\.js$/ }, ({ importer }) =>
         importer.startsWith(join(root, 'js/src')) ? { path, external: true } : undefined,
       ),
   };

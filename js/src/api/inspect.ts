@@ -8,7 +8,7 @@ export async function inspectModel(
   source: Source,
   options: LoadOptions & { externalData?: readonly ExternalData[] } = {},
 ): Promise<ModelInspection> {
-  requireOptions(options, 'options', ['externalData', 'onProgress', 'signal']);
+  requireOptions(options, 'options', ['externalData', 'onProgress', 'signal', 'cache']);
   const [loading, { externalData }] = splitLoadOptions(options);
   const { link, description } = await open('inspection', [source, externalData], loading);
   await link.call('release', []);

@@ -14,8 +14,11 @@ export function splitLoadOptions<Options extends LoadOptions>(
   requireObject(options, 'options');
   requireTypes<LoadOptions>(options, 'function', 'onProgress');
   requireSignal(options.signal);
-  const { onProgress, signal, ...rest } = options;
-  return [{ ...(onProgress && { onProgress }), ...(signal && { signal }) }, rest];
+  const { onProgress, signal, cache, ...rest } = options;
+  return [
+    { ...(onProgress && { onProgress }), ...(signal && { signal }), ...(cache !== undefined && { cache }) },
+    rest,
+  ];
 }
 
 async function openHere(name: OpenerName, args: readonly unknown[], loading: LoadOptions): Promise<Opened> {
@@ -29,7 +32,7 @@ async function openHere(name: OpenerName, args: readonly unknown[], loading: Loa
 export function open<Name extends OpenerName>(
   name: Name,
   args: ArgumentsOf<Name>,
-  { onProgress, signal }: LoadOptions,
+  { onProgress, signal, cache }: LoadOptions,
 ): Promise<Opened<Name>> {
   signal?.throwIfAborted();
   // In a worker of the user's own there is no page to spare.
@@ -47,7 +50,7 @@ export function open<Name extends OpenerName>(
   return new Promise<Opened<Name>>((resolve, reject) => {
     // The caller need not wait for work that cannot be interrupted.
     stopper.signal.addEventListener('abort', () => reject(stopper.signal.reason));
-    opener(name, args, { onProgress: onProgress && report, signal: stopper.signal })
+    opener(name, args, { onProgress: onProgress && report, signal: stopper.signal, cache })
       .then((opened) => (stopper.signal.aborted ? opened.link.call('release', []) : resolve(opened as Opened<Name>)))
       .catch((error) => {
         reject(error);

@@ -1,85 +1,14 @@
-import { env as commonEnv } from 'onnxruntime-common';
-import type { Variant } from './variants.js';
+import { env } from './env-object.js';
+import { LOG_LEVELS } from './log-levels.js';
 
-export const LOG_LEVELS = ['verbose', 'info', 'warning', 'error', 'fatal'] as const;
-
-export type LogLevel = (typeof LOG_LEVELS)[number];
-
-export interface WasmFlags {
-  /** Unset or 0: half the cores, at most 4. Once the engine has started, it holds the number in use. */
-  numThreads?: number;
-  /** Where to fetch the engine's .wasm file: a prefix for its name, or its whole address. */
-  wasmPaths?: string | { wasm?: string | URL; mjs?: string | URL };
-  /** The engine's .wasm file itself. It wins over `wasmPaths`. */
-  wasmBinary?: ArrayBufferLike | Uint8Array;
-  /** How many milliseconds starting may take. 0 means no limit. */
-  initTimeout?: number;
-  /** Which build is running, once the engine has started. */
-  variant?: Variant;
-  /** Ignored: the engine always uses SIMD. */
-  simd?: boolean;
-  /** Sessions that are made while this is set run in a worker, so that the page stays responsive. */
-  proxy?: boolean;
-  trace?: boolean;
-}
-
-/** The type of that name, where the program's own libraries declare WebGPU. */
-type IfDeclared<Name extends string> =
-  typeof globalThis extends Record<Name, { prototype: infer Type }> ? Type : unknown;
-
-export interface WebGpuFlags {
-  /** Sessions use this device. If there is none or it is lost, the next session leaves a new one here. */
-  device?: IfDeclared<'GPUDevice'>;
-  /** The adapter to ask for that device. The first session leaves the one that it found here. */
-  adapter?: IfDeclared<'GPUAdapter'>;
-  powerPreference?: 'low-power' | 'high-performance';
-  forceFallbackAdapter?: boolean;
-  /** Ignored: `startProfiling` times the GPU too. */
-  profiling?: unknown;
-  profilingMode?: unknown;
-  validateInputContent?: unknown;
-}
-
-/** Settings for all sessions. The engine reads them once, when the first session is made. */
-export interface Env {
-  readonly wasm: WasmFlags;
-  readonly versions: { readonly common: string; readonly web: string };
-  logLevel: LogLevel;
-  /**
-   * While it is set, downloaded models are kept and not fetched again. A string names the cache in Cache Storage, or
-   * under Node its folder.
-   */
-  cache?: boolean | string;
-  /** Marks each call on the browser's performance timeline. */
-  trace?: boolean;
-  /** Ignored. */
-  debug?: boolean;
-  /** Ignored. */
-  readonly webgl: Record<string, unknown>;
-  readonly webgpu: WebGpuFlags;
-}
-
-let logLevel: LogLevel = 'warning';
-
-export const env: Env = {
-  wasm: {},
-  webgl: {},
-  webgpu: {},
-  versions: { common: commonEnv.versions.common, web: GRADLET_VERSION },
-  get logLevel(): LogLevel {
-    return logLevel;
-  },
-  set logLevel(level: LogLevel | undefined) {
-    if (level === undefined) return;
-    if (!LOG_LEVELS.includes(level)) throw new Error(`Unsupported logging level: ${level}`);
-    logLevel = level;
-  },
-};
+export type { Env, WasmFlags, WebGpuFlags } from './env-object.js';
+export type { LogLevel } from './log-levels.js';
+export { env, LOG_LEVELS };
 
 const warned = new Set<string>();
 
 export function warnOnce(message: string): void {
-  if (LOG_LEVELS.indexOf(logLevel) > LOG_LEVELS.indexOf('warning') || warned.has(message)) return;
+  if (LOG_LEVELS.indexOf(env.logLevel) > LOG_LEVELS.indexOf('warning') || warned.has(message)) return;
   warned.add(message);
   console.warn(`[gradlet warning] ${message}`);
 }

@@ -69,8 +69,8 @@ async function openFolder(given: string | undefined): Promise<Shelf> {
   };
 }
 
-const openShelf = (): Promise<Shelf> =>
-  (isNode ? openFolder : openCacheStorage)((typeof env.cache === 'string' && env.cache) || undefined);
+const openShelf = (cache = env.cache): Promise<Shelf> =>
+  (isNode ? openFolder : openCacheStorage)((typeof cache === 'string' && cache) || undefined);
 
 function warnOfFailure(error: unknown): undefined {
   warnOnce(`Cannot use the cache of downloads: ${messageOf(error)}`);
@@ -98,8 +98,12 @@ async function* keepAsItPasses(shelf: Shelf, url: string, file: OpenedFile): Asy
 }
 
 /** A cache that is full or refuses costs a warning, and never the download. */
-export async function throughCache(url: string, download: () => Promise<OpenedFile>): Promise<OpenedFile> {
-  const shelf = env.cache && /^https?:/i.test(url) ? await openShelf().catch(warnOfFailure) : undefined;
+export async function throughCache(
+  url: string,
+  download: () => Promise<OpenedFile>,
+  cache = env.cache,
+): Promise<OpenedFile> {
+  const shelf = cache && /^https?:/i.test(url) ? await openShelf(cache).catch(warnOfFailure) : undefined;
   const file = await shelf?.read(url).catch(warnOfFailure);
   if (file) return file;
   const fresh = await download();

@@ -50,7 +50,7 @@ async function openUrl(location: string, loading: Loading): Promise<OpenedFile> 
     const isWrong = alternative && (await first.catch(ignore))?.isWebPage !== false;
     return isWrong ? download(alternative, signal).catch(() => first) : first;
   }
-  const file = await (avoidsCache ? fetchEither() : throughCache(url, fetchEither));
+  const file = await (avoidsCache ? fetchEither() : throughCache(url, fetchEither, loading.cache));
   loading.addresses ??= new Map();
   if (file.address !== url.replace(/#.*/, '')) loading.addresses.set(location, file.address);
   return file;

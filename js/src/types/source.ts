@@ -17,6 +17,8 @@ export interface LoadOptions {
   onProgress?: (progress: LoadProgress) => void;
   /** Stops the loading, which then rejects with the signal's reason. */
   signal?: AbortSignal;
+  /** Takes the place of `env.cache` for these files. */
+  cache?: boolean | string;
 }
 
 /** A side file: its address, which is also the name that the model knows it by, or that name and the file. */

@@ -51,7 +51,11 @@ class Client {
     (error) => this.#fail(messageOf(error)),
   );
 
-  async open(opener: OpenerName, args: readonly unknown[], { onProgress, signal }: LoadOptions): Promise<Opened> {
+  async open(
+    opener: OpenerName,
+    args: readonly unknown[],
+    { onProgress, signal, cache }: LoadOptions,
+  ): Promise<Opened> {
     await this.#started;
     signal?.throwIfAborted();
     const { powerPreference, forceFallbackAdapter } = env.webgpu;
@@ -69,7 +73,7 @@ class Client {
     signal?.addEventListener('abort', () => this.#worker?.post({ type: 'abort', id: target }));
     const { description, engine } = (await this.#ask(
       args,
-      (parcel) => ({ type: 'open', id: target, opener, args: parcel, baseUrl, reports: Boolean(onProgress) }),
+      (parcel) => ({ type: 'open', id: target, opener, args: parcel, baseUrl, cache, reports: Boolean(onProgress) }),
       onProgress,
     )) as OpenResult;
     this.#hasEngine = engine.variant !== undefined;

@@ -16,7 +16,15 @@ export interface Settings {
 /** What is opened is known by the id of the request that opened it. */
 export type Request =
   | { type: 'configure'; settings: Parcel }
-  | { type: 'open'; id: number; opener: OpenerName; args: Parcel; baseUrl: string | undefined; reports: boolean }
+  | {
+      type: 'open';
+      id: number;
+      opener: OpenerName;
+      args: Parcel;
+      baseUrl: string | undefined;
+      cache?: Settings['cache'];
+      reports: boolean;
+    }
   | { type: 'abort'; id: number }
   | { type: 'call'; id: number; target: number; method: string; args: Parcel };
 

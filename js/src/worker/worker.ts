@@ -35,10 +35,10 @@ function serve(port: Port): void {
     }
   }
 
-  async function open({ id, opener, args, baseUrl, reports }: Request & { type: 'open' }): Promise<OpenResult> {
+  async function open({ id, opener, args, baseUrl, cache, reports }: Request & { type: 'open' }): Promise<OpenResult> {
     const stopper = new AbortController();
     stoppers.set(id, stopper);
-    const loading: Loading = { baseUrl, isProxied: true, signal: stopper.signal };
+    const loading: Loading = { baseUrl, cache, isProxied: true, signal: stopper.signal };
     if (reports) loading.onProgress = (progress) => port.postMessage({ type: 'progress', id, progress });
     try {
       const target = await openByName(opener, loading, unpack(args) as unknown[]);

@@ -1,0 +1,3 @@
+export const LOG_LEVELS = ['verbose', 'info', 'warning', 'error', 'fatal'] as const;
+
+export type LogLevel = (typeof LOG_LEVELS)[number];
