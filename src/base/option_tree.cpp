@@ -5,6 +5,22 @@
 #include "base/detailed_error.h"
 
 namespace gradlet {
+namespace {
+
+/// A member with a dot lies deeper. It is only suggested, to someone who put it too high.
+std::string suggestMember(const std::string& unknown, const std::vector<std::string>& members) {
+  std::vector<std::string> lastParts;
+  std::vector<std::string> here;
+  for (const std::string& member : members) {
+    if (lastParts.emplace_back(member.substr(member.rfind('.') + 1)) == member) here.push_back(member);
+  }
+  const std::vector<std::string> nearest = nearestNames(unknown, lastParts, 1);
+  if (nearest.empty()) return text(" The options here are ", quotedList(here), ".");
+  return text(" The nearest name is '", members[std::ranges::find(lastParts, nearest[0]) - lastParts.begin()],
+              "'; the options here are ", quotedList(here), ".");
+}
+
+}  // namespace
 
 Option Option::operator[](std::string_view member) const {
   return Option(*tree_, key_.empty() ? std::string(member) : gradlet::text(key_, ".", member));
@@ -31,9 +47,7 @@ void Option::allowOnly(const std::vector<std::string>& members) const {
         entry->first.substr(prefix.size(), entry->first.find('.', prefix.size()) - prefix.size());
     if (member.empty() || std::ranges::count(members, member) > 0) continue;
     throw DetailedError(ErrorCode::InvalidArgument,
-                        gradlet::text("There is no option '", prefix, member, "'. The nearest name is ",
-                                      quotedList(nearestNames(member, members, 1)), "; the options here are ",
-                                      quotedList(members), "."),
+                        gradlet::text("There is no option '", prefix, member, "'.", suggestMember(member, members)),
                         Json::object({{"option", prefix + member}, {"isUnknown", true}}));
   }
 }

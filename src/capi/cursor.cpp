@@ -29,7 +29,7 @@ GradletCursor* GradletCreateEvaluation(GradletTrainingSession* session, GradletO
     TrainingSession& scored = checked(session).session;
     const Option root(checked(options).tree);
     root.allowOnly({"data", "batchSize", "dropLast"});
-    const Batching data(root["data"], "the data", root, {scored.fixedBatchSize()});
+    const Batching data(root["data"], "the data", root, scored.batchRules());
     data.requireBatches();
     return new GradletCursor(session, std::make_unique<Evaluation>(scored, data), nullptr);
   });

@@ -75,6 +75,7 @@ char* GradletListParameters(GradletTrainingSession* session) {
                              {"type", parameter.shownType()},
                              {"dims", Json::array(parameter.value.shape())},
                              {"trainable", parameter.trainable},
+                             {"reason", parameter.reason.empty() ? "the artifacts say so" : parameter.reason},
                              {"statistic", state.isTrackedStatistic(entry)}}));
     }
     return copyForCaller(list.text());

@@ -96,8 +96,8 @@ GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, Gradle
     const TrainingOptions parsed = parseTrainingOptions(checked(options).tree);
     const SessionOptions sessionOptions = sessionOptionsOf(session_options);
     const Checkpoint* saved = resume_from == nullptr ? nullptr : checked(resume_from).checkpoint.get();
-    auto* session = new GradletTrainingSession(
-        recipeFromModel(adaptModel(contents, parsed.adaptation), parsed, saved, sessionOptions), sessionOptions);
+    auto* session =
+        new GradletTrainingSession(recipeFromSource(contents, parsed, saved, sessionOptions), sessionOptions);
     model->giveUpWeights();
     return session;
   });

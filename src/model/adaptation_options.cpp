@@ -9,9 +9,14 @@ int64_t positiveCount(const Option& option) {
 }
 
 HeadOptions parseHead(const Option& option) {
-  option.allowOnly({"from", "outputs", "pool"});
+  option.allowOnly({"from", "outputs", "pool", "normalize", "featureAxis"});
   const size_t pool = option["pool"].exists() ? 1 + option["pool"].choice({"mean", "first"}) : 0;
-  return {option["from"].text(""), positiveCount(option["outputs"]), static_cast<surgery::Pool>(pool)};
+  HeadOptions head{.from = option["from"].text(""),
+                   .outputs = option["outputs"].exists() ? positiveCount(option["outputs"]) : 0,
+                   .pool = static_cast<surgery::Pool>(pool),
+                   .normalizes = option["normalize"].flag(false)};
+  if (option["featureAxis"].exists()) head.featureAxis = option["featureAxis"].integer(0);
+  return head;
 }
 
 LoraOptions parseLora(const Option& option) {
@@ -25,7 +30,7 @@ LoraOptions parseLora(const Option& option) {
 }  // namespace
 
 AdaptationOptions parseAdaptation(const Option& root) {
-  AdaptationOptions options;
+  AdaptationOptions options{.keepsBatchSize = root["keepBatchSize"].flag(false)};
   if (root["head"].exists()) options.head = parseHead(root["head"]);
   if (root["lora"].exists()) options.lora = parseLora(root["lora"]);
   return options;

@@ -8,6 +8,7 @@
 #include "model/weights.h"
 #include "runtime/inputs.h"
 #include "surgery/linear_layers.h"
+#include "surgery/own_weights.h"
 
 namespace gradlet {
 namespace {
@@ -17,9 +18,13 @@ Json describeParameters(const onnx::Model& model, const InitializerRoles& roles)
   for (const auto& [name, value, wasConstant, encoded] : model.initializers) {
     // What is not trained is listed too, but for the small constants of shape arithmetic and the like.
     const bool isWeight = roles.weights.contains(name);
-    if (!isWeight && !roles.statistics.contains(name) && (wasConstant || value.type() == DType::Int64)) continue;
-    list.add(Json::object(
-        {{"name", name}, {"type", value.type()}, {"dims", Json::array(value.shape())}, {"trainable", isWeight}}));
+    if (!isWeight && roles.of(name) != Role::RunningStatistic && (wasConstant || value.type() == DType::Int64))
+      continue;
+    list.add(Json::object({{"name", name},
+                           {"type", value.type()},
+                           {"dims", Json::array(value.shape())},
+                           {"trainable", isWeight},
+                           {"reason", reasonFor(roles.of(name))}}));
   }
   return list;
 }
@@ -94,6 +99,7 @@ Json describeValues(std::span<const onnx::ValueInfo> values, bool areInputs) {
 }
 
 std::string inspectModel(onnx::Model model) {
+  surgery::separateMoreWeights(model);
   const std::vector<std::string> outputs = onnx::namesOf(model.outputs);
   const InitializerRoles roles = findInitializerRoles(model, outputs);
   std::set<std::string> used;

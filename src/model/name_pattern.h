@@ -15,12 +15,15 @@ struct NamePattern {
 
 using NamePatterns = std::vector<NamePattern>;
 
+constexpr std::string_view kSeeInspection = " inspectModel lists the names.";
+
 NamePatterns parsePatterns(const Option& list);
 
-/// Those of `names` that `pattern` matches. Fails with the nearest names if there are none; `option` and
-/// `kind` (such as "initializer") word that error.
+/// Those of `names` that `pattern` matches. Fails with any likely names if there are none; `option`,
+/// `kind` (such as "initializer") and `remedy` word that error.
 std::vector<std::string> requireMatches(const NamePattern& pattern, std::span<const std::string> names,
-                                        std::string_view option, std::string_view kind);
+                                        std::string_view option, std::string_view kind,
+                                        std::string_view remedy = kSeeInspection);
 /// The same for the exact name of a value of the model.
 void requireValue(const onnx::Model& model, const std::string& name, std::string_view option);
 

@@ -1,6 +1,7 @@
 // Decides which initializers of a plain model are parameters, and which of those are trained.
 #pragma once
 
+#include "base/log.h"
 #include "format/checkpoint.h"
 #include "model/adaptation.h"
 
@@ -12,9 +13,9 @@ struct SelectionOptions {
   NamePatterns frozen;
 };
 
-/// The weights and running statistics as float32, in the model's order. Those that are float32 already share
-/// the model's memory. The other initializers stay constants. `lossInputs` are the values that the loss reads.
+/// The weights, the running statistics and the tensors that could be taken for weights, in the model's order.
+/// The other initializers stay constants. `lossInputs` are the values that the loss reads.
 std::vector<Parameter> selectParameters(const AdaptedModel& adapted, const SelectionOptions& options,
-                                        std::span<const std::string> lossInputs);
+                                        std::span<const std::string> lossInputs, const Log& log = {});
 
 }  // namespace gradlet

@@ -1,158 +1,255 @@
 #include "model/weights.h"
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_map>
+#include <array>
 
+#include "base/text.h"
 #include "lower/operator.h"
+#include "model/formulas.h"
+#include "model/records.h"
+#include "model/uses.h"
 #include "surgery/own_weights.h"
 
 namespace gradlet {
 namespace {
 
+using onnx::Initializer;
 using onnx::NameSet;
 using onnx::Node;
 
-/// What the graph's structure says about its values.
-struct Uses {
-  NameSet statistics;
-  /// Read by an operator that is a layer, or added to a layer's result as its bias.
-  NameSet ofLayers;
-  /// Read by a Gather as its table.
-  NameSet tables;
-  /// The scales of quantized weights, and the ones and zeros with which exporters spell group normalisation.
-  NameSet settings;
-  std::vector<std::string> angles;
+constexpr std::array kReasons{
+    "the file records it as a parameter",
+    "a layer reads it",
+    "it is named as a parameter is",
+    "it affects the output, and nothing marks it as fixed",
+    "it is a running statistic",
+    "it is quantized, or is not of a float type",
+    "no gradient reaches it",
+    "the file records it as a constant or a buffer",
+    "it is a single number, and nothing marks it as a parameter",
+    "it is a mask",
+    "it is a setting of quantization or of group normalisation",
+    "it holds sinusoids or their frequencies: a Fourier basis or a position table",
+    "it is a designed filter, such as a window or a mel basis",
+    "it is a ramp or a grid of indices",
+    "it normalises the data",
+    "it is the initial state of a recurrent layer",
 };
+static_assert(kReasons.size() == static_cast<size_t>(Role::InitialState) + 1);
 
-bool isLayer(const std::string& op) {
-  return op == "Gemm" || op == "PRelu" || op == "LSTM" || op == "GRU" || op == "RNN" || op == "Einsum" ||
-         op.find("MatMul") != std::string::npos || op.find("Conv") != std::string::npos ||
-         op.ends_with("Normalization");
+bool isNamedAsWeight(std::string_view name) { return name.ends_with("weight") || name.ends_with("bias"); }
+
+/// Policies learn a "log_std", and a layer may be called "mean", so only the last part of a path counts.
+bool isNamedAsStatistic(std::string_view name) {
+  const std::string last = lowercase(name.substr(name.find_last_of("./") + 1));
+  const auto has = [&](std::string_view word) { return last.find(word) != std::string::npos; };
+  return !has("log") && !has("means") && !isNamedAsWeight(last) &&
+         std::ranges::any_of(std::array{"mean", "std", "running_", "variance", "deviation"}, has);
 }
 
-Uses findUses(const std::vector<const Node*>& nodes) {
-  Uses uses;
-  std::unordered_map<std::string_view, std::string_view> operatorOf;
-  for (const Node* node : nodes) {
-    const auto reads = [&](std::string_view op) {
-      return std::ranges::any_of(node->inputs, [&](const std::string& name) { return operatorOf[name] == op; });
+class Judge {
+ public:
+  Judge(const onnx::Model& model, std::span<const std::string> targets, Defaults defaults)
+      : model_(model),
+        isCurrent_(defaults == Defaults::Current),
+        records_(model),
+        uses_(findUses(model, defaults)),
+        reachesTargets_(dataAncestorsOf(model, targets)),
+        angleSources_(dataAncestorsOf(model, uses_.angles)) {}
+
+  InitializerRoles run() {
+    for (const Initializer& initializer : model_.initializers) {
+      tensors_[initializer.name] = &initializer.value;
+      roles_.byName[initializer.name] = roleOf(initializer);
+    }
+    fixRotations();
+    fixConstants();
+    if (isCurrent_ && !uses_.ofLayers.empty()) fixPreprocessing();
+    for (const auto& [name, role] : roles_.byName) {
+      if (trains(role)) roles_.weights.insert(name);
+    }
+    return std::move(roles_);
+  }
+
+ private:
+  /// The first rule that applies decides: facts, then the file's records, then guesses.
+  Role roleOf(const Initializer& initializer) const {
+    const std::string& name = initializer.name;
+    const Tensor& value = initializer.value;
+    if (uses_.statistics.contains(name)) return Role::RunningStatistic;
+    if (!isFloat(value.type()) || isTinyFloat(value.type())) return Role::Quantized;
+    if (records_.listedConstants.contains(name)) return Role::Constant;
+    if (!reachesTargets_.contains(name) || value.size() == 0) return Role::WithoutGradient;
+    if (records_.listedParameters.contains(name)) return Role::Recorded;
+    // A fresh scale or bias may have been stored under the name of an equal running statistic.
+    const bool mayBeShared = name.find("running_") != std::string::npos && uses_.ofLayers.contains(name);
+    if (records_.buffers.contains(name) && !mayBeShared) return Role::Constant;
+    if (!isCurrent_) return byUse(initializer);
+
+    // PyTorch records the next two as parameters, though their authors froze them: the version numbers that ML-Agents
+    // gives as outputs, and the ramp with which YOLO takes the mean of a distribution.
+    if (!uses_.computedWith.contains(name) && model_.outputs.size() > 1) return Role::WithoutGradient;
+    if (uses_.besideProbabilities.contains(name) && looksLikeRamp(value)) return Role::Ramp;
+    if (records_.parameters.contains(name) || (value.size() == 1 && records_.folded.contains(name)))
+      return Role::Recorded;
+    const Role role = byUse(initializer);
+    return trains(role) ? byContents(initializer, role) : role;
+  }
+
+  Role byUse(const Initializer& initializer) const {
+    const std::string& name = initializer.name;
+    const Tensor& value = initializer.value;
+    const bool isOfLayer = uses_.ofLayers.contains(name);
+    const bool isNamed = isNamedAsWeight(name);
+    const bool isAttribute = isCurrent_ && records_.isTorchScript && records_.attributes.contains(name) &&
+                             !uses_.exponents.contains(name) && lowercase(name).find("eps") == std::string::npos;
+    if (value.shape().empty() && !isAttribute) return Role::Scalar;
+    if (looksLikeMask(value, !isOfLayer && !uses_.tables.contains(name))) return Role::Mask;
+    if (uses_.settings.contains(name) && !isNamed && (!isOfLayer || surgery::isUniform(value))) return Role::Setting;
+    if (angleSources_.contains(name) && looksLikeFrequencies(value)) return Role::Sinusoids;
+    if (isOfLayer) return Role::OfLayer;
+    if (isNamed || (isAttribute && value.size() == 1)) return Role::Named;
+    return value.size() > 1 ? Role::Unexplained : Role::Scalar;
+  }
+
+  /// `role` stands unless the tensor shows that nobody learned it.
+  Role byContents(const Initializer& initializer, Role role) const {
+    const std::string& name = initializer.name;
+    const Tensor& value = initializer.value;
+    if (looksLikeSinusoids(value)) return Role::Sinusoids;
+    if (uses_.tables.contains(name)) return role;
+    if (looksLikeFilterBank(value)) return Role::Filter;
+    if (uses_.initialStates.contains(name) && surgery::isUniform(value) && !records_.attributes.contains(name))
+      return Role::InitialState;
+    if (role == Role::OfLayer || isNamedAsWeight(name)) return role;
+    if (records_.literals.contains(name)) return Role::Constant;
+    if (isNamedAsStatistic(name)) return Role::DataStatistic;
+    return looksLikeGrid(value) ? Role::Ramp : role;
+  }
+
+  bool isGuessedWeight(std::string_view name) const {
+    return trains(roles_.of(name)) && roles_.of(name) != Role::Recorded;
+  }
+
+  /// The tables of a rotary embedding may be too short to show their waves, but they come in pairs.
+  void fixRotations() {
+    std::vector<std::string_view> tables;
+    for (const Initializer& cosines : model_.initializers) {
+      if (!isGuessedWeight(cosines.name) || cosines.value.shape().size() < 2 || cosines.value.number(0) < 1) continue;
+      for (const Initializer& sines : model_.initializers) {
+        if (isGuessedWeight(sines.name) && looksLikeRotation(cosines.value, sines.value))
+          tables.insert(tables.end(), {cosines.name, sines.name});
+      }
+    }
+    for (const std::string_view name : tables) roles_.byName[name] = Role::Sinusoids;
+  }
+
+  /// An exporter that has initializers puts into Constant nodes what is fixed, so there only a layer's own count.
+  void fixConstants() {
+    const auto isStoredWeight = [&](const Initializer& each) {
+      return trains(roles_.of(each.name)) && !each.wasConstant;
     };
-    if (isLayer(node->opType) || (node->is("Add") && (reads("MatMul") || reads("Conv") || reads("Gemm"))))
-      uses.ofLayers.insert(node->inputs.begin(), node->inputs.end());
-    if (node->is("BatchNormalization")) uses.statistics.insert({node->input(3), node->input(4)});
-    if (node->is("Gather")) uses.tables.insert(node->input(0));
-    if (node->is("Sin") || node->is("Cos")) uses.angles.push_back(node->input(0));
-    if (node->is("Mul") && reads("DynamicQuantizeLinear"))
-      uses.settings.insert(node->inputs.begin(), node->inputs.end());
-    if (node->is("InstanceNormalization") && operatorOf[node->input(0)] == "Reshape")
-      uses.settings.insert({node->input(1), node->input(2)});
-    for (const std::string& output : node->outputs) operatorOf[output] = node->opType;
-    operatorOf.erase("");
-  }
-  // What holds for a value holds for the initializer that it merely renames, transposes or converts.
-  for (size_t index = nodes.size(); index-- > 0;) {
-    const Node& node = *nodes[index];
-    const bool isAlias = node.is("Identity") || node.is("Transpose") || node.is("Cast");
-    if (isAlias && uses.ofLayers.contains(node.output())) uses.ofLayers.insert(node.input(0));
-  }
-  return uses;
-}
-
-/// Zeros mixed with ones, or anything with the huge negative numbers that hide attention scores.
-bool looksLikeMask(const Tensor& value, bool belongsToLayer) {
-  constexpr double kHiding = -9900;  // -10000 as a bfloat16 is a little less
-  int64_t zeros = 0;
-  int64_t ones = 0;
-  for (int64_t i = 0; i < value.size(); ++i) {
-    const double number = value.number(i);
-    if (number <= kHiding) return true;
-    if (number != 0 && number != 1) return false;
-    ++(number == 0 ? zeros : ones);
-  }
-  return zeros > 0 && ones > 0 && !belongsToLayer;
-}
-
-/// The frequencies of a rotary or sinusoidal embedding fall from exactly 1.
-bool looksLikeFrequencies(const Tensor& value) {
-  for (int64_t i = 1; i < value.size(); ++i) {
-    if (!(value.number(i) > 0 && value.number(i) < value.number(i - 1))) return false;
-  }
-  return value.size() > 1 && value.number(0) == 1;
-}
-
-/// Whether the two are the cosines and the sines of angles that start at 0.
-bool looksLikeRotation(const Tensor& cosines, const Tensor& sines) {
-  if (cosines.shape() != sines.shape() || cosines.shape().size() < 2 || sines.number(0) != 0) return false;
-  for (int64_t i = 0; i < cosines.size(); ++i) {
-    if (!(std::abs(std::hypot(cosines.number(i), sines.number(i)) / cosines.number(0) - 1) < 0.01)) return false;
-  }
-  return !surgery::isUniform(sines);
-}
-
-bool looksLikeWeight(const onnx::Initializer& initializer, const Uses& uses, const NameSet& angleSources) {
-  const std::string& name = initializer.name;
-  const Tensor& value = initializer.value;
-  const bool belongsToLayer = uses.ofLayers.contains(name);
-  const bool isNamed = name.ends_with("weight") || name.ends_with("bias");
-  if (!isFloat(value.type()) || isTinyFloat(value.type()) || value.shape().empty() || value.size() == 0) return false;
-  if (uses.statistics.contains(name) || looksLikeMask(value, belongsToLayer || uses.tables.contains(name)))
-    return false;
-  if (uses.settings.contains(name) && !isNamed && (!belongsToLayer || surgery::isUniform(value))) return false;
-  if (angleSources.contains(name) && looksLikeFrequencies(value)) return false;
-  return value.size() > 1 || belongsToLayer || isNamed;
-}
-
-void dropRotations(std::vector<const onnx::Initializer*>& weights) {
-  NameSet rotations;
-  for (const onnx::Initializer* cosines : weights) {
-    if (cosines->value.number(0) < 1) continue;
-    for (const onnx::Initializer* sines : weights) {
-      if (looksLikeRotation(cosines->value, sines->value)) rotations.insert({cosines->name, sines->name});
+    if (std::ranges::none_of(model_.initializers, isStoredWeight)) return;
+    for (const Initializer& each : model_.initializers) {
+      const bool isOfLayer = uses_.ofLayers.contains(each.name) || uses_.tables.contains(each.name);
+      if (each.wasConstant && isGuessedWeight(each.name) && (!isOfLayer || surgery::isUniform(each.value)))
+        roles_.byName[each.name] = Role::Constant;
     }
   }
-  std::erase_if(weights, [&](const onnx::Initializer* weight) { return rotations.contains(weight->name); });
-}
 
-/// An exporter that has initializers puts into Constant nodes what is fixed, so there only a layer's own count.
-void dropConstants(std::vector<const onnx::Initializer*>& weights, const Uses& uses) {
-  if (std::ranges::all_of(weights, &onnx::Initializer::wasConstant)) return;
-  std::erase_if(weights, [&](const onnx::Initializer* weight) {
-    const bool isOfLayer = uses.ofLayers.contains(weight->name) || uses.tables.contains(weight->name);
-    return weight->wasConstant && (!isOfLayer || surgery::isUniform(weight->value));
-  });
-}
-
-/// The names in `list` that follow `opening` and end at a single quote.
-NameSet quotedNames(std::string_view list, std::string_view opening) {
-  NameSet names;
-  for (size_t start = list.find(opening); start != std::string_view::npos; start = list.find(opening)) {
-    list.remove_prefix(start + opening.size());
-    const size_t end = std::min(list.find('\''), list.size());
-    names.insert(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
+  /// Follows the inputs up to the first weights, and fixes what prepares them on the way.
+  void fixPreprocessing() {
+    // Each value that is still the data, with the operator that last normalised it.
+    std::unordered_map<std::string_view, std::string_view> data;
+    // Each value that is computed from a weight and no input, with that weight.
+    std::unordered_map<std::string_view, std::string_view> weightIn;
+    NameSet learned;
+    for (const onnx::ValueInfo& input : model_.inputs) data[input.name] = "";
+    for (const auto& [name, role] : roles_.byName) {
+      const DType type = tensors_.at(name)->type();
+      if (trains(role) || (role == Role::Quantized && sizeOf(type) == 1 && type != DType::Bool)) weightIn[name] = name;
+    }
+    for (const Node* node : allNodesOf(model_)) {
+      if (node->is("Shape") || node->is("Size")) continue;
+      std::string_view operand;
+      std::string_view weight;
+      bool isLearned = false;
+      for (const std::string_view name : node->reads()) {
+        if (data.contains(name) && operand.empty()) operand = name;
+        if (weightIn.contains(name) && weight.empty()) weight = weightIn[name];
+        isLearned = isLearned || learned.contains(name);
+      }
+      if (!operand.empty() && !weight.empty() && !isLearned) isLearned = !fixStep(*node, weight, data[operand]);
+      for (const std::string& output : node->outputs) {
+        if (isLearned) {
+          learned.insert(output);
+        } else if (!operand.empty()) {
+          data[output] = weight.empty() ? data[operand] : node->opType;
+        } else if (!weight.empty()) {
+          weightIn[output] = weight;
+        }
+      }
+    }
   }
-  return names;
-}
 
-/// Drops what PyTorch itself would not train, where its exporter says so.
-void dropBuffers(std::vector<const onnx::Initializer*>& weights, const onnx::Model& model, const Uses& uses) {
-  const NameSet parameters = quotedNames(model.torchSignature, "PARAMETER target='");
-  const auto isParameter = [&](std::string_view name) { return parameters.contains(name); };
-  NameSet buffers;
-  for (const onnx::ValueInfo& hint : model.hints) {
-    const bool isFixed =
-        !hint.foldedFrom.empty() && std::ranges::none_of(quotedNames(hint.foldedFrom, "'"), isParameter);
-    if (!parameters.empty() && (hint.wasBuffer || isFixed)) buffers.insert(hint.name);
+  /// `node` combines the data with the tensor `name`. Returns whether that is fixed.
+  bool fixStep(const Node& node, std::string_view name, std::string_view previousStep) {
+    Role& role = roles_.byName[name];
+    const Tensor& value = *tensors_.at(name);
+    if (!isGuessedWeight(name)) return role == Role::Filter || role == Role::DataStatistic;
+    if (node.is("Conv") && name == node.input(2)) {
+      // Converters give a designed filter a bias of zeros.
+      if (surgery::isUniform(value) && !isNamedAsWeight(name) && tensors_.contains(node.input(1))) role = Role::Filter;
+    } else if ((node.is("Conv") || node.is("Mul")) && looksLikeSymmetricFilters(value)) {
+      role = Role::Filter;
+      if (tensors_.contains(node.input(2))) fixStep(node, node.input(2), previousStep);
+    } else if (role != Role::OfLayer && !isNamedAsWeight(name) &&
+               std::ranges::count(value.shape(), 1) + 1 >= std::ssize(value.shape())) {
+      // A learned scale or shift starts uniform, and PyTorch names it. What is subtracted or divides is not learned.
+      const bool isAnonymous = !records_.attributes.contains(name) && !surgery::isUniform(value);
+      if (node.is("Sub") || node.is("Div") || (node.is("Mul") && previousStep == "Sub") ||
+          ((node.is("Mul") || node.is("Add")) && isAnonymous))
+        role = Role::DataStatistic;
+    }
+    return !trains(role);
   }
-  // A fresh scale or bias may have been stored under the name of an equal running statistic.
-  std::erase_if(weights, [&](const onnx::Initializer* weight) {
-    const bool mayBeShared = weight->name.find("running_") != std::string::npos && uses.ofLayers.contains(weight->name);
-    return buffers.contains(weight->name) && !mayBeShared;
-  });
-}
+
+  const onnx::Model& model_;
+  bool isCurrent_;
+  Records records_;
+  Uses uses_;
+  NameSet reachesTargets_;
+  NameSet angleSources_;
+  std::unordered_map<std::string_view, const Tensor*> tensors_;
+  InitializerRoles roles_;
+};
 
 }  // namespace
+
+std::string_view reasonFor(Role role) { return kReasons[static_cast<size_t>(role)]; }
+
+InitializerRoles findInitializerRoles(const onnx::Model& model, std::span<const std::string> targets,
+                                      Defaults defaults) {
+  InitializerRoles roles = Judge(model, targets, defaults).run();
+  // What looks fixed is meant to train after all in a model that has nothing else.
+  if (roles.weights.empty() && defaults == Defaults::Current)
+    return Judge(model, targets, Defaults::FirstRelease).run();
+  return roles;
+}
+
+void recordRoles(onnx::Model& model) {
+  const std::vector<std::string> outputs = onnx::namesOf(model.outputs);
+  const InitializerRoles roles = findInitializerRoles(model, outputs);
+  std::vector<std::string> parameters;
+  std::vector<std::string> constants;
+  for (const Initializer& initializer : model.initializers) {
+    const Role role = roles.of(initializer.name);
+    if (role == Role::Recorded || (role == Role::Named && initializer.value.size() == 1))
+      parameters.push_back(initializer.name);
+    if (role == Role::Constant || role == Role::DataStatistic) constants.push_back(initializer.name);
+  }
+  listInMetadata(model, parameters, constants);
+}
 
 NameSet dataAncestorsOf(const onnx::Model& model, std::span<const std::string> targets) {
   NameSet reached(targets.begin(), targets.end());
@@ -171,23 +268,6 @@ NameSet dataAncestorsOf(const onnx::Model& model, std::span<const std::string> t
     }
   }
   return reached;
-}
-
-InitializerRoles findInitializerRoles(const onnx::Model& model, std::span<const std::string> targets) {
-  const Uses uses = findUses(allNodesOf(model));
-  const NameSet reachesTargets = dataAncestorsOf(model, targets);
-  const NameSet angleSources = dataAncestorsOf(model, uses.angles);
-  std::vector<const onnx::Initializer*> weights;
-  for (const onnx::Initializer& initializer : model.initializers) {
-    if (reachesTargets.contains(initializer.name) && looksLikeWeight(initializer, uses, angleSources))
-      weights.push_back(&initializer);
-  }
-  dropBuffers(weights, model, uses);
-  dropRotations(weights);
-  dropConstants(weights, uses);
-  InitializerRoles roles{.statistics = uses.statistics};
-  for (const onnx::Initializer* weight : weights) roles.weights.insert(weight->name);
-  return roles;
 }
 
 }  // namespace gradlet

@@ -1,6 +1,8 @@
 #include "runtime/inference_session.h"
 
+#include "base/error.h"
 #include "lower/refusals.h"
+#include "runtime/probe.h"
 
 namespace gradlet {
 namespace {
@@ -21,7 +23,12 @@ InferenceSession::InferenceSession(const std::shared_ptr<const onnx::Model>& mod
                        lowering.define(model->inputs[i].name, scope.feeds()[i]);
                      std::vector<std::string> targets;
                      for (const int64_t index : wanted) targets.push_back(model->outputs[index].name);
-                     return lowering.run(targets);
+                     try {
+                       return lowering.run(targets);
+                     } catch (const Error&) {
+                       failIfTooLong(*model, targets, model->inputs, scope.feeds());
+                       throw;
+                     }
                    }) {}
 
 void InferenceSession::run(Feeds feeds, Variant wanted, OutputAllocator allocateOutput) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "ir/ops.h"
 
 namespace gradlet {
@@ -33,7 +33,54 @@ ir::Value emptyPast(const onnx::ValueInfo& input, ir::Value first) {
   return first.builder().constant(Tensor(input.type, shape));
 }
 
+/// -1 unless the rows of the model's input `name` run in turn.
+int64_t turnAxisOf(const onnx::Model& model, const std::string& name) {
+  for (const onnx::ValueInfo& input : model.inputs) {
+    if (input.name != name || !input.shape) continue;
+    const auto found = std::ranges::find(*input.shape, kRowsInTurn, &onnx::Dimension::size);
+    if (found != input.shape->end()) return found - input.shape->begin();
+  }
+  return -1;
+}
+
+/// Along the first axis of size 1, which is taken for the batch's, or else along a new one.
+ir::Value joinRows(const ir::Values& rows) {
+  if (std::ranges::count(rows, rows[0]) == std::ssize(rows)) return rows[0];
+  const Shape& shape = rows[0].shape();
+  const auto single = std::ranges::find(shape, 1);
+  return single == shape.end() ? stack(rows, 0) : concat(rows, single - shape.begin());
+}
+
 }  // namespace
+
+ir::Values lowerOnFeeds(lower::Lowering& lowering, std::span<const onnx::ValueInfo> inputs, const ir::Values& feeds,
+                        std::span<const std::string> targets) {
+  Ints axes;
+  int64_t rowCount = -1;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const int64_t axis = axes.emplace_back(turnAxisOf(lowering.model(), inputs[i].name));
+    if (axis < 0) continue;
+    require(rowCount < 0 || rowCount == feeds[i].size(axis), "The batch sizes disagree: the input '", inputs[i].name,
+            "' has ", feeds[i].size(axis), " rows, and an input before it has ", rowCount, ".");
+    rowCount = feeds[i].size(axis);
+  }
+  if (rowCount <= 1) {
+    defineInputs(lowering, inputs, feeds);
+    return lowering.run(targets);
+  }
+  std::vector<ir::Values> results(targets.size());
+  for (int64_t row = 0; row < rowCount; ++row) {
+    ir::Values rowFeeds = feeds;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (axes[i] >= 0) rowFeeds[i] = sliceAxis(feeds[i], axes[i], row, 1);
+    }
+    defineInputs(lowering, inputs, rowFeeds);
+    for (size_t i = 0; const ir::Value value : lowering.run(targets, row)) results[i++].push_back(value);
+  }
+  ir::Values joined;
+  for (size_t i = 0; i < targets.size(); ++i) lowering.define(targets[i], joined.emplace_back(joinRows(results[i])));
+  return joined;
+}
 
 bool isOptional(const onnx::ValueInfo& input) { return isPast(input) || isPastFlag(input); }
 

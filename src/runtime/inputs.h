@@ -1,4 +1,5 @@
-// The inputs of a decoder that hold its past keys and values. In training they may be left out, and are then empty.
+// Gives a model its feeds. A decoder's past keys and values may be left out, and are then empty. A model that takes
+// only one row runs once for each.
 #pragma once
 
 #include "lower/lowering.h"
@@ -13,5 +14,12 @@ size_t putOptionalLast(std::vector<onnx::ValueInfo>& inputs);
 
 /// A feed of no type stands for an optional input that was left out.
 void defineInputs(lower::Lowering& lowering, std::span<const onnx::ValueInfo> inputs, const ir::Values& feeds);
+
+/// As the size of an input's axis: any number of rows may be fed, and the model sees one at a time.
+constexpr int64_t kRowsInTurn = INT64_MIN;
+
+/// Defines the inputs, and returns the values of `targets`, which must outlive `lowering`.
+ir::Values lowerOnFeeds(lower::Lowering& lowering, std::span<const onnx::ValueInfo> inputs, const ir::Values& feeds,
+                        std::span<const std::string> targets);
 
 }  // namespace gradlet

@@ -26,6 +26,10 @@ std::string Editor::addReduceMean(std::string input, const Ints& axes) {
   return add("ReduceMean", {std::move(input), addConstant(Tensor::fromInts(axes))}, {drops});
 }
 
+std::string Editor::addRowCount(std::string input) {
+  return add("Gather", {add("Shape", {std::move(input)}), addConstant(Tensor::fromInts({0}))});
+}
+
 std::string Editor::addConstant(Tensor value) { return addWeight(prefix_ + "/constant", std::move(value)); }
 
 std::string Editor::addWeight(const std::string& name, Tensor value) {

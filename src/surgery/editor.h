@@ -17,6 +17,8 @@ class Editor {
   // These return the name of the new value.
   std::string add(std::string op, std::vector<std::string> inputs, std::vector<onnx::Attribute> attributes = {});
   std::string addReduceMean(std::string input, const Ints& axes);
+  /// The size of the first axis of `input`, as a vector of one int64.
+  std::string addRowCount(std::string input);
   std::string addConstant(Tensor value);
   std::string addWeight(const std::string& name, Tensor value);
 

@@ -5,12 +5,9 @@
 #include "base/error.h"
 #include "format/node_order.h"
 #include "surgery/editor.h"
-#include "surgery/linear_layers.h"
 
 namespace gradlet::surgery {
 namespace {
-
-constexpr const char* kOutput = "logits";
 
 /// Empty if there is none. Of several, as an encoder and a decoder have, the last.
 std::string findAttentionMask(const onnx::Model& model) {
@@ -34,74 +31,84 @@ std::string meanOverTokens(Editor& editor, const Head& head, const std::string& 
   return editor.add("Div", {editor.addReduceMean(editor.add("Mul", {head.from, weights}), {1}), share});
 }
 
-/// Rank 3 is [batch, tokens, features]. Above that it is an image, with its channels first.
-std::string pooled(Editor& editor, const Head& head, const std::string& mask) {
-  const auto rank = std::ssize(head.shape);
-  if (rank > 3) return editor.addReduceMean(head.from, range(2, rank));
-  if (rank == 2 || head.pool == Pool::None) return head.from;
+/// Brings the value to [batch, features] or [batch, tokens, features]. Returns whether it has tokens.
+bool arrange(Editor& editor, Head& head, const std::string& firstInput) {
+  Ints others = withoutAxes(range(0, std::ssize(head.shape)),
+                            normalizeAxes({head.batchAxis, head.featureAxis}, std::ssize(head.shape)));
+  Ints order = joined(joined({head.batchAxis}, others), {head.featureAxis});
+  if (others.size() > 1) {
+    head.from = editor.addReduceMean(head.from, others);
+    order = head.batchAxis < head.featureAxis ? Ints{0, 1} : Ints{1, 0};
+  }
+  if (!std::ranges::is_sorted(order))
+    head.from = editor.add("Transpose", {head.from}, {onnx::intsAttribute("perm", order)});
+  if (head.merged == Merged::No) return order.size() == 3;
+  const auto constant = [&](int64_t value) { return editor.addConstant(Tensor::fromInts({value})); };
+  std::vector<std::string> sizes{editor.addRowCount(firstInput), constant(-1), constant(head.shape[head.featureAxis])};
+  if (head.merged == Merged::TokensFirst) std::swap(sizes[0], sizes[1]);
+  head.from = editor.add("Reshape", {head.from, editor.add("Concat", sizes, {onnx::intAttribute("axis", 0)})});
+  if (head.merged == Merged::TokensFirst)
+    head.from = editor.add("Transpose", {head.from}, {onnx::intsAttribute("perm", {1, 0, 2})});
+  return true;
+}
+
+std::string poolTokens(Editor& editor, const Head& head, const std::string& mask) {
   if (head.pool == Pool::Mean)
     return mask.empty() ? editor.addReduceMean(head.from, {1}) : meanOverTokens(editor, head, mask);
   return editor.add("Gather", {head.from, editor.addConstant(Tensor(DType::Int64, {}))},
                     {onnx::intAttribute("axis", 1)});
 }
 
-/// The sizes that the logits share with the inputs keep their symbols.
-onnx::ValueInfo declareLogits(const onnx::Model& model, const Head& head, bool isPerToken) {
+/// The batch keeps the symbol that it has in the inputs.
+onnx::ValueInfo declareOutput(const onnx::Model& model, const Head& head, bool isPerToken) {
   std::vector<onnx::Dimension> shape(isPerToken ? 2 : 1);
   if (const auto& first = model.inputs.empty() ? std::nullopt : model.inputs[0].shape; first && !first->empty()) {
     const onnx::Dimension& batch = first->front();
-    if (batch.size < 0 || batch.size == head.shape[0]) shape[0] = batch;
+    if (batch.size < 0 || batch.size == head.shape[head.batchAxis] || head.merged != Merged::No) shape[0] = batch;
   }
-  shape.push_back({head.outputs});
-  return {.name = kOutput, .type = head.type, .shape = shape};
+  shape.push_back({head.outputs > 0 ? head.outputs : head.shape[head.featureAxis]});
+  return {.name = headOutputName(head.outputs), .type = head.type, .shape = shape};
 }
 
 }  // namespace
 
-std::string findLastLayerInput(onnx::Model& model) {
-  const onnx::NameSet needed = ancestryOf(model, std::span(&model.outputs[0].name, 1)).values;
-  std::string input;
-  for (const LinearLayer& layer : findLinearLayers(model)) {
-    if (layer.graph == &model && needed.contains(layer.node().output())) input = layer.input;
-  }
-  require(!input.empty(), "The model has no last linear layer to replace. Name a value in the option 'head.from'.");
-  return input;
+void cutForHead(onnx::Model& model, Pool pool, std::vector<std::string> kept) {
+  if (pool == Pool::Mean) kept.push_back(findAttentionMask(model));
+  std::erase(kept, "");
+  model.outputs.clear();
+  prune(model, kept);
 }
 
-std::vector<std::string> addHead(onnx::Model& model, Head head, std::vector<std::string> alsoKept, uint64_t seed) {
-  const size_t rank = head.shape.size();
-  require(isFloat(head.type) && rank >= 2, "A head needs floats with a batch axis and a feature axis, but '", head.from,
-          "' is ", head.type, head.shape, ".");
-  require(head.pool != Pool::First || rank <= 3, "The pool 'first' needs [batch, tokens, features], but '", head.from,
-          "' has shape ", head.shape, ".");
-  const std::string mask = head.pool == Pool::Mean && rank == 3 ? findAttentionMask(model) : "";
-  std::erase(alsoKept, kOutput);
-  alsoKept.insert(alsoKept.end(), {head.from, mask});
-  std::erase(alsoKept, "");
-  model.outputs.clear();
-  prune(model, alsoKept);
-  std::erase_if(model.hints, [](const onnx::ValueInfo& hint) { return hint.name == kOutput; });
-
+std::vector<std::string> addHead(onnx::Model& model, Head head, uint64_t seed) {
+  const std::string output = headOutputName(head.outputs);
+  std::erase_if(model.hints, [&](const onnx::ValueInfo& hint) { return hint.name == output; });
   Editor editor(model, seed);
-  if (const std::string moved = editor.freshName(kOutput); moved != kOutput) {
-    renameValue(model, kOutput, moved);
-    if (head.from == kOutput) head.from = moved;
+  if (const std::string moved = editor.freshName(output); moved != output) {
+    renameValue(model, output, moved);
+    if (head.from == output) head.from = moved;
   }
   editor.moveTo(model, "/head");
-  const std::string features = pooled(editor, head, mask);
-  const int64_t width = head.shape[rank == 3 ? 2 : 1];
-  const std::string weight =
-      editor.addWeight("head.weight", editor.randomWeights(head.type, {head.outputs, width}, width));
-  const std::string bias = editor.addWeight("head.bias", editor.randomWeights(head.type, {head.outputs}, width));
-  const bool isPerToken = rank == 3 && head.pool == Pool::None;
-  if (isPerToken) {
-    editor.add("Add", {editor.add("MatMul", {features, editor.add("Transpose", {weight})}), bias});
+  const bool hasTokens = arrange(editor, head, model.inputs.empty() ? "" : model.inputs[0].name);
+  const bool isPerToken = hasTokens && head.pool == Pool::None;
+  std::string features = hasTokens && !isPerToken ? poolTokens(editor, head, findAttentionMask(model)) : head.from;
+  if (head.normalizes) features = editor.add("LpNormalization", {features});
+
+  std::vector<std::string> weights;
+  if (head.outputs == 0) {
+    editor.add("Identity", {features});
   } else {
-    editor.add("Gemm", {features, weight, bias}, {onnx::intAttribute("transB", 1)});
+    const int64_t width = head.shape[head.featureAxis];
+    weights.push_back(editor.addWeight("head.weight", editor.randomWeights(head.type, {head.outputs, width}, width)));
+    weights.push_back(editor.addWeight("head.bias", editor.randomWeights(head.type, {head.outputs}, width)));
+    if (isPerToken) {
+      editor.add("Add", {editor.add("MatMul", {features, editor.add("Transpose", {weights[0]})}), weights[1]});
+    } else {
+      editor.add("Gemm", {features, weights[0], weights[1]}, {onnx::intAttribute("transB", 1)});
+    }
   }
-  editor.nameResult(kOutput);
-  model.outputs = {declareLogits(model, head, isPerToken)};
-  return {weight, bias};
+  editor.nameResult(output);
+  model.outputs = {declareOutput(model, head, isPerToken)};
+  return weights;
 }
 
 }  // namespace gradlet::surgery

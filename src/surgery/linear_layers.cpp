@@ -1,5 +1,7 @@
 #include "surgery/linear_layers.h"
 
+#include <algorithm>
+#include <array>
 #include <unordered_map>
 
 namespace gradlet::surgery {
@@ -100,6 +102,17 @@ std::vector<LinearLayer> findLinearLayers(onnx::Model& model) {
   std::vector<LinearLayer> layers;
   LayerFinder(model).search(model, layers);
   return layers;
+}
+
+bool multipliesByWeights(const Node& node) {
+  const std::string& op = node.opType;
+  return op == "Gemm" || op == "LSTM" || op == "GRU" || op == "RNN" || op == "Einsum" ||
+         op.find("MatMul") != std::string::npos || op.find("Conv") != std::string::npos;
+}
+
+bool onlyRearranges(const Node& node) {
+  return std::ranges::any_of(std::array{"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"},
+                             [&](std::string_view op) { return node.is(op); });
 }
 
 }  // namespace gradlet::surgery

@@ -28,4 +28,9 @@ struct LinearLayer {
 /// In order of execution.
 std::vector<LinearLayer> findLinearLayers(onnx::Model& model);
 
+/// Whether it is a matmul, a convolution or a recurrent layer, of any domain.
+bool multipliesByWeights(const onnx::Node& node);
+/// Whether its output has the numbers of its first input.
+bool onlyRearranges(const onnx::Node& node);
+
 }  // namespace gradlet::surgery

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "format/flatten.h"
 #include "format/node_order.h"
+#include "surgery/linear_layers.h"
+#include "surgery/linear_models.h"
 
 namespace gradlet::surgery {
 namespace {
@@ -104,14 +106,77 @@ void separateReaders(onnx::Model& model) {
   }
 }
 
+/// Keras starts biases and scales as one number, or as zeros with ones for the forget gate of an LSTM.
+bool isFreshFromKeras(const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (tensor.number(i) != 0 && tensor.number(i) != 1) return isUniform(tensor);
+  }
+  return true;
+}
+
+/// Whose the tensor `name` is when `node` reads it, or nothing if it is not to be parted. A Keras layer that runs twice
+/// has two scopes but one kernel, so `kernel` tells where there is one.
+std::string kerasOwner(const Node& node, const std::string& name, const Tensor& tensor, std::string_view kernel) {
+  const bool isVariable = name.find("ReadVariableOp") != std::string::npos;
+  const bool mayTrain = tensor.size() > 1 || isVariable || (!kernel.empty() && !tensor.shape().empty());
+  if (!mayTrain || !isFreshFromKeras(tensor)) return "";
+  return kernel.empty() ? text("/", node.label().substr(0, node.label().rfind('/')), node.opType) : std::string(kernel);
+}
+
+/// The same for the dynamo exporter, where the owner is the module.
+std::string torchOwner(const onnx::Model& model, const Node& node, const std::string& name, const Tensor& tensor) {
+  const bool isParameter =
+      tensor.shape().empty() && model.torchSignature.find(text("target='", name, "'")) != std::string::npos;
+  const std::string attribute = name.substr(name.rfind('.') + 1);
+  return isParameter && !node.module.empty() ? text(node.module, ".", attribute) : "";
+}
+
 }  // namespace
 
+bool separateMoreWeights(onnx::Model& model) {
+  const bool isFromKeras = model.producer.ends_with("2onnx") && model.producer != "skl2onnx";
+  if (!isFromKeras && model.torchSignature.empty()) return false;
+  const Tensors tensors = floatInitializersOf(model);
+  onnx::NameSource names(model);
+  std::unordered_set<std::string> claimed;
+  std::unordered_map<std::string, std::string> kernelOf;
+  std::map<std::pair<std::string, std::string>, std::string> ownNames;
+  for (Node* node : allNodesOf(model)) {
+    if (onlyRearranges(*node)) kernelOf[node->output()] = std::string(kernelOf[node->input(0)]);
+    if (multipliesByWeights(*node)) kernelOf[node->output()] = node->input(1);
+    const std::string kernel = kernelOf[node->is("Add") ? node->input(0) : node->output()];
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      std::string& input = node->inputs[i];
+      const auto found = tensors.find(input);
+      if (found == tensors.end()) continue;
+      const std::string owner = isFromKeras ? kerasOwner(*node, input, found->second, kernel)
+                                            : torchOwner(model, *node, input, found->second);
+      // A parameter of the same name in another module is listed in the signature, but has no tensor of its own.
+      const bool isMissing =
+          isFromKeras || model.torchSignature.find(text("target='", owner, "'")) != std::string::npos;
+      if (owner.empty() || !isMissing || (!isFromKeras && tensors.contains(owner))) continue;
+      std::string& own = ownNames[{input, text(owner, node->is("Add") || !isFromKeras ? 0 : i)}];
+      if (own.empty()) {
+        const bool isFirst = isFromKeras && claimed.insert(input).second;
+        own = isFirst ? input : names.take(isFromKeras ? text(input, "@", node->label()) : owner);
+        if (!isFirst) model.initializers.push_back({own, found->second.clone()});
+      }
+      input = own;
+    }
+  }
+  sortNodes(model);
+  return floatInitializersOf(model).size() > tensors.size();
+}
+
 bool isUniform(const Tensor& tensor) {
-  const std::byte* end = tensor.data() + tensor.byteSize();
-  return tensor.size() == 0 || std::equal<const std::byte*>(tensor.data() + sizeOf(tensor.type()), end, tensor.data());
+  for (int64_t i = 1; i < tensor.size(); ++i) {
+    if (tensor.number(i) != tensor.number(0)) return false;
+  }
+  return true;
 }
 
 void separateWeights(onnx::Model& model) {
+  expandLinearModels(model);
   liftConstants(model, model);
   separateAliases(model);
   separateReaders(model);

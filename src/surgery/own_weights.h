@@ -9,6 +9,10 @@ namespace gradlet::surgery {
 /// were equal, as the scales and running variances of fresh layers are, are parted again. Tied weights stay tied.
 void separateWeights(onnx::Model& model);
 
+/// Parts what `separateWeights` leaves and release 0.1.0 trained as one: the fresh biases and scales that tf2onnx
+/// stored once, and the single numbers that PyTorch's dynamo exporter did. Returns whether there were any.
+bool separateMoreWeights(onnx::Model& model);
+
 /// Whether all its elements are the same.
 bool isUniform(const Tensor& tensor);
 

@@ -15,9 +15,11 @@ void shuffleRows(uint32_t key, std::span<uint32_t> order) {
   for (size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[scrambleKey(scrambleKey(key) + i) % (i + 1)]);
 }
 
-int64_t chooseBatchSize(const Option& batchSize, int64_t fixedSize) {
+int64_t chooseBatchSize(const Option& batchSize, BatchRules rules) {
   constexpr int64_t kDefault = 32;
-  const int64_t size = batchSize.count(fixedSize > 0 ? fixedSize : kDefault);
+  const int64_t fixedSize = rules.fixedSize;
+  const int64_t usual = rules.exportedSize > 1 ? rules.exportedSize : kDefault;
+  const int64_t size = batchSize.count(fixedSize > 0 ? fixedSize : usual);
   if (fixedSize == 0 || size == fixedSize) return size;
   failOnOption(batchSize.key(), "The model takes batches of exactly ", fixedSize, ", but 'batchSize' is ", size,
                ". Leave it out; 'accumulate' makes one step of several batches.");
@@ -26,7 +28,7 @@ int64_t chooseBatchSize(const Option& batchSize, int64_t fixedSize) {
 Batching::Batching(const Option& data, std::string_view defaultName, const Option& settings, BatchRules rules)
     : name_(data["name"].text(defaultName)),
       rows_(data["rows"].integer(0, 0, INT32_MAX)),
-      batchSize_(chooseBatchSize(settings["batchSize"], rows_.empty() ? 0 : rules.fixedSize)),
+      batchSize_(chooseBatchSize(settings["batchSize"], rows_.empty() ? BatchRules() : rules)),
       rowsPerExample_(rules.rowsPerExample),
       isSizeFixed_(rules.fixedSize > 0),
       dropsLast_(settings["dropLast"].flag(false)) {

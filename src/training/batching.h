@@ -16,6 +16,8 @@ struct BatchRules {
   int64_t fixedSize = 0;
   /// Rows that belong together, such as a pair, are shuffled and held out as one.
   int64_t rowsPerExample = 1;
+  /// The size that the model was exported at, which stays the default even where it has been freed, unless it is 1.
+  int64_t exportedSize = 0;
 };
 
 /// A whole set of rows, or else a stream of batches that the host has made.
@@ -51,6 +53,6 @@ class Batching {
 };
 
 /// The option 'batchSize', or its default.
-int64_t chooseBatchSize(const Option& batchSize, int64_t fixedSize);
+int64_t chooseBatchSize(const Option& batchSize, BatchRules rules);
 
 }  // namespace gradlet

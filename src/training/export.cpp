@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/suggestion.h"
 #include "format/node_order.h"
 #include "ir/ops.h"
 #include "runtime/probe.h"
@@ -25,7 +26,8 @@ void prepareForInference(onnx::Node& node) {
 std::optional<onnx::ValueInfo> findDeclaration(const onnx::Model& model, const std::string& name) {
   for (const auto* list : {&model.outputs, &model.inputs, &model.hints}) {
     const auto found = std::ranges::find(*list, name, &onnx::ValueInfo::name);
-    if (found != list->end() && found->shape && found->type != DType::Undefined) return *found;
+    if (found == list->end()) continue;
+    if ((found->shape && found->type != DType::Undefined) || !found->otherType.empty()) return *found;
   }
   return std::nullopt;
 }
@@ -57,8 +59,7 @@ void requireValues(const onnx::Model& model, const std::vector<std::string>& out
   for (const std::string& output : outputs) {
     require(std::ranges::count(outputs, output) == 1, "The output '", output, "' is named twice.");
     if (std::ranges::count(names, output) > 0 || findDeclaration(model, output)) continue;
-    fail(ErrorCode::InvalidArgument, "The model computes no value '", output, "'. The nearest names are ",
-         quotedList(nearestNames(output, names)), ".");
+    fail(ErrorCode::InvalidArgument, "The model computes no value '", output, "'.", suggestNames(output, names));
   }
 }
 
@@ -132,10 +133,23 @@ void putWeightsBack(onnx::Model& model, const Recipe& recipe) {
   });
 }
 
+/// Those that the session predicts, and those of the source that it has dropped because it cannot compute them.
+std::vector<std::string> defaultOutputs(const Recipe& recipe) {
+  const std::vector<std::string>& predicted = recipe.predict->outputNames();
+  const std::vector<std::string> computed = onnx::namesOf(recipe.predict->model().outputs);
+  std::vector<std::string> outputs = onnx::namesOf(recipe.forward->outputs);
+  const auto isComputed = [&](const std::string& name) { return std::ranges::count(computed, name) > 0; };
+  if (std::ranges::all_of(outputs, isComputed)) return predicted;
+  std::erase_if(outputs,
+                [&](const std::string& name) { return isComputed(name) && std::ranges::count(predicted, name) == 0; });
+  return outputs;
+}
+
 }  // namespace
 
-onnx::Model exportModel(const Recipe& recipe, const std::vector<std::string>& outputs) {
+onnx::Model exportModel(const Recipe& recipe, std::vector<std::string> outputs) {
   onnx::Model model = *recipe.forward;
+  if (outputs.empty()) outputs = defaultOutputs(recipe);
   for (onnx::Node* node : allNodesOf(model)) prepareForInference(*node);
   requireValues(model, outputs);
   // Programs that run the source model feed all its inputs, whether or not it reads them.

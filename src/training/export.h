@@ -6,6 +6,6 @@
 namespace gradlet {
 
 /// Its weights are the session's own, and those that must be merged or converted are computed as they are read.
-onnx::Model exportModel(const Recipe& recipe, const std::vector<std::string>& outputs);
+onnx::Model exportModel(const Recipe& recipe, std::vector<std::string> outputs);
 
 }  // namespace gradlet

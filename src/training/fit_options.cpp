@@ -25,8 +25,8 @@ FitOptions::FitOptions(const Option& root, const TrainingSession& session)
       accumulate(root["accumulate"].count(1)),
       shuffles(root["shuffle"].flag(true)),
       reportsSteps(root["reportSteps"].flag(true)),
-      data(root["data"], "the data", root, {session.fixedBatchSize()}),
-      validation(validationOf(root, data, shuffles, {session.fixedBatchSize()})) {
+      data(root["data"], "the data", root, session.batchRules()),
+      validation(validationOf(root, data, shuffles, session.batchRules())) {
   root.allowOnly({"data", "epochs", "batchSize", "shuffle", "dropLast", "accumulate", "validation", "earlyStopping",
                   "checkpoint", "reportSteps"});
   data.requireBatches();

@@ -7,6 +7,7 @@ void parseClassOptions(const Option& option, LossOptions& loss) {
   loss.classes = {.classAxis = option["classAxis"].integer(1),
                   .ignoreIndex = option["ignoreIndex"].integer(-100),
                   .labelSmoothing = option["labelSmoothing"].number(0, 0, 1)};
+  loss.isClassAxisGiven = option["classAxis"].exists();
   if (!option["weight"].exists()) return;
   const std::vector<Option> weights = option["weight"].items();
   loss.classWeights = Tensor(DType::Float32, {std::ssize(weights)});

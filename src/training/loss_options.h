@@ -25,13 +25,14 @@ constexpr std::string_view kWeightsFeed = "weights";
 
 struct LossOptions {
   LossType type = LossType::Output;
-  std::string output;  // empty for the model's first
+  std::string output;  // empty for the default
   std::string target;  // empty if the loss needs none
   double scale = 1;
   bool isWeighted = false;
   double huberDelta = 1;
   double temperature = 1;
   train::ClassOptions classes;
+  bool isClassAxisGiven = false;
   Tensor classWeights;
   std::shared_ptr<const onnx::Model> model;
 

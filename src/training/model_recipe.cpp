@@ -109,15 +109,18 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Chec
   everything.insert(everything.end(), objective->targets().begin(), objective->targets().end());
   lower::requireRunnable(*model, everything);
 
-  auto checkpoint = std::make_shared<Checkpoint>(resumeParameters(
-      selectParameters(adapted, options.selection, objective->lossInputs()), saved != nullptr ? *saved : Checkpoint()));
+  auto checkpoint = std::make_shared<Checkpoint>(
+      resumeParameters(selectParameters(adapted, options.selection, objective->lossInputs(), sessionOptions.log),
+                       saved != nullptr ? *saved : Checkpoint()));
   std::vector<std::string> names;
   for (const Parameter& parameter : checkpoint->parameters) names.push_back(parameter.name);
   Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names),
                 .termShares = Tensor(DType::Float32, {kMostTerms}),
                 .describeLossFeeds = [objective](auto shapes) { return objective->describeLossFeeds(shapes); },
                 .forward = adapted.exported,
-                .merges = adapted.merges};
+                .merges = adapted.merges,
+                .exportedBatchSize = adapted.batch.exported,
+                .defaults = adapted.defaults};
   if (std::ranges::count(options.losses, LossType::Contrastive, &LossOptions::type) > 0) recipe.rowsPerExample = 2;
   TrainingState& state = *recipe.state;
   state.setBaseLearningRate(options.optimizer.learningRate);

@@ -1,9 +1,10 @@
 #include "training/objective.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
+#include "model/logits.h"
+#include "model/outputs.h"
 #include "runtime/inputs.h"
 #include "runtime/probe.h"
 #include "training/loss_models.h"
@@ -14,26 +15,20 @@ namespace {
 
 using ir::Value;
 
-/// The node that last changed the numbers in `name`, or null.
-const onnx::Node* findLastStep(const onnx::Model& model, std::string_view name) {
-  for (size_t index = model.nodes.size(); index-- > 0;) {
-    const onnx::Node& node = model.nodes[index];
-    if (node.output() != name) continue;
-    const auto isNode = [&](std::string_view op) { return node.is(op); };
-    if (std::ranges::none_of(std::array{"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"},
-                             isNode))
-      return &node;
-    name = node.input(0);
+/// The value as `loss` reads it: logits in place of probabilities. This settles the loss's class axis.
+Value prepareForLoss(LossOptions& loss, Value output, Value target) {
+  if (loss.type == LossType::BceWithLogits) return binaryLogitsOf(output);
+  if (!loss.hasClasses()) return output;
+  if (loss.type == LossType::CrossEntropy) {
+    int64_t& axis = loss.classes.classAxis;
+    const auto fitsLabels = [&](int64_t other) {
+      return other < output.rank() && target.shape() == withoutAxes(output.shape(), {other});
+    };
+    if (!loss.isClassAxisGiven && !fitsLabels(axis) && fitsLabels(1)) axis = 1;
+    require((output.rank() > 1 || loss.isClassAxisGiven) && output.size(axis) > 1, "scores of shape ", output.shape(),
+            " have one class, whose crossEntropy is always 0. For yes or no, use the loss 'bceWithLogits'");
   }
-  return nullptr;
-}
-
-void warnOfProbabilities(const onnx::Model& model, const LossOptions& loss, const Log& log) {
-  const onnx::Node* last = findLastStep(model, loss.output);
-  const bool wantsLogits = loss.hasClasses() || loss.type == LossType::BceWithLogits;
-  if (!wantsLogits || last == nullptr || !(last->is("Softmax") || last->is("Sigmoid"))) return;
-  log.write(LogLevel::Warning, "The loss expects logits, but '", loss.output, "' comes from a ", last->opType,
-            " node, so the model will learn badly. Give the loss the option output: '", last->input(0), "'.");
+  return classLogitsOf(output);
 }
 
 }  // namespace
@@ -42,11 +37,13 @@ Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options
     : model_(adapted.trained),
       losses_(options.losses),
       extraOutputs_(options.outputs),
-      inputs_(sessionOptions.withOverrides(model_->inputs)) {
+      inputs_(sessionOptions.withOverrides(model_->inputs)),
+      hasLossForEachRow_(adapted.batch.exported == 1) {
   for (LossOptions& loss : losses_) {
-    if (loss.output.empty()) loss.output = model_->outputs[0].name;
+    if (loss.output.empty()) loss.output = defaultOutputOf(*model_);
     requireValue(*model_, loss.output, "loss");
-    warnOfProbabilities(*model_, loss, sessionOptions.log);
+    if (loss.type == LossType::CrossEntropy && !loss.isClassAxisGiven)
+      loss.classes.classAxis = findClassAxis(*model_, loss.output);
     lossInputs_.push_back(loss.output);
     // These declare no type or shape, since each loss takes several and has better words for a misfit.
     for (const onnx::ValueInfo& feed : feedsOf(loss, {})) {
@@ -104,15 +101,16 @@ LoweredLoss Objective::build(lower::Lowering& lowering, Scope& scope, const Trai
   requireFittingInputs();
   LoweredLoss lowered{.outputs = ir::Values(values.begin() + std::ssize(losses_), values.end())};
   for (size_t i = 0; i < losses_.size(); ++i) {
-    const LossOptions& loss = losses_[i];
+    LossOptions loss = losses_[i];
     try {
-      const Value output = cast(values[i], DType::Float32);
       const Value target = loss.target.empty() ? Value() : scope.feeds()[feedIndex(loss.target)];
+      Value output = prepareForLoss(loss, cast(values[i], DType::Float32), target);
+      if (loss.type == LossType::Output && hasLossForEachRow_ && output.rank() > 0) output = mean(output, {0});
       const Value weights = loss.isWeighted ? scope.feeds()[feedIndex(std::string(kWeightsFeed))] : Value();
       LossTerms terms{termOf(loss, output, target, weights, scope)};
       if (isPart && loss.type == LossType::Output) terms = termsOfValue(lowering, loss.output, scope, state);
       for (const LossTerm& term : terms) lowered.terms.push_back({term.value * loss.scale, term.weight});
-      if (isPart && (lowered.accuracy.empty() || &loss == firstClassLoss()))
+      if (isPart && (lowered.accuracy.empty() || &losses_[i] == firstClassLoss()))
         lowered.accuracy = accuracyOf(loss, output, target);
     } catch (const Error& error) {
       fail(error.code(), "Cannot compute the loss on '", loss.output, "': ", error.what());

@@ -38,6 +38,8 @@ class Objective {
   std::vector<std::string> targets_;
   std::vector<onnx::ValueInfo> inputs_;
   size_t optionalInputCount_ = 0;
+  /// A loss that the model computes was written for a batch of one.
+  bool hasLossForEachRow_;
 };
 
 }  // namespace gradlet

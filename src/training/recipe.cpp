@@ -1,7 +1,9 @@
 #include "training/recipe.h"
 
+#include "base/error.h"
 #include "format/node_order.h"
 #include "runtime/inputs.h"
+#include "runtime/probe.h"
 
 namespace gradlet {
 
@@ -19,8 +21,12 @@ ir::Values scoreOutputs(Scope& scope, const LoweredLoss& loss, Variant variant) 
 ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,
                           std::span<const onnx::ValueInfo> inputs, std::span<const std::string> targets) {
   state.defineParameters(scope, lowering);
-  defineInputs(lowering, inputs, scope.feeds());
-  return lowering.run(targets);
+  try {
+    return lowerOnFeeds(lowering, inputs, scope.feeds(), targets);
+  } catch (const Error&) {
+    failIfTooLong(lowering.model(), targets, inputs, scope.feeds());
+    throw;
+  }
 }
 
 std::unique_ptr<Computation> makeEvaluation(std::string name, const std::shared_ptr<const onnx::Model>& model,

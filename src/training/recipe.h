@@ -54,7 +54,19 @@ struct Recipe {
   /// The graph that is exported, and the initializers in it that are still to be worked out.
   std::shared_ptr<const onnx::Model> forward;
   std::vector<surgery::Merge> merges;
+  /// The batch size that the model was exported at, or 0.
+  int64_t exportedBatchSize = 0;
+  Defaults defaults = Defaults::Current;
+  /// Makes the recipe of the other defaults, on the same weights. It is empty if that would be the same recipe.
+  std::function<Recipe()> withOtherDefaults;
 };
+
+/// The defaults that `saved` was trained under.
+Defaults defaultsOf(const Checkpoint& saved);
+
+/// Adapts `source` under the defaults of `saved`, which may be null, and makes its recipe.
+Recipe recipeFromSource(const onnx::Model& source, const TrainingOptions& options, const Checkpoint* saved,
+                        const SessionOptions& sessionOptions);
 
 /// The session trains the model's initializers in place. `saved` may be null.
 Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Checkpoint* saved,

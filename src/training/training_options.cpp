@@ -4,8 +4,9 @@ namespace gradlet {
 
 TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   const Option root(tree);
-  root.allowOnly(
-      {"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "head", "lora", "batchNorm", "seed"});
+  root.allowOnly({"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "head", "lora", "batchNorm",
+                  "keepBatchSize", "seed", "optimizer.learningRate", "optimizer.weightDecay", "optimizer.momentum",
+                  "optimizer.clipNorm"});
   TrainingOptions options{.selection = {.frozen = parsePatterns(root["frozen"])},
                           .optimizer = parseOptimizer(root["optimizer"]),
                           .schedule = Schedule::parse(root["schedule"]),
@@ -22,6 +23,7 @@ TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   options.adaptation.seed = options.seed;
   options.adaptation.keptValues = options.outputs;
   for (const LossOptions& loss : options.losses) {
+    if (loss.model) options.adaptation.mayRunInTurn = false;
     for (const std::string& name : loss.model ? onnx::namesOf(loss.model->inputs) : std::vector{loss.output})
       options.adaptation.keptValues.push_back(name);
   }

@@ -308,9 +308,10 @@ void TrainingSession::load(const Checkpoint& saved) {
 
 onnx::Model TrainingSession::exportForInference(const std::vector<std::string>& outputs) {
   requireValues();
-  const Computation& source = computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
+  // This fails if the artifacts lack the graph.
+  computation(outputs.empty() ? Graph::Predict : Graph::Evaluate);
   runtime_.prepareToRead(state().tensors(false, false));
-  return exportModel(recipe_, outputs.empty() ? source.outputNames() : outputs);
+  return exportModel(recipe_, outputs);
 }
 
 }  // namespace gradlet

@@ -41,7 +41,7 @@ class TrainingSession {
   std::vector<onnx::ValueInfo> describeFeeds(Graph graph, std::span<const std::optional<Shape>> knownShapes) const;
   /// 0 if the model takes batches of any size.
   int64_t fixedBatchSize() const;
-  BatchRules batchRules() const { return {fixedBatchSize(), recipe_.rowsPerExample}; }
+  BatchRules batchRules() const { return {fixedBatchSize(), recipe_.rowsPerExample, recipe_.exportedBatchSize}; }
 
   void setSchedule(const Schedule& schedule) { state().schedule = askedSchedule_ = schedule; }
   /// A checkpoint's schedule replaces the one that was asked for. If that many steps outlast it and the one that was

@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "base/error.h"
+#include "base/suggestion.h"
 #include "ir/ops.h"
 
 namespace gradlet {
@@ -57,8 +58,7 @@ const TrainingState::Entry& TrainingState::at(std::string_view name) const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.parameter->name);
-  fail(ErrorCode::InvalidArgument, "There is no parameter '", name, "'. The nearest names are ",
-       quotedList(nearestNames(name, names)), ".");
+  fail(ErrorCode::InvalidArgument, "There is no parameter '", name, "'.", suggestNames(name, names));
 }
 
 void TrainingState::defineParameters(Scope& scope, lower::Lowering& lowering) const {

@@ -96,7 +96,11 @@ test('a model with a fixed batch size sets it, and needs --drop-last for a short
   const place = workplace();
   const fixed = { type: 'float32', dims: [4, 6] };
   const initializers = { weight: floats(new Array(6).fill(1)) };
-  const nodes = [['Mul', ['input', 'weight'], ['output']]];
+  // Rows that are compared with each other keep the batch size from being freed.
+  const nodes = [
+    ['Softmax', ['input'], ['shares'], { axis: 0 }],
+    ['Mul', ['shares', 'weight'], ['output']],
+  ];
   place.write('fixed.onnx', onnxModel({ inputs: { input: fixed }, outputs: { output: fixed }, initializers, nodes }));
   const start = [training('fixed.onnx', 'clean.npz'), '--loss crossEntropy --checkpoint run'];
   place.refuse(1, /leave a last one of 2. Give --drop-last/, ...start);

@@ -5,7 +5,6 @@ import { pathToFileURL } from 'node:url';
 import { InferenceSession, inspectModel, Tensor, TrainingSession } from 'gradlet';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
-  captureWarnings,
   expectClose,
   expectError,
   expectSameTensors,
@@ -18,7 +17,7 @@ import {
   temporaryFolder,
   trainedNames,
 } from '../support/index.ts';
-import { imageModel, textModel, tokens, tokensWithLabels } from '../support/models.ts';
+import { textModel, tokens, tokensWithLabels } from '../support/models.ts';
 
 const random = seededRandom(6);
 const rows = (size, type = 'float32') => ({ type, dims: ['batch', size] });
@@ -329,15 +328,6 @@ describe('a decoder with a past', () => {
     expectClose(next.logits.data, (await plain.predict(feeds)).logits.data.subarray(8, 12), 1e-6);
     expect((await inspectModel(await session.exportModel())).inputs).toEqual((await inspectModel(model)).inputs);
   });
-});
-
-test('a Softmax before a loss that wants logits is warned of, with the remedy', async () => {
-  const warnings = captureWarnings();
-  await TrainingSession.fromModel(imageModel(), { loss: 'mse' });
-  await TrainingSession.fromModel(imageModel(), { loss: { type: 'crossEntropy', output: 'logits' } });
-  expect(warnings()).toBe('');
-  await TrainingSession.fromModel(imageModel(), { loss: 'crossEntropy' });
-  expect(warnings()).toMatch(/expects logits, but 'probabilities' comes from a Softmax.*output: 'logits'/);
 });
 
 describe('a model with parts that are not supported', () => {

@@ -228,7 +228,13 @@ test('listParameters tells weights from running statistics', async () => {
   await session.step(batchFor('mlp', 0));
   const listed = Object.fromEntries((await session.listParameters()).map(({ name, ...rest }) => [name, rest]));
   expect(Object.keys(listed)).toEqual(Object.keys(await session.getParameters()));
-  expect(listed.first).toEqual({ type: 'float32', dims: [6, 8], trainable: true, statistic: false });
+  expect(listed.first).toEqual({
+    type: 'float32',
+    dims: [6, 8],
+    trainable: true,
+    reason: 'a layer reads it',
+    statistic: false,
+  });
   expect(listed.shift).toMatchObject({ trainable: false, statistic: false });
   expect(listed.mean).toMatchObject({ trainable: false, statistic: true });
 });

@@ -16,6 +16,8 @@ export interface ParameterDescription {
   dims: number[];
   /** Whether `fromModel` trains it by default. */
   trainable: boolean;
+  /** Why, in words. */
+  reason: string;
 }
 
 /** A matrix product with a weight. `lora.targets` takes its name or its weight, and `head.from` its input. */
@@ -41,7 +43,7 @@ export interface ModelInspection {
   linearLayers: LinearLayerDescription[];
   /** Sorted. Those outside the default domain have theirs before a dot. */
   operators: string[];
-  /** The model loads only if this is empty. */
+  /** An InferenceSession needs this to be empty. A TrainingSession needs only what its loss reads to be supported. */
   unsupported: NodeProblem[];
   /** Nodes that run, but through which no gradient reaches the weights before them. */
   notDifferentiable: NodeProblem[];

@@ -15,7 +15,7 @@ export interface Artifacts {
 export type NamePattern = string | RegExp;
 
 interface CommonLossOptions {
-  /** The value of the model that the loss reads. By default, the model's first output. */
+  /** The value of the model that the loss reads. By default, the first output that depends on a weight. */
   output?: string;
   /** The loss is multiplied by this. */
   scale?: number;
@@ -30,7 +30,7 @@ export interface CrossEntropyOptions extends BuiltInLossOptions {
   type: 'crossEntropy';
   /** The name of the input that takes the class numbers, or probabilities shaped as the logits. Default `labels`. */
   target?: string;
-  /** Default 1, as in PyTorch. */
+  /** By default, the axis of the model's last softmax or layer; else 1, as in PyTorch. */
   classAxis?: number;
   /** Examples with this label do not count. Default -100. */
   ignoreIndex?: number;
@@ -113,13 +113,18 @@ export interface Schedule {
   totalSteps: number;
 }
 
-/** A new linear layer, `head.weight` and `head.bias`. Its result, `logits`, becomes the model's one output. */
+/** A new end for the model, whose result becomes its one output. */
 export interface HeadOptions {
-  /** The value that it reads. By default, what the model's last linear layer reads. */
+  /** The value that it reads. By default, what the model's classifier reads, or the output of a model without one. */
   from?: string;
-  outputs: number;
-  /** Over the tokens of [batch, tokens, features]; without it, each token has its own logits. Images are averaged. */
+  /** Adds a linear layer, `head.weight` and `head.bias`, that gives `logits`. Without it the output is `embedding`. */
+  outputs?: number;
+  /** Over the tokens; without it, each token has its own logits. Images are averaged. */
   pool?: 'mean' | 'first';
+  /** Scales the pooled features to unit length. */
+  normalize?: boolean;
+  /** The axis of `from` that holds the features. By default it is found from the graph. */
+  featureAxis?: number;
 }
 
 /** Each adapted weight W gets `W.lora_A` of [rank, inputs] and `W.lora_B` of [outputs, rank]. */
@@ -127,7 +132,7 @@ export interface LoraOptions {
   rank: number;
   /** The adapters' product is scaled by alpha / rank. Default: the rank. */
   alpha?: number;
-  /** Matched against the weights and the nodes of linear layers. By default, all of them. */
+  /** Matched against the weights, nodes and modules of linear layers, such as `q_proj`. By default, all of them. */
   targets?: readonly NamePattern[];
 }
 
@@ -157,6 +162,8 @@ export interface TrainingOptions extends LoadOptions {
   outputs?: readonly string[];
   /** Whether training uses and updates batch statistics. By default, as the graph says. */
   batchNorm?: 'frozen' | 'update';
+  /** Leaves a batch size that the export fixed as it is, in training and in the export. Default false. */
+  keepBatchSize?: boolean;
   /** Makes new weights, dropout and shuffling repeat from run to run. */
   seed?: number;
 }
@@ -166,6 +173,8 @@ export interface ParameterInfo {
   type: string;
   dims: number[];
   trainable: boolean;
+  /** Why it is trained or not, in words. */
+  reason: string;
   /** A running statistic that training updates. That is known once a train step has run. */
   statistic: boolean;
 }

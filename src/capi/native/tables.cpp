@@ -54,6 +54,6 @@ int GradletChooseBatchSize(GradletTrainingSession* session, size_t asked, size_t
   return guarded([&] {
     OptionTree options;
     if (asked != 0) options["batchSize"] = static_cast<double>(asked);
-    required(size, "size") = chooseBatchSize(Option(options)["batchSize"], checked(session).session.fixedBatchSize());
+    required(size, "size") = chooseBatchSize(Option(options)["batchSize"], checked(session).session.batchRules());
   });
 }
