@@ -6,7 +6,8 @@ import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
 import type { Browser } from 'playwright-core';
 import { launchChromium, launchFirefox, WEBGPU_FLAGS } from '../tools/browser.ts';
-import { root } from '../tools/process.ts';
+import { buildRuntime } from '../tools/build.ts';
+import { root, run } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
 import {
   measureBlocking,
@@ -26,10 +27,11 @@ import {
   RESULT_HEADER,
 } from './report.ts';
 import { GPU_FLAGS, measureWebGpu } from './webgpu.ts';
+import { measureWeights } from './weights.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
 import { WRITTEN } from './written.ts';
 
-const PARTS = ['browser', 'native', 'qualities', 'written'];
+const PARTS = ['browser', 'native', 'qualities', 'written', 'weights', 'large'];
 const output = join(root, 'build/bench');
 const everyWorkload: Workload[] = JSON.parse(readFileSync(join(root, DATA_FOLDER, 'workloads.json'), 'utf8'));
 // It serves only to measure scaling.
@@ -94,6 +96,13 @@ async function measure(browser: Browser, machine: string): Promise<void> {
   for (const workload of isChosen('written', PARTS) && !values.firefox ? workloads : []) {
     if (workload.network in WRITTEN)
       report(qualities, [await measureWritten(browser, workload)], QUALITY_HEADER, describeQuality);
+  }
+  if (isChosen('weights', PARTS) && !values.firefox)
+    report(qualities, await measureWeights(), QUALITY_HEADER, describeQuality);
+  // It takes 6 GB of disk and of memory, so it runs only when it is named.
+  if (positionals.includes('large')) {
+    await buildRuntime(['webgpu']);
+    run('node', ['bench/large-model.ts']);
   }
   writeFileSync(join(output, 'results.json'), `${JSON.stringify({ machine, results, qualities }, null, 1)}\n`);
   writeFileSync(join(output, 'chart.svg'), drawChart(results));

@@ -12,6 +12,8 @@ namespace {
 /// The scales and zero points of this many blocks are widened at a time.
 constexpr Index kMostBlocks = kBlockDepth;
 
+constexpr std::array<float, kMostBlocks> kZeros{};
+
 using CodeValues = std::array<float, 256>;
 
 /// For a type of at most 8 bits: by byte, the number in its lowest bits.
@@ -81,6 +83,8 @@ void decode(const plan::Encoded& source, Index offset, Index count, float* to, c
     if (encoding.hasZeroPoints()) {
       widen(encoding.zeroPointType, context.at(source.zeroPoints), blockRow * encoding.zeroPointStride + block, blocks,
             zeroPoints.data(), routines);
+    } else if (encoding.commonZeroPoint == 0) {
+      run.zeroPoints = kZeros.data();
     } else {
       std::fill_n(zeroPoints.data(), blocks, static_cast<float>(encoding.commonZeroPoint));
     }

@@ -102,6 +102,23 @@ void listDepth(OffsetTables& tables, WalkRef depth, Index start, Index count) {
   }
 }
 
+/// Runs are too short for a processor to foresee, so decoding them in turn would wait for memory at each. WebAssembly
+/// has no instruction to prefetch, but loads that depend on nothing wait together.
+void prefetch(const plan::Encoded& source, Index start, std::span<const Index> offsets, Index length,
+              const Context& context) {
+  constexpr int64_t kCacheLine = 64;
+  const auto bits = static_cast<int64_t>(bitsOf(source.encoding.codeType));
+  const std::byte* codes = context.at(source.codes);
+  std::byte seen{};
+  for (const Index offset : offsets) {
+    const int64_t first = source.first + start + offset;
+    const int64_t last = (first + length - 1) * bits / 8;
+    for (int64_t at = first * bits / 8; at < last; at += kCacheLine) seen |= codes[at];
+    seen |= codes[last];
+  }
+  [[maybe_unused]] const volatile std::byte kept = seen;
+}
+
 /// Computes a run of blocks on one thread.
 class BlockWorker {
  public:
@@ -158,6 +175,7 @@ class BlockWorker {
     Index lines;
     Index k;
     Index depth;
+    bool isFirstPart = true;
   };
 
   ScatteredBlock scatter(const plan::Matrices& matrices, const Side& side, Index batch,
@@ -175,14 +193,20 @@ class BlockWorker {
     const Index pitch = roundUp(length, kLineChunk) | kLineChunk;
     const Index start = plan::offsetAt(matrices.batch, block.batch) + (isAlongDepth ? block.k : block.line);
     const WalkRef across = isAlongDepth ? matrices.lines : matrices.depth;
-    for (Index run = 0; run < (isAlongDepth ? block.lines : block.depth); ++run) {
-      const Index offset = start + plan::offsetAt(across, (isAlongDepth ? block.line : block.k) + run);
-      decode(*matrices.encoded, offset, length, &workspace_.decoded[run * pitch], context_);
+    const Index runs = isAlongDepth ? block.lines : block.depth;
+    for (Index done = 0; done < runs; done += kLineChunk) {
+      std::array<Index, kLineChunk> offsets{};
+      const Index count = std::min(kLineChunk, runs - done);
+      listOffsets(across, (isAlongDepth ? block.line : block.k) + done, count, offsets.data());
+      prefetch(*matrices.encoded, start, std::span(offsets).first(count), length, context_);
+      for (Index i = 0; i < count; ++i)
+        decode(*matrices.encoded, start + offsets[i], length, &workspace_.decoded[(done + i) * pitch], context_);
     }
     const plan::Dimension lines{block.lines, isAlongDepth ? pitch : 1};
     const plan::Dimension depth{block.depth, isAlongDepth ? 1 : pitch};
     listLines(tables, {&lines, 1}, 0, block.lines);
-    listDepth(tables, {&depth, 1}, 0, block.depth);
+    // The parts of one block have the same steps.
+    if (block.isFirstPart) listDepth(tables, {&depth, 1}, 0, block.depth);
   }
 
   void prepareRight(const ScatteredBlock& right, const ProductBlock& block, Index batch, Index column, Index k) {
@@ -190,10 +214,16 @@ class BlockWorker {
     listDepth(workspace_.right, product_.right.depth, k, block.depth);
     if (product_.isChannelwise) return;
     const Routines& routines = context_.routines;
-    listLines(workspace_.right, product_.right.lines, column, block.columns);
-    decodeBlock(step_.right, {batch, column, block.columns, k, block.depth}, workspace_.right);
-    routines.pack(workspace_.rightPanels.data(), routines.tileColumns, right, roundUp(block.columns, routines.lanes),
-                  block.depth);
+    // Where runs lie along the depth, a few are decoded and then packed while they are still in the L1 cache.
+    const bool isDecodedInParts = step_.right.encoded && plan::isRun(step_.right.depth);
+    const Index part = isDecodedInParts ? std::max(routines.tileColumns, kLineChunk) : block.columns;
+    for (Index done = 0; done < block.columns; done += part) {
+      const Index columns = std::min(part, block.columns - done);
+      listLines(workspace_.right, product_.right.lines, column + done, columns);
+      decodeBlock(step_.right, {batch, column + done, columns, k, block.depth, done == 0}, workspace_.right);
+      routines.pack(&workspace_.rightPanels[done * block.depth], routines.tileColumns, right,
+                    roundUp(columns, routines.lanes), block.depth);
+    }
   }
 
   void multiply(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& chunk) {

@@ -211,6 +211,9 @@ void OnnxReader::append(Bytes chunk, Parsed& parsed) {
   while (!chunk.empty()) {
     const uint64_t size = sizeOfNext(unfinished_.empty() ? chunk : unfinished_);
     uint64_t wanted = size == 0 ? 1 : size - unfinished_.size();
+    const bool isWhole = unfinished_.empty() && size <= chunk.size();
+    if (!isWhole && unfinished_.size() <= kBelievable)
+      wanted = std::min<uint64_t>(wanted, kBelievable + 1 - unfinished_.size());
     if (arriving_) wanted = arriving_.byteSize() - arrived_;
     const Bytes part = chunk.first(std::min<uint64_t>(wanted, chunk.size()));
     chunk = chunk.subspan(part.size());
@@ -223,7 +226,7 @@ void OnnxReader::append(Bytes chunk, Parsed& parsed) {
       const bool wasBelievable = unfinished_.size() > kBelievable;
       if (wasBelievable) unfinished_.reserve(size);
       unfinished_.insert(unfinished_.end(), part.begin(), part.end());
-      if (!wasBelievable && unfinished_.size() > kBelievable && part.size() < wanted) divertElements(parsed);
+      if (!wasBelievable && unfinished_.size() > kBelievable && unfinished_.size() < size) divertElements(parsed);
     }
     if (!arriving_ && sizeOfNext(unfinished_) == unfinished_.size()) take(std::exchange(unfinished_, {}), parsed);
   }

@@ -16,6 +16,7 @@ export interface LoadedModel {
 
 /** Weights wait in the engine's memory until there are this many bytes of them to send to a GPU. */
 const SENT_AT_ONCE = 1 << 22;
+const COPIED_AT_ONCE = 1 << 19;
 
 async function append(
   { module, model }: LoadedModel,
@@ -26,9 +27,12 @@ async function append(
 ): Promise<void> {
   let unsent = 0;
   const take = (chunk: Uint8Array): void => {
-    Frame.use(module, (frame) =>
-      frame.call('GradletAppendToModel', model, sidePath, frame.copyBytes(chunk), chunk.length),
-    );
+    for (let start = 0; start < Math.max(chunk.length, 1); start += COPIED_AT_ONCE) {
+      const part = chunk.subarray(start, start + COPIED_AT_ONCE);
+      Frame.use(module, (frame) =>
+        frame.call('GradletAppendToModel', model, sidePath, frame.copyBytes(part), part.length),
+      );
+    }
     unsent += chunk.length;
   };
   // Even an empty file counts as given.
