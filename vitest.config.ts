@@ -8,6 +8,7 @@ export default defineConfig({
     alias: {
       'gradlet/federated': built('gradlet-federated'),
       'gradlet/nn': built('gradlet-nn'),
+      'gradlet/tasks': built('gradlet-tasks'),
       gradlet: built('gradlet'),
     },
   },

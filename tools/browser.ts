@@ -8,6 +8,7 @@ import { ISOLATION, serve } from './serve.ts';
 const IMPORTS = {
   gradlet: '/dist/gradlet.mjs',
   'gradlet/nn': '/dist/gradlet-nn.min.mjs',
+  'gradlet/tasks': '/dist/gradlet-tasks.min.mjs',
   'onnxruntime-common': '/node_modules/onnxruntime-common/dist/esm/index.js',
 };
 const PAGE = `<!doctype html><script type="importmap">${JSON.stringify({ imports: IMPORTS })}</script>`;

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { BuildOptions, Plugin } from 'esbuild';
 import { root } from './process.ts';
 
-/** The two entries must share `env`, and their classes, so that `instanceof GradletError` holds for all errors. */
+/** The two entries must share `env`, and their classes, so that `instanceof GradletError` holds for the errors of both. */
 function importMainEntry(path: string): Plugin {
   return {
     name: 'import-main-entry',
     setup: ({ onResolve }) =>
-      onResolve({ filter: /^(\.\.\/index|\.\/gradlet-error|\.\/env-object)\.js$/ }, ({ importer }) =>
+      onResolve({ filter: /^((\.\.\/)+index|\.\/gradlet-error|\.\/env-object)\.js$/ }, ({ importer }) =>
         importer.startsWith(join(root, 'js/src')) ? { path, external: true } : undefined,
       ),
   };
@@ -26,6 +26,11 @@ interface Entry {
 const ENTRIES: Record<string, Entry> = {
   federated: { credits: `${PROTOBUF} and idb-keyval (Jake Archibald; Apache-2.0)` },
   nn: { credits: PROTOBUF, globalName: 'gradletNn' },
+  tasks: {
+    credits:
+      `${PROTOBUF}, @huggingface/tokenizers (Hugging Face; Apache-2.0), and under the MIT licence @huggingface/jinja ` +
+      '(Hugging Face), Papa Parse (Matthew Holt), hyparquet (Hyperparam), and fflate and fzstd (Arjun Barrett)',
+  },
 };
 
 export async function bundleEntries(dist: string): Promise<void> {

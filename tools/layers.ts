@@ -41,6 +41,7 @@ const PACKAGE: Layers = {
   'index.ts': ['api'],
   nn: ['base'],
   federated: ['index.ts'],
+  tasks: ['index.ts', 'nn'],
 };
 
 function reaches(layers: Layers, from: string, to: string): boolean {

@@ -27,3 +27,16 @@ export function loadStockRuntime(): Pick<typeof import('onnxruntime-common'), 'I
   stock.env.logLevel = 'error';
   return stock;
 }
+
+interface Transformers {
+  env: { allowRemoteModels: boolean };
+  // biome-ignore lint/suspicious/noExplicitAny: each task's pipeline has its own arguments and results.
+  pipeline(task: string, folder: string): Promise<(input: unknown, options?: object) => Promise<any>>;
+}
+
+/** transformers.js, for models in folders. */
+export function loadTransformers(): Transformers {
+  const transformers: Transformers = createRequire(join(root, 'tools/peers/'))('@huggingface/transformers');
+  transformers.env.allowRemoteModels = false;
+  return transformers;
+}

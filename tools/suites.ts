@@ -162,6 +162,15 @@ export const suites: Record<string, Suite> = {
       return runVitest('hosts', { GRADLET_RUNTIMES: join(environment('runtimes'), 'bin') });
     },
   },
+  tasks: {
+    about: 'gradlet/tasks on tiny models, against transformers.js, PyTorch and stock ONNX Runtime',
+    run() {
+      installPeers();
+      installBrowser('chromium');
+      run(python(), ['tests/tasks/make_models.py', 'build/tasks']);
+      return runVitest('tasks');
+    },
+  },
   studio: {
     about: 'the studio, in Chromium',
     run() {

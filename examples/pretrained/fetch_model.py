@@ -1,6 +1,6 @@
-"""Fetches a pretrained model from Hugging Face into a folder, as model.onnx. Usage: fetch_model.py NAME FOLDER
+"""Exports a model that Hugging Face has only as safetensors, in transformers.js's layout.
 
-Those that are published only as safetensors go through PyTorch's stock exporter.
+Usage: fetch_model.py NAME FOLDER
 """
 
 import logging
@@ -9,7 +9,6 @@ import sys
 import warnings
 from pathlib import Path
 
-import timm
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
@@ -22,42 +21,34 @@ class Logits(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, input_ids: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.model(input_ids=input_ids, use_cache=False).logits
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model(x).logits
         return logits
 
 
-def export(model: torch.nn.Module, name: str, example: torch.Tensor, free_axes: list[int], folder: Path) -> None:
-    shapes = [dict.fromkeys(free_axes, DYNAMIC)]
-    path = folder / "model.onnx"
+def fetch(name: str, folder: Path) -> None:
+    config = transformers.AutoConfig.from_pretrained(name)
+    if config.architectures[0].endswith("ForImageClassification"):
+        model = transformers.AutoModelForImageClassification.from_pretrained(name)
+        files = ["preprocessor_config.json"]
+        input_name, example, free_axes = "pixel_values", torch.zeros(2, 3, 224, 224), [0]
+    else:
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False, dtype=torch.float32)
+        files = ["tokenizer.json", "tokenizer_config.json", "generation_config.json"]
+        input_name, example, free_axes = "input_ids", torch.zeros(2, 8, dtype=torch.int64), [0, 1]
+    (folder / "onnx").mkdir(parents=True, exist_ok=True)
+    for file in ["config.json", *files]:
+        shutil.copy(hf_hub_download(name, file), folder)
     torch.onnx.export(
-        model.eval(),
+        Logits(model).eval(),
         (example,),
-        path,
-        input_names=[name],
+        folder / "onnx/model.onnx",
+        input_names=[input_name],
         output_names=["logits"],
-        dynamic_shapes=shapes,
+        dynamic_shapes=[dict.fromkeys(free_axes, DYNAMIC)],
+        external_data=False,
         verbose=False,
     )
-
-
-def fetch(name: str, folder: Path) -> None:
-    if name.startswith("timm/"):
-        export(
-            timm.create_model(f"hf_hub:{name}", pretrained=True),
-            "image",
-            torch.zeros(2, 3, 224, 224),
-            [0, 2, 3],
-            folder,
-        )
-        return
-    for file in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copy(hf_hub_download(name, file), folder)
-    if name.startswith("Xenova/"):
-        shutil.copy(hf_hub_download(name, "onnx/model.onnx"), folder)
-    else:
-        model = Logits(transformers.AutoModelForCausalLM.from_pretrained(name))
-        export(model, "input_ids", torch.zeros(2, 8, dtype=torch.int64), [0, 1], folder)
 
 
 if __name__ == "__main__":

@@ -63,10 +63,10 @@ function writeSmallEncoder(app) {
 }
 
 test('fine-tuning', async () => {
-  const { devDependencies } = JSON.parse(readFileSync(inRepository('package.json'), 'utf8'));
+  const { dependencies } = JSON.parse(readFileSync(inRepository('package.json'), 'utf8'));
   const app = installApp(process.env, {
     gradlet: pack(),
-    '@huggingface/tokenizers': devDependencies['@huggingface/tokenizers'],
+    '@huggingface/tokenizers': dependencies['@huggingface/tokenizers'],
   });
   writeSmallEncoder(app);
   const [, first, last] = /loss from (\S+) to (\S+)/.exec(runGuide(app, 'fine-tuning'));

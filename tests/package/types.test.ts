@@ -34,8 +34,11 @@ const EVERYDAY = `
   if (logits.type === 'int64' && logits.data instanceof BigInt64Array) console.log(logits.data[0]);`;
 
 test("everyday uses of results, and the guides' code, compile", () => {
-  const { devDependencies } = JSON.parse(readFileSync(inRepository('package.json'), 'utf8'));
-  const others = ['@huggingface/tokenizers', '@types/node'].map((name) => [name, devDependencies[name]]);
+  const { dependencies, devDependencies } = JSON.parse(readFileSync(inRepository('package.json'), 'utf8'));
+  const others = ['@huggingface/tokenizers', '@types/node'].map((name) => [
+    name,
+    dependencies[name] ?? devDependencies[name],
+  ]);
   const app = installApp(process.env, { gradlet: pack(), ...Object.fromEntries(others) });
   writeFileSync(`${app}/everyday.mts`, EVERYDAY);
   for (const guide of ['getting-started', 'training', 'saving', 'deploying', 'fine-tuning', 'federated'])

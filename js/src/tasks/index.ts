@@ -1,0 +1,21 @@
+export { Trainer } from './trainer.js';
+export type {
+  ClassMetrics,
+  Columns,
+  Data,
+  DataType,
+  Files,
+  FitOptions,
+  Folder,
+  Message,
+  Method,
+  Metrics,
+  Prediction,
+  PredictOptions,
+  Progress,
+  ReadOptions,
+  Report,
+  Task,
+  Tasks,
+  TrainerOptions,
+} from './types.js';
