@@ -7,10 +7,10 @@ file(GLOB library ${PREFIX}/lib*/libgradlet.so.*.* ${PREFIX}/lib*/libgradlet.*.*
 cmake_path(GET library PARENT_PATH libraries)
 cmake_path(GET libraries FILENAME libraries_name)
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${command} LIBRARIES ${library}
-  RESOLVED_DEPENDENCIES_VAR needed CONFLICTING_DEPENDENCIES_PREFIX in_both)
+  RESOLVED_DEPENDENCIES_VAR needed UNRESOLVED_DEPENDENCIES_VAR elsewhere CONFLICTING_DEPENDENCIES_PREFIX in_both)
 list(TRANSFORM needed REPLACE ".*/" "")
 
-foreach(name IN LISTS needed in_both_FILENAMES)
+foreach(name IN LISTS needed elsewhere in_both_FILENAMES)
   foreach(environment IN LISTS ENVIRONMENTS)
     if(NOT EXISTS ${environment}/lib/${name} OR EXISTS ${libraries}/${name})
       continue()

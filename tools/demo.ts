@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { buildRuntime } from './build.ts';
 import { root, run } from './process.ts';
 
-// docs/development.md has the measurements.
+// docs/hosts.md says where these come from.
 const CORE_SECONDS = { sourceFile: 3, systemLibraries: 220, link: 40 };
 
 function announceFirstBuild(): void {

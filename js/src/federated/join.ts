@@ -1,9 +1,10 @@
+import { requireObject } from '../base/checks.js';
 import { invalidArgument } from '../base/errors.js';
 import type { TrainingSession } from '../index.js';
 import { checkOptions, serverUrl } from './arguments.js';
 import { generateKey, importKey, signerFor } from './key.js';
 import { nameParameters } from './naming.js';
-import type { FederationOptions, FederationResult } from './options.js';
+import type { FederationOptions, FederationResult, TaskFederationOptions, TaskTrainer } from './options.js';
 import { Participant } from './participant.js';
 import { Transport } from './transport.js';
 
@@ -15,12 +16,33 @@ const federated = new WeakSet<TrainingSession>();
  * Makes the session a node of the Flower SuperLink at `server`, which trains and evaluates as the server asks. A node
  * serves one run after another until `signal` ends that, and the call resolves once it has left.
  */
-export async function joinFederation(
+export function joinFederation(
   server: string | URL,
   session: TrainingSession,
   options: FederationOptions,
+): Promise<FederationResult>;
+export function joinFederation<Data, Setup>(
+  server: string | URL,
+  trainer: TaskTrainer<Data, Setup>,
+  options: NoInfer<TaskFederationOptions<Data, Setup>>,
+): Promise<FederationResult>;
+export async function joinFederation(
+  server: string | URL,
+  learner: TrainingSession | TaskTrainer<unknown, object>,
+  options: TaskFederationOptions<unknown, object>,
 ): Promise<FederationResult> {
   const url = serverUrl(server);
+  if (!('prepare' in Object(learner))) return joinWith(url, learner as TrainingSession, options as FederationOptions);
+  requireObject(options, 'options');
+  const { task, trainingData, evaluationData, batchSize, shuffle, dropLast, ...others } = options;
+  // The trainer makes the batches.
+  const setup = { batchSize, shuffle, dropLast, ...task };
+  const trainer = learner as TaskTrainer<unknown, object>;
+  const { session, ...data } = await trainer.prepare({ trainingData, evaluationData }, setup);
+  return joinWith(url, session, { ...others, ...data });
+}
+
+async function joinWith(url: URL, session: TrainingSession, options: FederationOptions): Promise<FederationResult> {
   if (typeof session?.listParameters !== 'function') throw new TypeError("'session' must be a TrainingSession.");
   checkOptions(options);
   const { key, heartbeatSeconds = DEFAULT_HEARTBEAT_SECONDS } = options;

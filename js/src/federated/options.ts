@@ -1,4 +1,5 @@
 // The types of the arguments and results of `joinFederation`.
+import type { TrainingSession } from '../index.js';
 import type { Dataset, FitOptions } from '../types/fit-options.js';
 import type { NamePattern } from '../types/training-options.js';
 
@@ -77,6 +78,22 @@ export interface FederationOptions
   onRound?: (report: RoundReport) => unknown;
   /** Gets the error of a round that failed, and the node stays. Without it, the node leaves and the call rejects. */
   onError?: (error: unknown) => unknown;
+}
+
+/** The part of a `Trainer` from gradlet/tasks that a node uses. */
+export interface TaskTrainer<Data, Setup> {
+  prepare(
+    data: { trainingData?: Data; evaluationData?: Data },
+    options?: Setup,
+  ): Promise<{ session: TrainingSession; trainingData?: Dataset; evaluationData?: Dataset }>;
+}
+
+/** With a trainer, the data are the task's examples. */
+export interface TaskFederationOptions<Data, Setup> extends Omit<FederationOptions, 'trainingData' | 'evaluationData'> {
+  trainingData?: Data;
+  evaluationData?: Data;
+  /** The options of the trainer's `prepare`, such as `labels` and `method`. They must be the same on every node. */
+  task?: Setup;
 }
 
 export interface FederationResult {

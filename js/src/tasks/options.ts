@@ -3,7 +3,7 @@ import { requireCount, requireNames, requireOptions, requireSignal, requireTypes
 import { invalidArgument, quotedList } from '../base/errors.js';
 import { shown } from './data/files.js';
 import { SUFFIXES } from './models/pretrained.js';
-import type { FitOptions, PredictOptions, ReadOptions, TrainerOptions } from './types.js';
+import type { FitOptions, PredictOptions, PrepareOptions, ReadOptions, TrainerOptions } from './types.js';
 
 const ROLES = ['text', 'label', 'image', 'anchor', 'positive', 'messages', 'prompt', 'completion', 'target'] as const;
 const OF_READING = ['columns', 'decimal', 'signal', 'onProgress'];
@@ -73,6 +73,14 @@ export function checkFitOptions(options: FitOptions): void {
     requireNumber(options.validation, 'validation', 'at least 0 and below 1', (share) => share >= 0 && share < 1);
   requireTypes(options, 'boolean', 'shuffle', 'dropLast', 'resume', 'augment', 'useLabelNames');
   requireTypes(options, 'function', 'onStep', 'onEpoch');
+}
+
+export function checkPrepareOptions(options: PrepareOptions): void {
+  checkReadOptions(options, 'labels method lora optimizer learningRate batchSize shuffle dropLast'.split(' '));
+  const { labels = [], ...others } = options;
+  checkFitOptions(others);
+  requireNames(labels);
+  if (new Set(labels).size < labels.length) throw invalidArgument("The option 'labels' names a class twice.");
 }
 
 export function checkPredictOptions(options: PredictOptions): void {

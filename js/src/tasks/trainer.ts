@@ -1,11 +1,12 @@
 import { ErrorCode, GradletError, invalidArgument } from '../base/errors.js';
-import type { TrainingSession } from '../index.js';
+import type { Dataset, TrainingSession } from '../index.js';
 import { isRecord } from './data/table.js';
 import { destinationOf, saveFiles } from './models/save.js';
 import { OPENERS } from './open.js';
 import {
   checkFitOptions,
   checkPredictOptions,
+  checkPrepareOptions,
   checkReadOptions,
   checkTrainerOptions,
   requireChoice,
@@ -13,12 +14,14 @@ import {
 import type {
   Columns,
   Data,
+  DataPair,
   Files,
   FitOptions,
   Folder,
   Learner,
   Metrics,
   PredictOptions,
+  PrepareOptions,
   ReadOptions,
   Report,
   Task,
@@ -94,6 +97,22 @@ export class Trainer<Name extends Task = Task> {
       signal?.removeEventListener('abort', stop);
       this.#fitting = undefined;
     }
+  }
+
+  /** Sets the session up for training, and gives the data as its batches, for a loop such as `joinFederation`'s. */
+  async prepare(
+    data: DataPair<Data>,
+    options: PrepareOptions = {},
+  ): Promise<DataPair<Dataset> & { session: TrainingSession }> {
+    const learner = this.#live();
+    checkPrepareOptions(options);
+    if (this.#fitting) throw new GradletError(ErrorCode.fail, 'This trainer is in a fit. Await it first.');
+    if (!learner.prepare)
+      throw invalidArgument(
+        `Only classifiers of texts and pictures, and text generation, can be prepared. This task is '${this.task}'.`,
+      );
+    const batches = await learner.prepare(data, { onProgress: this.#onProgress, ...options });
+    return { ...batches, session: learner.session as TrainingSession };
   }
 
   async evaluate(data: Data, options: ReadOptions = {}): Promise<Metrics> {

@@ -90,6 +90,18 @@ export interface FitOptions extends ReadOptions, Omit<gradlet.FitOptions, 'valid
   useLabelNames?: boolean;
 }
 
+type SetupOption = 'method' | 'lora' | 'optimizer' | 'learningRate' | 'batchSize' | 'shuffle' | 'dropLast';
+
+export interface PrepareOptions extends ReadOptions, Pick<FitOptions, SetupOption> {
+  /** All the classes, in the order of the outputs, also those that the data lacks. By default the trainer's own. */
+  labels?: readonly string[];
+}
+
+export interface DataPair<Form> {
+  trainingData?: Form;
+  evaluationData?: Form;
+}
+
 export interface ClassMetrics {
   precision: number;
   recall: number;
@@ -161,6 +173,7 @@ export interface Learner {
   fit(data: Data, options: FitOptions): Promise<Report>;
   evaluate(data: Data, options: ReadOptions): Promise<Metrics>;
   predict(inputs: readonly unknown[], options: PredictOptions): Promise<unknown[]>;
+  prepare?(data: DataPair<Data>, options: PrepareOptions): Promise<DataPair<gradlet.Dataset>>;
   stream?(input: unknown, options: PredictOptions): AsyncIterable<string>;
   files(): Promise<Files>;
   release(): Promise<void>;

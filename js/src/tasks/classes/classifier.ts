@@ -1,7 +1,7 @@
 // Classification of texts and of pictures: a head on the model's features, and perhaps tuning of the model beneath it.
 import { warnOnce } from '../../base/env.js';
 import { ErrorCode, GradletError, invalidArgument, quotedList } from '../../base/errors.js';
-import type { Feeds, FitResult, TrainingSession } from '../../index.js';
+import type { Dataset, Feeds, FitResult, TrainingSession } from '../../index.js';
 import { extendLabels, labelsOf } from '../data/labels.js';
 import { FEATURES, type Network } from '../models/network.js';
 import type { Notes } from '../models/pretrained.js';
@@ -11,12 +11,14 @@ import { adaptationOf, type Defaults, lazily, methodOf, Plan, splitOf } from '..
 import { chunks, type Split } from '../training/sampling.js';
 import type {
   Data,
+  DataPair,
   Files,
   FitOptions,
   Learner,
   Method,
   Metrics,
   PredictOptions,
+  PrepareOptions,
   ReadOptions,
   Report,
 } from '../types.js';
@@ -137,6 +139,47 @@ export class Classifier<Input> implements Learner {
     this.#settings.isScratch = false;
     this.#validation = last.validation;
     return { ...result, validation: last.validation };
+  }
+
+  async prepare({ trainingData, evaluationData }: DataPair<Data>, options: PrepareOptions): Promise<DataPair<Dataset>> {
+    const { seed, isScratch } = this.#settings;
+    const encoder = this.#encoder;
+    const method = methodOf(options, isScratch ? ['full'] : ['head', 'lora', 'full']);
+    const labels = options.labels ?? (this.#areInherited ? undefined : this.labels);
+    if (!labels) throw invalidArgument("Give the option 'labels', since this data may have only some of the classes.");
+    const training = trainingData ? (await encoder.read(trainingData, options)).training : [];
+    const evaluation = evaluationData ? await this.#readToScore(evaluationData, options) : [];
+    const examples = [...training, ...evaluation];
+    const isMultiple = examples.some(({ label }) => Array.isArray(label));
+    const classes = new Classes(extendLabels(labels, []), isMultiple);
+    classes.check(examples);
+
+    const defaults = method === 'head' ? { ...TUNING, learningRate: 1e-2 } : DEFAULTS[isScratch ? 'scratch' : method];
+    const plan = new Plan(options, defaults, examples.length);
+    const recipe = { loss: classes.loss(), head: { outputs: labels.length }, optimizer: plan.optimizer };
+    await this.#network.open({ ...recipe, ...adaptationOf(method, options) });
+    await this.session.setSchedule(null);
+    await this.session.setLearningRate(plan.learningRate);
+    this.#adopt(classes, []);
+    this.#network.markTuned();
+    this.#memory.features.clear();
+    this.#validation = undefined;
+
+    const lengthOf = ({ input }: Example<Input>): number => encoder.lengthOf(input);
+    const feedsOf = async (batch: Example<Input>[]): Promise<Feeds> => ({
+      ...(await encoder.feeds(
+        batch.map(({ input }) => input),
+        { isTraining: true },
+      )),
+      ...classes.targets(batch),
+    });
+    let passes = 0;
+    return {
+      trainingData: trainingData
+        ? () => lazily(plan.batchesOf(training, seed + ++passes, lengthOf), feedsOf)
+        : undefined,
+      evaluationData: evaluationData ? () => lazily(chunks(evaluation, plan.batchSize), feedsOf) : undefined,
+    };
   }
 
   async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {

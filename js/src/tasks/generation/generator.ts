@@ -1,6 +1,6 @@
 // Text generation with a causal language model.
 import { invalidArgument } from '../../base/errors.js';
-import type { Batches, TrainingSession } from '../../index.js';
+import type { Batches, Dataset, TrainingSession } from '../../index.js';
 import { jsonFile } from '../data/files.js';
 import type { Network } from '../models/network.js';
 import type { Notes } from '../models/pretrained.js';
@@ -9,7 +9,18 @@ import { pipelineFiles } from '../models/result.js';
 import { paddedRows, type TextModel, type Tokens } from '../text/tokenizer.js';
 import { adaptationOf, type Defaults, lazily, methodOf, Plan, splitOf } from '../training/plan.js';
 import { chunks } from '../training/sampling.js';
-import type { Data, Files, FitOptions, Learner, Metrics, PredictOptions, ReadOptions, Report } from '../types.js';
+import type {
+  Data,
+  DataPair,
+  Files,
+  FitOptions,
+  Learner,
+  Metrics,
+  PredictOptions,
+  PrepareOptions,
+  ReadOptions,
+  Report,
+} from '../types.js';
 import { generate } from './decoding.js';
 import { IGNORED, messagesOf, Prompts, type Sequence } from './examples.js';
 
@@ -120,6 +131,27 @@ export class Generator implements Learner {
     const loss = result.epochs.at((result.bestEpoch ?? 0) - 1)?.validationLoss;
     this.#validation = loss === undefined ? undefined : { loss, perplexity: Math.exp(loss) };
     return { ...result, validation: this.#validation };
+  }
+
+  async prepare({ trainingData, evaluationData }: DataPair<Data>, options: PrepareOptions): Promise<DataPair<Dataset>> {
+    const method = methodOf(options, ['lora', 'full']);
+    const training = trainingData ? await this.#prompts.read(trainingData, options) : undefined;
+    const evaluation = evaluationData ? await this.#prompts.read(evaluationData, options) : undefined;
+    const read = training ?? evaluation;
+    if (!read) return {};
+    const defaults = { ...(DEFAULTS[method] as Defaults), batchSize: batchSizeFor(read.sequences) };
+    const plan = new Plan(options, defaults, read.sequences.length);
+    await this.#network.open({ loss: LOSS, optimizer: plan.optimizer, ...adaptationOf(method, options) });
+    await this.session.setSchedule(null);
+    await this.session.setLearningRate(plan.learningRate);
+    this.#network.markTuned();
+    [this.#isChat, this.#validation] = [read.isChat, undefined];
+    let passes = 0;
+    return {
+      trainingData:
+        training && (() => this.#feeds(plan.batchesOf(training.sequences, this.#seed + ++passes, lengthOf))),
+      evaluationData: evaluation && (() => this.#inOrder(evaluation.sequences)),
+    };
   }
 
   async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {
