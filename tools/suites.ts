@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { arm64System, emulated } from './arm64.ts';
 import { buildPackage, buildTargets } from './build.ts';
 import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
-import { environment, installBrowser, installPeers, python } from './install.ts';
+import { environment, installBrowser, installPeers, python, unlessCurrent } from './install.ts';
 import { prepareNativeTests } from './native.ts';
 import { root, run, succeeds } from './process.ts';
 
@@ -110,14 +110,20 @@ export const suites: Record<string, Suite> = {
     },
   },
   oracle: {
-    about: 'against PyTorch and the onnx package',
+    about: 'against PyTorch, Keras, scikit-learn and the onnx package',
     claims: ['oracle'],
     run() {
       installPeers();
       process.env.GRADLET_PYTHON = python();
       const operators = ['onnx_cases', 'onnx_slopes', 'runtime_cases', 'schemas', 'singular_points'];
-      for (const script of ['pytorch_runs', 'architectures', ...operators])
+      for (const script of ['pytorch_runs', 'architectures', 'fixed_tensors', ...operators])
         run(python(), [`tests/oracle/${script}.py`, 'build/oracle']);
+      const inputs = ['tests/oracle/exporters.py', 'tests/oracle/encoding.py', 'tools/environments/exporters.yml'];
+      unlessCurrent(
+        join(root, 'build/oracle/exporters.made'),
+        inputs.map((path) => join(root, path)),
+        () => run(join(environment('exporters'), 'bin/python'), ['tests/oracle/exporters.py', 'build/oracle']),
+      );
       return runVitest('oracle');
     },
   },

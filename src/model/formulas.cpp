@@ -86,6 +86,18 @@ bool isMirrored(const Tensor& value, int64_t length, int64_t end) {
   return true;
 }
 
+/// Whether there are several lines, and both ends of each are next to nothing.
+bool areTapered(const Tensor& value, int64_t length) {
+  const int64_t lines = std::min(value.size() / length, kMostLines);
+  for (int64_t line = 0; line < lines; ++line) {
+    const auto sizeAt = [&](int64_t i) { return std::abs(value.number(line * length + i)); };
+    double peak = 0;
+    for (int64_t i = 0; i < length; ++i) peak = std::max(peak, sizeAt(i));
+    if (!(std::max(sizeAt(0), sizeAt(length - 1)) <= 0.01 * peak)) return false;
+  }
+  return lines >= 4;
+}
+
 }  // namespace
 
 bool looksLikeMask(const Tensor& value, bool mayBeBinary) {
@@ -144,11 +156,11 @@ bool looksLikeFilterBank(const Tensor& value) {
   return varies && 2 * zeros >= value.size();
 }
 
-bool looksLikeSymmetricFilters(const Tensor& value) {
+bool looksLikeDesignedFilters(const Tensor& value) {
   int64_t length = 1;
   for (const int64_t size : value.shape()) length = size > 1 ? size : length;
   if (length < 16 || surgery::isUniform(value)) return false;
-  return isMirrored(value, length, length - 1) || isMirrored(value, length, length);
+  return isMirrored(value, length, length - 1) || isMirrored(value, length, length) || areTapered(value, length);
 }
 
 bool looksLikeRamp(const Tensor& value) {

@@ -15,8 +15,8 @@ bool looksLikeRotation(const Tensor& cosines, const Tensor& sines);
 bool looksLikeSinusoids(const Tensor& value);
 /// Mostly zeros and nothing negative, as a mel filter bank or a graph's adjacency matrix is.
 bool looksLikeFilterBank(const Tensor& value);
-/// Long filters that each are their own mirror image, up to the sign, as windows and wavelets are.
-bool looksLikeSymmetricFilters(const Tensor& value);
+/// Long filters that all are their own mirror image, up to the sign, or that all fade out, as windows and wavelets do.
+bool looksLikeDesignedFilters(const Tensor& value);
 /// Equal steps from the first element to the last.
 bool looksLikeRamp(const Tensor& value);
 /// Indices or the centres of cells: 0, 1, 2 and so on, or many multiples of a half.

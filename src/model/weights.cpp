@@ -200,7 +200,7 @@ class Judge {
     if (node.is("Conv") && name == node.input(2)) {
       // Converters give a designed filter a bias of zeros.
       if (surgery::isUniform(value) && !isNamedAsWeight(name) && tensors_.contains(node.input(1))) role = Role::Filter;
-    } else if ((node.is("Conv") || node.is("Mul")) && looksLikeSymmetricFilters(value)) {
+    } else if ((node.is("Conv") || node.is("Mul")) && looksLikeDesignedFilters(value)) {
       role = Role::Filter;
       if (tensors_.contains(node.input(2))) fixStep(node, node.input(2), previousStep);
     } else if (role != Role::OfLayer && !isNamedAsWeight(name) &&
@@ -231,9 +231,14 @@ std::string_view reasonFor(Role role) { return kReasons[static_cast<size_t>(role
 InitializerRoles findInitializerRoles(const onnx::Model& model, std::span<const std::string> targets,
                                       Defaults defaults) {
   InitializerRoles roles = Judge(model, targets, defaults).run();
-  // What looks fixed is meant to train after all in a model that has nothing else.
-  if (roles.weights.empty() && defaults == Defaults::Current)
-    return Judge(model, targets, Defaults::FirstRelease).run();
+  if (!roles.weights.empty() || defaults != Defaults::Current) return roles;
+  // In a model that has nothing else, a shift or a ramp is meant to train after all. A spectrogram's bases are not.
+  const InitializerRoles lenient = Judge(model, targets, Defaults::FirstRelease).run();
+  for (const auto& [name, role] : lenient.byName) {
+    if (!trains(role) || roles.of(name) == Role::Sinusoids || roles.of(name) == Role::Filter) continue;
+    roles.byName[name] = role;
+    roles.weights.insert(name);
+  }
   return roles;
 }
 

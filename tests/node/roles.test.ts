@@ -84,6 +84,13 @@ test.each([
   ['a matrix that was filled by counting', 'MatMul', table(8, 8, (row, column) => 8 * row + column), false],
 ])('%s trains', async (_, op, t, isFirst) => expect((await describeT(modelWith(op, t, isFirst))).trainable).toBe(true));
 
+test('windowed waves that are not symmetric stay fixed, even in a model that has nothing else', async () => {
+  const t = table(4, 32, (k, i) => hann(i, 31) * Math.cos(1.3 ** k * i + 1), [4, 1, 32]);
+  const nodes = [['Conv', ['x', 't'], ['y']]];
+  const model = onnxModel({ inputs: { x: { type: 'float32' } }, outputs: { y: {} }, initializers: { t }, nodes });
+  expect(await describeT(model)).toMatchObject({ trainable: false, reason: expect.stringMatching(/filter/) });
+});
+
 test('listParameters says which option decided', async () => {
   const reasonsWith = async (options) => {
     const session = await TrainingSession.fromModel(modelWith('Mul', weights(4), false), { loss: 'mse', ...options });
