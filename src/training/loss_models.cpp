@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "format/flatten.h"
+#include "model/records.h"
+#include "model/weights.h"
 
 namespace gradlet {
 namespace {
@@ -62,15 +64,22 @@ void addFeeds(onnx::Model& model, const onnx::Model& loss, Renaming& renaming) {
           quotedList(onnx::namesOf(model.outputs)), ".");
 }
 
+/// The joined graph would hide which tensors are the loss's weights, so they are found in its own file, and recorded.
 Names addTensors(onnx::Model& model, const onnx::Model& loss, Renaming& renaming) {
+  const InitializerRoles roles = findInitializerRoles(loss, std::span(&loss.outputs[0].name, 1));
+  const Records records(model);
+  Names weights(records.listedParameters.begin(), records.listedParameters.end());
+  Names constants(records.listedConstants.begin(), records.listedConstants.end());
   Names added;
   for (const onnx::Initializer& source : loss.initializers) {
     onnx::Initializer& initializer = model.initializers.emplace_back(source);
     renaming.apply(initializer.name);
     // A session changes its parameters in place, and the options may make further sessions.
     if (isFloat(source.value.type())) initializer.value = source.value.clone();
+    (roles.weights.contains(source.name) ? weights : constants).push_back(initializer.name);
     added.push_back(initializer.name);
   }
+  listInMetadata(model, weights, constants);
   return added;
 }
 

@@ -57,7 +57,7 @@ void storeGradients(Scope& scope, const TrainingState& state, const Objective& o
 
 /// For each trainable parameter, the first group that matches it, or else an empty group.
 std::vector<ParameterGroup> assignGroups(const TrainingState& state, const OptimizerOptions& options,
-                                         const Objective& /*objective*/) {
+                                         const Objective& objective) {
   std::vector<std::string> names;
   for (const TrainingState::Entry* entry : state.entries(true)) names.push_back(entry->parameter->name);
   std::unordered_map<std::string, const ParameterGroup*> groupOf;
@@ -70,6 +70,14 @@ std::vector<ParameterGroup> assignGroups(const TrainingState& state, const Optim
   std::vector<ParameterGroup> groups(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
     if (const ParameterGroup* group = groupOf[names[i]]) groups[i] = {{}, group->learningRate, group->weightDecay};
+  }
+  // PyTorch leaves a parameter alone that reaches the loss only through a detach, so it must not decay either.
+  if (std::ranges::none_of(objective.model().nodes, lower::isDetach)) return groups;
+  onnx::Model attached = objective.model();
+  std::erase_if(attached.nodes, lower::isDetach);
+  const onnx::NameSet getsGradient = ancestryOf(attached, objective.lossInputs()).values;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!getsGradient.contains(names[i])) groups[i].weightDecay = 0;
   }
   return groups;
 }
