@@ -115,6 +115,12 @@ class OptionFlags {
   const CLI::Option* json_;
 };
 
+void addAllowedMismatches(CLI::App& app, std::string& kinds) {
+  app.add_option("--allow-mismatch", kinds,
+                 "Take a checkpoint that differs in these: base, head, lora, optimizer, checksum or all")
+      ->type_name("KIND,...");
+}
+
 /// Returns the flag --data.
 CLI::Option* addSetup(CLI::App& app, Setup& setup) {
   addPath(app, "MODEL", setup.model, kModelHelp)->required();
@@ -126,6 +132,7 @@ CLI::Option* addSetup(CLI::App& app, Setup& setup) {
   addCount(app, "--batch-size", setup.batchSize, "Examples in a batch (32, or the model's own if it is fixed)");
   addCount(app, "--threads", setup.threads, "They do not change the result (one for each core)");
   addPath(app, "--from-checkpoint", setup.startCheckpoint, "Start with its weights and optimizer state");
+  addAllowedMismatches(app, setup.allowedMismatches);
   return data;
 }
 
@@ -178,6 +185,7 @@ void addExport(CLI::App& app, ExportCommand& command) {
   addPath(app, "CHECKPOINT,--checkpoint", command.checkpoint, "From this command, JavaScript or ONNX Runtime")
       ->required();
   addOutput(app, command.output)->required();
+  addAllowedMismatches(app, command.allowedMismatches);
 }
 
 void addProfile(CLI::App& app, ProfileCommand& command) {

@@ -16,6 +16,7 @@ struct Setup {
   std::string model;
   OptionSet options;
   std::string startCheckpoint;
+  std::string allowedMismatches;
   DataSource data{.mappingFlag = "--map"};
   size_t batchSize = 0;  // 0 for the default
   int threads = 0;       // 0 for one to a core
@@ -47,6 +48,7 @@ struct TrainCommand {
 struct ExportCommand {
   std::string model;
   std::string checkpoint;
+  std::string allowedMismatches;
   OptionSet options;
   ExportFlags output;
 };

@@ -46,14 +46,14 @@ OptionSet optionsFor(const ExportCommand& command, const Model& model, const Che
     if (parameter.isTrainable && names.contains(parameter.name)) trained.emplace_back(parameter.name);
   }
   if (!trained.empty()) options.setList("trainable", trained);
-  // It keeps no state, so that of any optimizer can be loaded into it.
+  // This optimizer takes no memory.
   options.set("optimizer.type", "sgd");
   return options;
 }
 
-TrainingSession restoreModel(const ExportCommand& command) {
+TrainingSession restoreModel(const ExportCommand& command, const std::string& allowedMismatches) {
   Model model = readModel(command.model);
-  const Checkpoint checkpoint = readCheckpoint(command.checkpoint);
+  const Checkpoint checkpoint = readCheckpoint(command.checkpoint, allowedMismatches);
   const CheckpointSummary saved = summarize(checkpoint);
   const OptionSet options = optionsFor(command, model, saved);
   std::set<std::string> known = namesIn(model);
@@ -75,9 +75,11 @@ void run(const ExportCommand& command) {
   used.push_back(command.checkpoint);
   const ModelOutput output(command.output, used);
   initialize();
+  // Only the weights are exported.
+  const std::string allowed = "optimizer," + command.allowedMismatches;
   const TrainingSession session = isArtifactFolder(command.model)
-                                      ? openSession(command.model, command.options, command.checkpoint).session
-                                      : restoreModel(command);
+                                      ? openSession(command.model, command.options, command.checkpoint, allowed).session
+                                      : restoreModel(command, allowed);
   output.write(session);
 }
 

@@ -37,6 +37,8 @@ int main(int count, char** arguments) {
     return kMisuse;
   } catch (const std::bad_alloc&) {
     printProblem("error", "Memory ran out.");
+  } catch (const gradlet::Error& error) {
+    printProblem("error", withFlags(error.what()));
   } catch (const std::exception& error) {
     printProblem("error", error.what());
   }

@@ -18,6 +18,7 @@ constexpr auto kFitFlags = std::to_array<std::pair<std::string_view, std::string
     {"validation", "--validation-share"},
     {"checkpointState", "--from-checkpoint"},
     {"resume", "--resume"},
+    {"allowMismatch", "--allow-mismatch"},
 });
 
 bool isWithin(std::string_view key, std::string_view option) {

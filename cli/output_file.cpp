@@ -96,8 +96,12 @@ OutputFile::OutputFile(std::string path, std::span<const std::string> otherFiles
   removeAbandonedDrafts();
 }
 
-void OutputFile::write(std::span<const std::byte> contents) const {
-  writeAll({this, 1}, [&](size_t) { return std::exchange(contents, {}); });
+void OutputFile::requireRoom(uint64_t size) const {
+  std::error_code unknown;
+  const fs::space_info disk = fs::space(target_.parent_path(), unknown);
+  if (!unknown && disk.capacity > 0 && disk.free < size)
+    fail("Cannot write '", path_, "': it takes ", bytesText(size), ", and the disk has ", bytesText(disk.free),
+         " free.");
 }
 
 void OutputFile::writeAll(std::span<const OutputFile> files,

@@ -1,6 +1,7 @@
 // A file that is replaced whole or not at all, even if the process is killed or the disk is full.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <span>
@@ -14,7 +15,8 @@ class OutputFile {
   OutputFile(std::string path, std::span<const std::string> otherFiles);
 
   const std::string& path() const { return path_; }
-  void write(std::span<const std::byte> contents) const;
+  /// Fails unless the disk can take a file of that size.
+  void requireRoom(uint64_t size) const;
   /// `read` gives the next piece of a file, or none at its end. No file is replaced until all have been written.
   static void writeAll(std::span<const OutputFile> files,
                        const std::function<std::span<const std::byte>(size_t index)>& read);

@@ -142,7 +142,7 @@ void run(const ProfileCommand& command) {
   const bool makesUpData = setup.data.path.empty();
   if (makesUpData && !options.has("loss") && !isArtifactFolder(setup.model)) options.set("loss.type", "mse");
   initialize(setup.threads);
-  TrainingSession session = openSession(setup.model, options, setup.startCheckpoint).session;
+  TrainingSession session = openSession(setup.model, options, setup.startCheckpoint, setup.allowedMismatches).session;
   applyLearningRate(session, options);
 
   Report report{.batchSize = chooseBatchSize(session, setup.batchSize)};

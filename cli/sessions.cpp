@@ -12,13 +12,14 @@ namespace fs = std::filesystem;
 /// The engine keeps the names that start with "gradlet." for itself.
 constexpr const char* kOptionsProperty = "gradlet-command.options";
 
-template <class Contents>
-Contents read(const std::string& path) {
+template <class Read>
+auto namingFile(const std::string& path, const Read& read) {
   try {
-    return Contents(path);
+    return read();
   } catch (const Error& error) {
     if (error.code() == GRADLET_NO_SUCH_FILE) throw;
-    fail(path, ": ", error.what());
+    throwIfMisuse(error);
+    fail(path, ": ", withFlags(error.what()));
   }
 }
 
@@ -52,7 +53,8 @@ std::optional<Model> readIfPresent(const std::string& path) {
   return fs::exists(path) ? std::optional(readModel(path)) : std::nullopt;
 }
 
-OpenedSession openArtifacts(const std::string& folder, const OptionSet& options, const std::string& startPath) {
+OpenedSession openArtifacts(const std::string& folder, const OptionSet& options, const std::string& startPath,
+                            const std::string& allowedMismatches) {
   const std::string needless = options.without({"loss.type", "optimizer.learningRate", "schedule", "seed"}).nameOfAny();
   if (!needless.empty())
     throw Misuse(needless, " is for a plain model. Artifacts have their own loss, optimizer and trainable weights.");
@@ -61,7 +63,7 @@ OpenedSession openArtifacts(const std::string& folder, const OptionSet& options,
   const ArtifactPaths paths = findArtifacts(folder);
   // A checkpoint of only the trainable weights needs the folder's beneath it.
   const bool needsBase = startPath.empty() || fs::exists(paths.checkpoint);
-  Checkpoint base = readCheckpoint(needsBase ? paths.checkpoint : startPath);
+  Checkpoint base = readCheckpoint(needsBase ? paths.checkpoint : startPath, allowedMismatches);
   const uint64_t steps = summarize(base).optimizerSteps;
   OpenedSession opened{TrainingSession(Artifacts{std::move(base), readModel(paths.train), readIfPresent(paths.evaluate),
                                                  readIfPresent(paths.optimize)}),
@@ -72,7 +74,7 @@ OpenedSession openArtifacts(const std::string& folder, const OptionSet& options,
     opened.session.setSeed(static_cast<int64_t>(*seed));
   }
   if (needsBase && !startPath.empty()) {
-    const Checkpoint start = readCheckpoint(startPath);
+    const Checkpoint start = readCheckpoint(startPath, allowedMismatches);
     opened.session.loadCheckpoint(start);
     opened.optimizerSteps = summarize(start).optimizerSteps;
   }
@@ -92,9 +94,13 @@ std::vector<std::string> filesOf(const std::string& model) {
   return {paths.checkpoint, paths.train, paths.evaluate, paths.optimize};
 }
 
-Model readModel(const std::string& path) { return read<Model>(path); }
+Model readModel(const std::string& path) {
+  return namingFile(path, [&] { return Model(path); });
+}
 
-Checkpoint readCheckpoint(const std::string& path) { return read<Checkpoint>(path); }
+Checkpoint readCheckpoint(const std::string& path, const std::string& allowedMismatches) {
+  return namingFile(path, [&] { return Checkpoint::open(path, allowedMismatches); });
+}
 
 std::set<std::string> namesIn(const Model& model) {
   const Tensor names(GradletGetPatternNames(model.get(), nullptr));
@@ -106,12 +112,13 @@ TrainingSession openModel(Model model, const OptionSet& options, const Checkpoin
   return blamingFlags([&] { return TrainingSession(std::move(model), engineOptions, start); });
 }
 
-OpenedSession openSession(const std::string& model, const OptionSet& options, const std::string& startPath) {
-  if (isArtifactFolder(model)) return openArtifacts(model, options, startPath);
+OpenedSession openSession(const std::string& model, const OptionSet& options, const std::string& startPath,
+                          const std::string& allowedMismatches) {
+  if (isArtifactFolder(model)) return openArtifacts(model, options, startPath, allowedMismatches);
   Model contents = readModel(model);
   if (!options.has("loss")) throw Misuse("A plain model needs --loss, such as crossEntropy or mse.");
   if (startPath.empty()) return {openModel(std::move(contents), options, nullptr)};
-  const Checkpoint start = readCheckpoint(startPath);
+  const Checkpoint start = readCheckpoint(startPath, allowedMismatches);
   return {openModel(std::move(contents), options, &start), summarize(start).optimizerSteps};
 }
 

@@ -12,7 +12,7 @@ std::vector<std::string> filesOf(const std::string& model);
 
 /// Their errors name the file.
 Model readModel(const std::string& path);
-Checkpoint readCheckpoint(const std::string& path);
+Checkpoint readCheckpoint(const std::string& path, const std::string& allowedMismatches = "");
 
 /// What the options can name exactly: weights and linear layers.
 std::set<std::string> namesIn(const Model& model);
@@ -26,7 +26,8 @@ struct OpenedSession {
 };
 
 /// Either kind. `startPath` is a checkpoint, or empty. The schedule is left to the caller, who knows the data.
-OpenedSession openSession(const std::string& model, const OptionSet& options, const std::string& startPath);
+OpenedSession openSession(const std::string& model, const OptionSet& options, const std::string& startPath,
+                          const std::string& allowedMismatches);
 
 /// A rate among the options replaces the one that a checkpoint brought.
 void applyLearningRate(TrainingSession& session, const OptionSet& options);

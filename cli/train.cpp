@@ -72,7 +72,7 @@ void takeUpCheckpoint(const TrainCommand& command, const std::string& path, Trai
   if (exists && !command.resumes)
     printProblem("warning", text("'", path, "' will be replaced. --resume goes on from it."));
   if (!exists || !command.resumes) return;
-  session.loadCheckpoint(readCheckpoint(path));
+  session.loadCheckpoint(readCheckpoint(path, command.setup.allowedMismatches));
   cursor.resume();
 }
 
@@ -81,6 +81,11 @@ void applySchedule(TrainingSession& session, const OptionSet& options, double to
   OptionSet schedule = options.only({"schedule"});
   if (!schedule.has("schedule.totalSteps")) schedule.set("schedule.totalSteps", totalSteps);
   blamingFlags([&] { session.setSchedule(schedule.forEngine()); });
+}
+
+/// A model's file has the frozen weights again. Artifacts have none.
+SaveOptions saveOptionsFor(const TrainCommand& command) {
+  return {.trainableOnly = !isArtifactFolder(command.setup.model)};
 }
 
 /// Does the cursor's tasks.
@@ -175,10 +180,8 @@ class Run {
   }
 
   void save() {
-    // A model's file has the frozen weights again. Artifacts have none.
-    const bool trainableOnly = !isArtifactFolder(command_.setup.model);
-    checkpoint_.write(
-        Tensor(GradletSaveFitCheckpoint(session_.get(), trainableOnly, cursor_.position().c_str())).bytes());
+    gradlet::Files file = session_.checkpointFile(saveOptionsFor(command_), cursor_.position());
+    OutputFile::writeAll({&checkpoint_, 1}, [&](size_t index) { return file.read(index); });
     sinceSaved_ = {};
   }
 
@@ -200,10 +203,12 @@ void trainAndWrite(const TrainCommand& command) {
   const Outputs files = prepareFiles(command);
   const std::string& checkpoint = files.checkpoint.path();
   initialize(setup.threads);
-  auto [session, earlierSteps] = openSession(setup.model, setup.options, setup.startCheckpoint);
+  auto [session, earlierSteps] =
+      openSession(setup.model, setup.options, setup.startCheckpoint, setup.allowedMismatches);
   Run run(command, session, files.checkpoint);
   // What cannot be exported now could not be after training either.
   if (files.model) files.model->check(session);
+  files.checkpoint.requireRoom(session.checkpointFile(saveOptionsFor(command)).size(0));
 
   takeUpCheckpoint(command, checkpoint, session, run.cursor());
   run.checkValidation();
@@ -229,11 +234,7 @@ void trainAndWrite(const TrainCommand& command) {
 }  // namespace
 
 void run(const TrainCommand& command) {
-  try {
-    blamingFlags([&] { trainAndWrite(command); });
-  } catch (const Error& error) {
-    fail(withFlags(error.what()));
-  }
+  blamingFlags([&] { trainAndWrite(command); });
 }
 
 }  // namespace gradlet::cli

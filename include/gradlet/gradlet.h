@@ -150,6 +150,19 @@ GRADLET_API GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_
 /* For a checkpoint that the call above refuses with code 3, because its parameters are in a side file. */
 GRADLET_API GradletCheckpoint* GradletLoadCheckpointWithData(const void* data, size_t length, const void* side_file,
                                                              size_t side_length);
+/* Or a checkpoint is read in pieces. `allowed_mismatches` is NULL, or lists what may differ from a session that takes
+ * it, with commas between: "base", "head", "lora", "optimizer", "checksum" or "all". See docs/saving.md.
+ *
+ * Without `keeps_values`, which artifacts need, its elements go straight into a plain session and take no memory.
+ * `has_outline`, which may be NULL, says when a session can take it. After GradletCreateTrainingSession or
+ * GradletLoadCheckpoint, append the rest of the file, or all of it again if it had ended, and end it. The session works
+ * again only once that has succeeded, so check a file by reading it to its end first. A file that ends with no outline,
+ * as ONNX Runtime's do, has kept its values. */
+GRADLET_API GradletCheckpoint* GradletCreateCheckpoint(const char* allowed_mismatches, bool keeps_values);
+GRADLET_API int GradletAppendToCheckpoint(GradletCheckpoint* checkpoint, const void* data, size_t length,
+                                          bool* has_outline);
+/* If it fails with code 3, call it again with the side file, which is otherwise NULL. */
+GRADLET_API int GradletEndCheckpoint(GradletCheckpoint* checkpoint, const void* side_file, size_t side_length);
 GRADLET_API void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint);
 /* The session trains the checkpoint in place. An absent eval or optimizer model is NULL with length 0. */
 GRADLET_API GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
@@ -286,6 +299,10 @@ GRADLET_API int GradletGetFileSize(GradletFiles* files, size_t index, uint64_t* 
 GRADLET_API int GradletReadFile(GradletFiles* files, size_t index, const void** data, size_t* length);
 GRADLET_API void GradletReleaseFiles(GradletFiles* files);
 
+/* A checkpoint of any size, as one file to read in pieces before the session next changes. `progress` is NULL, or
+ * becomes its property "gradlet.fit". */
+GRADLET_API GradletFiles* GradletSaveCheckpointFile(GradletTrainingSession* session, bool optimizer_state,
+                                                    bool trainable_only, const char* progress);
 /* Copies a checkpoint into the session, and drops its gradients. Parameters that it lacks stay as they are. */
 GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint);
 
@@ -381,6 +398,9 @@ GRADLET_API int GradletGetCoreCount(void);
 /* These read a file and its side files: a model's from inside its folder, and a checkpoint's from `path` + ".data". */
 GRADLET_API GradletModel* GradletLoadModelFile(const char* path);
 GRADLET_API GradletCheckpoint* GradletLoadCheckpointFile(const char* path);
+/* This checks the file and holds it open, and each session that takes the checkpoint reads it again, in pieces.
+ * `allowed_mismatches` is as in GradletCreateCheckpoint. */
+GRADLET_API GradletCheckpoint* GradletOpenCheckpointFile(const char* path, const char* allowed_mismatches);
 
 /* A JSON object with the value of each dotted key. */
 GRADLET_API char* GradletListOptions(GradletOptions* options);

@@ -284,9 +284,22 @@ class Checkpoint : public detail::Owner<GradletCheckpoint, OrtTrainingReleaseChe
  public:
   explicit Checkpoint(const std::filesystem::path& path) : Owner(GradletLoadCheckpointFile(path.string().c_str())) {}
   explicit Checkpoint(std::span<const std::byte> file) : Owner(OrtTrainingLoadCheckpoint(file.data(), file.size())) {}
+  /// `allowedMismatches`, such as "base,optimizer", names what may differ from a session that takes it.
+  Checkpoint(std::span<const std::byte> file, const std::string& allowedMismatches)
+      : Owner(GradletCreateCheckpoint(allowedMismatches.c_str(), true)) {
+    detail::check(GradletAppendToCheckpoint(get(), file.data(), file.size(), nullptr));
+    detail::check(GradletEndCheckpoint(get(), nullptr, 0));
+  }
+  /// It holds the file open and not its values, which a session that takes it reads in pieces.
+  static Checkpoint open(const std::filesystem::path& path, const std::string& allowedMismatches = "") {
+    return Checkpoint(GradletOpenCheckpointFile(path.string().c_str(), allowedMismatches.c_str()));
+  }
 
   /// JSON, as GradletInspectCheckpoint describes.
   std::string inspect() const { return detail::takeText(GradletInspectCheckpoint(get())); }
+
+ private:
+  explicit Checkpoint(GradletCheckpoint* handle) : Owner(handle) {}
 };
 
 /// Files that are made as they are read. Those of an export show the session's live weights.
@@ -295,6 +308,11 @@ class Files : public detail::Owner<GradletFiles, GradletReleaseFiles> {
   explicit Files(GradletFiles* handle) : Owner(handle) {}
 
   std::vector<std::string> names() const { return Tensor(GradletGetFileNames(get())).strings(); }
+  uint64_t size(size_t index) const {
+    uint64_t bytes = 0;
+    detail::check(GradletGetFileSize(get(), index, &bytes));
+    return bytes;
+  }
   /// The next piece of a file, which is good until the next is read. It is empty at the end.
   std::span<const std::byte> read(size_t index) {
     const void* data = nullptr;
@@ -427,6 +445,10 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   /// The file is the result's `bytes()`.
   Tensor saveCheckpoint(SaveOptions options = {}) const {
     return Tensor(GradletSaveCheckpoint(get(), options.optimizerState, options.trainableOnly));
+  }
+  /// One file of any size, to be read before the session next changes. `progress` is a cursor's position.
+  Files checkpointFile(SaveOptions options = {}, const std::string& progress = "") const {
+    return Files(GradletSaveCheckpointFile(get(), options.optimizerState, options.trainableOnly, progress.c_str()));
   }
   void loadCheckpoint(const Checkpoint& checkpoint) { detail::check(GradletLoadCheckpoint(get(), checkpoint.get())); }
   /// The file is the result's `bytes()`. With no names, the model has the outputs of `predict`.

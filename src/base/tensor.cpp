@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/half.h"
 
@@ -194,6 +195,7 @@ void Tensor::writeBytes(uint64_t offset, Bytes bytes) const {
     return;
   }
   unload();
+  backing()->fingerprint += fingerprintOfPiece(byteSize_, offset, bytes);
   backing()->write(offset, bytes);
 }
 

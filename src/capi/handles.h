@@ -73,13 +73,6 @@ struct GradletModel : gradlet::capi::HandleOf<GradletModel> {
   gradlet::onnx::Model model_;
 };
 
-struct GradletCheckpoint : gradlet::capi::HandleOf<GradletCheckpoint> {
-  static constexpr std::string_view kKind = "checkpoint";
-  explicit GradletCheckpoint(gradlet::Checkpoint contents)
-      : checkpoint(std::make_shared<gradlet::Checkpoint>(std::move(contents))) {}
-  std::shared_ptr<gradlet::Checkpoint> checkpoint;
-};
-
 struct GradletFiles : gradlet::capi::HandleOf<GradletFiles> {
   static constexpr std::string_view kKind = "set of files";
   explicit GradletFiles(std::vector<gradlet::store::OutputFile> contents) : files(std::move(contents)) {}

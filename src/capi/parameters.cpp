@@ -132,19 +132,3 @@ int GradletGetProperty(GradletTrainingSession* session, const char* name, Gradle
     result = found == properties.end() ? nullptr : new GradletTensor(tensorOf(found->second));
   });
 }
-
-GradletTensor* GradletSaveCheckpoint(GradletTrainingSession* session, bool optimizer_state, bool trainable_only) {
-  return guardedPointer([&] {
-    return new GradletTensor(HostTensor::sharing(
-        checked(session).session.save({.optimizerState = optimizer_state, .trainableOnly = trainable_only})));
-  });
-}
-
-int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint) {
-  return guarded([&] {
-    TrainingSession& target = checked(session).session;
-    require(checked(checkpoint).checkpoint.get() != &target.state().checkpoint(),
-            "The session is training this very checkpoint.");
-    target.load(*checkpoint->checkpoint);
-  });
-}

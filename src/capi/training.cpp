@@ -1,5 +1,5 @@
 // The ABI's training sessions: making them, and running steps.
-#include "capi/handles.h"
+#include "capi/checkpoint_handle.h"
 #include "training/data_errors.h"
 
 using namespace gradlet;
@@ -58,18 +58,6 @@ void capi::appendFeeds(const Computation& computation, std::span<GradletTensor* 
   if (inputs.size() == required) feeds.resize(feeds.size() + computation.inputs().size() - required);
 }
 
-GradletCheckpoint* OrtTrainingLoadCheckpoint(const void* data, size_t length) {
-  return guardedPointer([&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length))); });
-}
-
-GradletCheckpoint* GradletLoadCheckpointWithData(const void* data, size_t length, const void* side_file,
-                                                 size_t side_length) {
-  return guardedPointer(
-      [&] { return new GradletCheckpoint(readCheckpoint(fileOf(data, length), fileOf(side_file, side_length))); });
-}
-
-void OrtTrainingReleaseCheckpoint(GradletCheckpoint* checkpoint) { release(checkpoint); }
-
 GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options, GradletCheckpoint* checkpoint,
                                                  const void* train_model, size_t train_length, const void* eval_model,
                                                  size_t eval_length, const void* optimizer_model,
@@ -78,7 +66,7 @@ GradletTrainingSession* OrtTrainingCreateSession(GradletSessionOptions* options,
     const auto readOptionalModel = [&](const void* data, size_t length, std::string_view role) {
       return data == nullptr && length == 0 ? nullptr : loadModel(data, length, role, options);
     };
-    const Artifacts artifacts{.checkpoint = checked(checkpoint).checkpoint,
+    const Artifacts artifacts{.checkpoint = checked(checkpoint).withValues(),
                               .train = readOptionalModel(train_model, train_length, "training model"),
                               .evaluate = readOptionalModel(eval_model, eval_length, "eval model"),
                               .optimize = readOptionalModel(optimizer_model, optimizer_length, "optimizer model")};
@@ -95,11 +83,13 @@ GradletTrainingSession* GradletCreateTrainingSession(GradletModel* model, Gradle
     const onnx::Model& contents = checked(model).forTraining();
     const TrainingOptions parsed = parseTrainingOptions(checked(options).tree);
     const SessionOptions sessionOptions = sessionOptionsOf(session_options);
-    const Checkpoint* saved = resume_from == nullptr ? nullptr : checked(resume_from).checkpoint.get();
-    auto* session =
-        new GradletTrainingSession(recipeFromSource(contents, parsed, saved, sessionOptions), sessionOptions);
+    const Checkpoint* saved = resume_from == nullptr ? nullptr : &checked(resume_from).described();
+    Recipe recipe = recipeFromSource(contents, parsed, saved, sessionOptions);
+    recipe.state->identity.noteBase(contents, *recipe.forward, recipe.state->checkpoint().parameters);
+    auto session = std::make_unique<GradletTrainingSession>(std::move(recipe), sessionOptions);
+    if (saved != nullptr) resume_from->loadInto(session.get(), CheckpointLoad::Moment::AtStart);
     model->giveUpWeights();
-    return session;
+    return session.release();
   });
 }
 

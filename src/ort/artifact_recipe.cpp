@@ -8,6 +8,7 @@
 #include "lower/refusals.h"
 #include "ort/artifact_roles.h"
 #include "train/losses.h"
+#include "training/saving.h"
 
 namespace gradlet {
 namespace {
@@ -51,7 +52,11 @@ std::unique_ptr<Computation> makeScore(const std::shared_ptr<const onnx::Model>&
 }
 
 std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Model>& model, TrainingState& state) {
-  state.provideMoments(checkOptimizerGraph(*model));
+  const size_t momentCount = checkOptimizerGraph(*model);
+  Checkpoint& start = state.checkpoint();
+  state.identity.optimizer = momentCount == 2 ? "adamw" : "sgd";
+  if (!state.identity.takesOptimizerState(start, start.parameters)) dropOptimizerState(start);
+  state.provideMoments(momentCount);
   auto definition = [model, &state](Scope& scope, Variant) {
     lower::Lowering lowering(*model, scope.builder(), {.random = state.random.bind(scope)});
     lowering.define("learning_rate", scope.state(state.learningRate));
@@ -81,6 +86,7 @@ Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& ses
   lower::requireSupported(*artifacts.train, onnx::namesOf(artifacts.train->outputs), "training model");
   Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters),
                 .forward = artifacts.evaluate};
+  recipe.state->identity.noteBase(*artifacts.checkpoint);
   recipe.train = makeTrain(artifacts.train, *recipe.state, train, sessionOptions);
   recipe.weigh = makeScore(artifacts.train, *recipe.state, recipe.train->inputs(), train.outputs[0], true);
 

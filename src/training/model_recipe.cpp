@@ -107,8 +107,7 @@ void updateParameters(Scope& scope, const TrainingState& state, const OptimizerO
 
 }  // namespace
 
-Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Checkpoint* saved,
-                       const SessionOptions& sessionOptions) {
+Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const SessionOptions& sessionOptions) {
   joinLossModels(adapted, options);
   const std::shared_ptr<const onnx::Model>& model = adapted.trained;
   const auto objective = std::make_shared<const Objective>(adapted, options, sessionOptions);
@@ -117,9 +116,8 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Chec
   everything.insert(everything.end(), objective->targets().begin(), objective->targets().end());
   lower::requireRunnable(*model, everything);
 
-  auto checkpoint = std::make_shared<Checkpoint>(
-      resumeParameters(selectParameters(adapted, options.selection, objective->lossInputs(), sessionOptions.log),
-                       saved != nullptr ? *saved : Checkpoint()));
+  auto checkpoint = std::make_shared<Checkpoint>();
+  checkpoint->parameters = selectParameters(adapted, options.selection, objective->lossInputs(), sessionOptions.log);
   std::vector<std::string> names;
   for (const Parameter& parameter : checkpoint->parameters) names.push_back(parameter.name);
   Recipe recipe{.state = std::make_unique<TrainingState>(std::move(checkpoint), names),
@@ -134,6 +132,9 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Chec
   state.setBaseLearningRate(options.optimizer.learningRate);
   state.schedule = options.schedule;
   state.provideMoments(options.optimizer.momentCount());
+  state.identity.optimizer = options.optimizer.kind();
+  state.identity.settings = adapted.settings;
+  state.identity.followsFirstRelease = adapted.defaults == Defaults::FirstRelease;
   if (options.seed) {
     state.random.moveTo(*options.seed, 0);
     state.evaluationRandom.moveTo(~*options.seed, 0);

@@ -20,6 +20,12 @@ struct OptimizerOptions {
   std::optional<double> clipNorm;
   std::vector<ParameterGroup> groups;
 
+  /// As checkpoints record it.
+  std::string_view kind() const {
+    if (isSgd) return sgd.momentum != 0 ? "sgd with momentum" : "sgd";
+    return adam.variant == train::AdamVariant::Adam ? "adam" : "adamw";
+  }
+
   size_t momentCount() const {
     if (!isSgd) return 2;
     return sgd.momentum != 0 ? 1 : 0;

@@ -64,13 +64,15 @@ struct Recipe {
 /// The defaults that `saved` was trained under.
 Defaults defaultsOf(const Checkpoint& saved);
 
+/// The recipe of the other defaults, with the weights, the rate and the random state that `recipe` has now.
+Recipe switchDefaults(const Recipe& recipe);
+
 /// Adapts `source` under the defaults of `saved`, which may be null, and makes its recipe.
 Recipe recipeFromSource(const onnx::Model& source, const TrainingOptions& options, const Checkpoint* saved,
                         const SessionOptions& sessionOptions);
 
-/// The session trains the model's initializers in place. `saved` may be null.
-Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Checkpoint* saved,
-                       const SessionOptions& sessionOptions);
+/// The session trains the model's initializers in place.
+Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const SessionOptions& sessionOptions);
 
 /// Lowers `model` with the scope's feeds as `inputs` and the live parameters, and returns `targets`.
 ir::Values lowerWithState(lower::Lowering& lowering, Scope& scope, const TrainingState& state,

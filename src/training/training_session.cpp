@@ -57,21 +57,23 @@ void requireSameBatchSize(std::span<const onnx::ValueInfo> inputs, Feeds feeds) 
 }  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
-    : runtime_(options),
-      recipe_(std::move(recipe)),
-      scaleGradients_("optimizer", nullptr, {}, {}, [this](Scope& scope, Variant) {
-        for (const TrainingState::Entry* entry : state().entries(true)) {
-          const ir::Value gradient = scope.state(entry->gradient);
-          scope.builder().assign(gradient, gradient * scope.state(gradientFactor_));
-        }
-        return ir::Values();
-      }) {
+    : runtime_(options), recipe_(std::move(recipe)), scaleGradients_(makeGradientScaling()) {
   askedSchedule_ = state().schedule;
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
   for (const TrainingState::Entry* entry : state().entries(true)) runtime_.expectChecks(entry->gradient);
   // It needs no feeds, so its errors and its memory need not wait for the first step.
   if (recipe_.optimize) recipe_.optimize->prepare(runtime_, {}, state().optimizerVariant());
+}
+
+Computation TrainingSession::makeGradientScaling() {
+  return {"optimizer", nullptr, {}, {}, [this](Scope& scope, Variant) {
+            for (const TrainingState::Entry* entry : state().entries(true)) {
+              const ir::Value gradient = scope.state(entry->gradient);
+              scope.builder().assign(gradient, gradient * scope.state(gradientFactor_));
+            }
+            return ir::Values();
+          }};
 }
 
 Computation* TrainingSession::find(Graph graph) const {
@@ -87,6 +89,8 @@ Computation& TrainingSession::computation(Graph graph) const {
 }
 
 void TrainingSession::requireValues() const {
+  if (state().checkpoint().isOutline)
+    fail(ErrorCode::Fail, "This session holds only a part of the checkpoint that it began to load. Make a new one.");
   if (state().checkpoint().isNominal) {
     fail(ErrorCode::Fail,
          "The checkpoint is nominal: it holds no values. Load all parameters, frozen ones too, first.");
@@ -291,19 +295,36 @@ void TrainingSession::setProperty(std::string_view name, Property value) {
   state().checkpoint().properties[std::string(name)] = std::move(value);
 }
 
-Tensor TrainingSession::save(SaveOptions options) {
+store::OutputFile TrainingSession::saveInPieces(SaveOptions options) {
   requireValues();
-  runtime_.fetch(state().tensors(false, options.optimizerState));
-  return saveCheckpoint(state(), options);
+  const Checkpoint saved = checkpointOf(state(), options);
+  std::vector<Tensor> tensors;
+  for (const Parameter& parameter : saved.parameters) {
+    tensors.push_back(parameter.value);
+    if (!options.optimizerState) continue;
+    tensors.insert(tensors.end(), parameter.moments.begin(), parameter.moments.end());
+    tensors.push_back(parameter.bestValue);
+  }
+  runtime_.prepareToRead(std::move(tensors));
+  return layOutCheckpoint(saved);
 }
 
-void TrainingSession::load(const Checkpoint& saved) {
+CheckpointLoad TrainingSession::load(const Checkpoint& saved, CheckpointLoad::Moment moment) {
   requireValues();
-  const std::vector<Tensor> tensors = state().tensors(false, true);
-  runtime_.fetch(state().tensors(false, false));
-  loadCheckpoint(state(), saved);
-  for (const Tensor& tensor : tensors) runtime_.noteChanged(tensor);
-  discardGradients();
+  // A run goes on under the defaults that it began with.
+  const bool switches = recipe_.withOtherDefaults && defaultsOf(saved) != recipe_.defaults;
+  Recipe other = switches ? switchDefaults(recipe_) : Recipe();
+  CheckpointLoad load(switches ? *other.state : state(), runtime_, saved, moment);
+  if (switches) {
+    for (const TrainingState::Entry* entry : state().entries(true)) {
+      if (runtime_.device() == nullptr) runtime_.noteShared(entry->gradient);
+    }
+    std::swap(recipe_, other);
+    scaleGradients_ = makeGradientScaling();
+    for (const TrainingState::Entry* entry : state().entries(true)) runtime_.expectChecks(entry->gradient);
+  }
+  if (moment == CheckpointLoad::Moment::Later) discardGradients();
+  return load;
 }
 
 onnx::Model TrainingSession::exportForInference(const std::vector<std::string>& outputs) {

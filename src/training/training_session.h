@@ -2,6 +2,7 @@
 #pragma once
 
 #include "training/batching.h"
+#include "training/checkpoint_load.h"
 #include "training/recipe.h"
 #include "training/saving.h"
 #include "training/score.h"
@@ -63,13 +64,17 @@ class TrainingSession {
   void setProximalTerm(double strength);
   void setProperty(std::string_view name, Property value);
   /// A file, as a vector of uint8.
-  Tensor save(SaveOptions options);
+  Tensor save(SaveOptions options) { return joinCheckpoint(saveInPieces(options)); }
+  /// The session must not change until the file has been read.
+  store::OutputFile saveInPieces(SaveOptions options);
   /// Goes on from `saved`, and drops the gradients. Parameters that it lacks stay as they are.
-  void load(const Checkpoint& saved);
+  /// The result takes the elements of an outline.
+  CheckpointLoad load(const Checkpoint& saved, CheckpointLoad::Moment moment = CheckpointLoad::Moment::Later);
   /// It shows the live weights. With no `outputs`, the model has those that the session predicts.
   onnx::Model exportForInference(const std::vector<std::string>& outputs);
 
  private:
+  Computation makeGradientScaling();
   Computation* find(Graph graph) const;
   void prepareTrainStep(Feeds feeds, bool isPart = false);
   Score runScore(Computation& computation, Feeds feeds, ScoreMode mode);

@@ -7,6 +7,7 @@
 #include "lower/lowering.h"
 #include "runtime/random_stream.h"
 #include "runtime/scope.h"
+#include "training/identity.h"
 #include "training/schedule.h"
 
 namespace gradlet {
@@ -56,6 +57,7 @@ class TrainingState {
   /// Sets the tensors below for the next optimizer step.
   void prepareOptimizerStep() const;
 
+  Identity identity;
   RandomStream random;
   /// Apart, so that evaluating does not change how training goes on.
   RandomStream evaluationRandom;

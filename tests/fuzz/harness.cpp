@@ -100,7 +100,8 @@ void trainModel(onnx::Model model, OptionTree tree, const Shape& targetShape, co
   surgery::separateWeights(model);
   tree["seed"] = 1.0;
   const TrainingOptions options = parseTrainingOptions(tree);
-  TrainingSession session(recipeFromModel(adaptModel(model, options.adaptation), options, saved, quiet()), quiet());
+  TrainingSession session(recipeFromModel(adaptModel(model, options.adaptation), options, quiet()), quiet());
+  if (saved != nullptr) session.load(*saved, CheckpointLoad::Moment::AtStart);
   train(session, targetShape);
 }
 
@@ -192,8 +193,9 @@ void exerciseModel(Bytes file) {
 
 void exerciseCheckpoint(Bytes file) {
   std::shared_ptr<Checkpoint> checkpoint;
-  // The file stands in for its own side file.
-  if (!attempt([&] { checkpoint = std::make_shared<Checkpoint>(readCheckpoint(file, file)); })) return;
+  // The file stands in for its own side file. Hardly any mutation passes a checksum, so the rest goes without those.
+  attempt([&] { readCheckpoint(file, file); });
+  if (!attempt([&] { checkpoint = std::make_shared<Checkpoint>(readCheckpointTables(file, file, nullptr)); })) return;
   attempt([&] { writeCheckpoint(*checkpoint); });
   const Fixture& small = fixtures()[0];
   attempt([&] { trainModel(onnx::readModel(small.model), {{"loss", "crossEntropy"}}, {2}, checkpoint.get()); });

@@ -152,6 +152,11 @@ describe('external data', () => {
     expectToLoad(`${(await serveFiles({ ...moved, ...files })).url}/latest/m.onnx`),
   );
 
+  test('that is an HTML page is an error, even if the page is long enough', async () => {
+    const { url } = await serveFiles({ '/m.onnx': graph, '/w.data': PAGE });
+    await expectError(open(`${url}/m.onnx`), 2, /'w\.data' .* HTML page/);
+  });
+
   test('that is at neither address is an error that names it', async () =>
     expectError(open(`${(await serveFiles(moved)).url}/latest/m.onnx`), 3, /latest\/w\.data.*404/));
 });

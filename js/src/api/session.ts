@@ -1,5 +1,6 @@
 import { releasedError } from '../base/errors.js';
 import { snapshot } from '../data/rows.js';
+import { isTransfer } from '../engine/checkpoint-streams.js';
 import type { Link } from '../engine/link.js';
 import type { EngineSession } from '../engine/session.js';
 import type { ProfileEntry } from '../types/profile.js';
@@ -10,6 +11,10 @@ type Method<Engine, Name extends keyof Engine> = Extract<Engine[Name], (...args:
 // A session that is dropped without `release` would otherwise keep its part of the engine's memory for good.
 const abandoned = new FinalizationRegistry<Link>((link) => link.call('release', []).catch(() => undefined));
 
+/** For a call that must wait. Tensors for outputs, which come later in the arguments, must stay the caller's own. */
+const keep = (args: readonly unknown[]): unknown[] =>
+  args.map((value, index) => (index === 0 ? snapshot(value) : value));
+
 /** What training and inference sessions share. The work is done by an `Engine`, on this thread or in the worker. */
 export abstract class Session<Engine extends EngineSession> {
   /** The one that runs this session. */
@@ -18,6 +23,8 @@ export abstract class Session<Engine extends EngineSession> {
   protected readonly turns = new Turns();
   /** @internal Counts the calls that may change what training does next. */
   protected changeCount = 0;
+  /** Holds every call back while a checkpoint is saved or loaded, even those that `turns` lets pass. */
+  readonly #transfers = new Turns();
   #link: Link | undefined;
   #isReleased = false;
 
@@ -68,16 +75,18 @@ export abstract class Session<Engine extends EngineSession> {
   /** @internal For work that began before any release. */
   protected callInTurn<Result>(method: string, args: readonly unknown[]): Promise<Result> {
     if (!this.turns.isTaken) return this.callAtOnce(method, args);
-    // Tensors for outputs, which come later in the arguments, must stay the caller's own.
-    const kept = args.map((value, index) => (index === 0 ? snapshot(value) : value));
+    const kept = keep(args);
     return this.turns.take(() => this.callAtOnce(method, kept));
   }
 
   /** @internal For work that has the turn. */
   protected callAtOnce<Result>(method: string, args: readonly unknown[]): Promise<Result> {
     const link = this.#link;
+    if (link === undefined) return Promise.reject(releasedError(method));
     if (method === 'release') this.#link = undefined;
-    return (link?.call(method, args) ?? Promise.reject(releasedError(method))) as Promise<Result>;
+    if (!this.#transfers.isTaken && !isTransfer(method)) return link.call(method, args) as Promise<Result>;
+    const kept = keep(args);
+    return this.#transfers.take(() => link.call(method, kept)) as Promise<Result>;
   }
 
   #send<Result>(method: string, args: unknown[]): Promise<Result> {

@@ -19,7 +19,14 @@ import type {
 import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
-import type { Artifacts, ParameterInfo, SaveOptions, Schedule, TrainingOptions } from '../types/training-options.js';
+import type {
+  Artifacts,
+  LoadCheckpointOptions,
+  ParameterInfo,
+  SaveOptions,
+  Schedule,
+  TrainingOptions,
+} from '../types/training-options.js';
 import { open, splitLoadOptions } from './open.js';
 import { Session } from './session.js';
 
@@ -244,8 +251,18 @@ export class TrainingSession extends Session<TrainingEngine> {
    * Goes on from a checkpoint's bytes, such as another adapter's. Parameters that it lacks stay as they are. The
    * gradients are dropped, and the optimizer starts afresh unless the checkpoint has its state.
    */
-  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike): Promise<void> {
-    return this.call('loadCheckpoint', checkpoint);
+  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike, options: LoadCheckpointOptions = {}): Promise<void> {
+    return this.call('loadCheckpoint', checkpoint, options);
+  }
+
+  /** Keeps a checkpoint as `checkpoints.save` does, but in pieces, so that it may have any size. */
+  saveCheckpointAs(name: string, options: SaveOptions = {}): Promise<void> {
+    return this.call('saveCheckpointAs', name, options);
+  }
+
+  /** Goes on from the checkpoint that is kept under `name`, in pieces. Resolves to whether there is one. */
+  loadCheckpointFrom(name: string, options: LoadCheckpointOptions = {}): Promise<boolean> {
+    return this.call('loadCheckpointFrom', name, options);
   }
 
   /** An ONNX model for inference, with the trained weights. By default it has the outputs of `predict`. */

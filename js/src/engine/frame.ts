@@ -29,6 +29,11 @@ export class Frame {
     }
   }
 
+  /** What `work` takes is freed as soon as it ends. */
+  nested<Result>(work: (frame: Frame) => Result): Result {
+    return Frame.use(this.#module, work, this.gpu);
+  }
+
   /** For calls that return an error code. Strings are copied in. */
   call(name: CallName, ...values: Argument[]): void {
     if (this.#invoke(name, values) !== 0) throw this.#lastError();

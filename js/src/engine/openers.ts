@@ -6,6 +6,7 @@ import type { ModelInspection } from '../types/inspection.js';
 import type { SessionOptions } from '../types/session-options.js';
 import type { ExternalData, Source } from '../types/source.js';
 import type { Artifacts, TrainingOptions } from '../types/training-options.js';
+import { isTransfer, type StartingCheckpoint } from './checkpoint-streams.js';
 import { Frame } from './frame.js';
 import { InferenceEngine } from './inference.js';
 import { loadModel } from './model-file.js';
@@ -22,7 +23,14 @@ export interface Openable {
 export const openers = {
   async artifacts(loading: Loading, artifacts: Artifacts, sessionOptions: SessionOptions) {
     requireObject(artifacts, 'artifacts');
-    warnOfMisspellings(artifacts, ['checkpointState', 'checkpointData', 'trainModel', 'evalModel', 'optimizerModel']);
+    warnOfMisspellings(artifacts, [
+      'checkpointState',
+      'checkpointData',
+      'allowMismatch',
+      'trainModel',
+      'evalModel',
+      'optimizerModel',
+    ]);
     const engine = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
       openArtifacts(provider, artifacts, sessionOptions, loading),
     );
@@ -30,10 +38,22 @@ export const openers = {
   },
 
   async model(loading: Loading, source: Source, options: TrainingOptions, sessionOptions: SessionOptions) {
-    const engine = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
-      openModel(provider, source, options, sessionOptions, loading),
-    );
-    return new TrainingEngine(engine, true);
+    // There is one for each provider that is tried.
+    const checkpoints: StartingCheckpoint[] = [];
+    let engine: TrainingEngine | undefined;
+    try {
+      const handle = await openOnProvider(sessionOptions, loading, 'OrtTrainingReleaseSession', (provider) =>
+        openModel(provider, source, options, sessionOptions, loading, checkpoints),
+      );
+      engine = new TrainingEngine(handle, true);
+      await checkpoints.at(-1)?.finish(engine.onSession);
+      return engine;
+    } catch (error) {
+      if (engine) await callByName(engine, 'release', []);
+      throw error;
+    } finally {
+      for (const checkpoint of checkpoints) checkpoint.release();
+    }
   },
 
   inference: (loading: Loading, source: Source, options: SessionOptions) =>
@@ -56,6 +76,6 @@ export function openByName(name: OpenerName, loading: Loading, args: readonly un
 
 export function callByName(target: Openable, method: string, args: readonly unknown[]): unknown {
   const attempt = (values: readonly unknown[]): unknown => Reflect.apply(Reflect.get(target, method), target, values);
-  if (target.queue === undefined) return attempt(args);
+  if (target.queue === undefined || isTransfer(method)) return attempt(args);
   return method === 'release' ? target.queue.close(() => attempt(args)) : target.queue.add(args, attempt);
 }

@@ -1,6 +1,5 @@
 // Copies tensors into and out of the engine's memory.
 import { Tensor } from 'onnxruntime-common';
-import { joinBytes } from '../base/arrays.js';
 import { ErrorCode, GradletError } from '../base/errors.js';
 import { arrayClassOf, checkedData, fillTensor, STRING_CODE, typeCodeOf, typeNameOf } from '../data/tensors.js';
 import type { CallName } from '../types/engine-module.js';
@@ -49,12 +48,6 @@ function locate(frame: Frame, handle: number): { code: number; data: number; dim
 /** For calls that return a tensor of strings. */
 export function takeStrings(frame: Frame, call: CallName, ...values: number[]): string[] {
   return readTensor(frame, frame.own('OrtReleaseTensor', frame.create(call, ...values))).data as string[];
-}
-
-/** Joins tensors of uint8, which it releases. */
-export function takeFile(frame: Frame, handles: readonly number[]): Uint8Array {
-  const parts = handles.map((handle) => frame.own('OrtReleaseTensor', handle)).map((handle) => locate(frame, handle));
-  return joinBytes(parts.map(({ data, size }) => frame.bytesAt(data, size)));
 }
 
 /** A copy of the engine's tensor. */

@@ -1,11 +1,11 @@
 // Fetches the files of a training session and hands them to the engine.
 import { requireObject } from '../base/checks.js';
-import { ErrorCode, GradletError } from '../base/errors.js';
-import { type Loading, readSource, relatedLocation } from '../storage/source.js';
-import type { EngineModule } from '../types/engine-module.js';
+import { ignore } from '../storage/pieces.js';
+import { type Loading, readSource } from '../storage/source.js';
 import type { SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
 import type { Artifacts, TrainingOptions } from '../types/training-options.js';
+import { StartingCheckpoint } from './checkpoint-streams.js';
 import { Frame } from './frame.js';
 import { loadLossModels } from './loss-models.js';
 import { loadModel } from './model-file.js';
@@ -19,79 +19,60 @@ function fileArguments(frame: Frame, file: Uint8Array | undefined): [pointer: nu
   return file === undefined ? [0, 0] : [frame.copyBytes(file), file.length];
 }
 
-const sideFileBeside = (source: Source, loading: Loading) => relatedLocation(source, loading, (path) => `${path}.data`);
-
-/** Returns a handle, which the caller releases. */
-async function loadCheckpoint(
-  module: EngineModule,
-  file: Uint8Array,
-  sideSource: Source | undefined,
-  loading: Loading,
-): Promise<number> {
-  try {
-    return Frame.use(module, (frame) => frame.create('OrtTrainingLoadCheckpoint', ...fileArguments(frame, file)));
-  } catch (error) {
-    if (!(error instanceof GradletError && error.code === ErrorCode.noSuchFile) || sideSource === undefined)
-      throw error;
-    const sideFile = await readSource(sideSource, "checkpoint's side file", loading);
-    return Frame.use(module, (frame) =>
-      frame.create('GradletLoadCheckpointWithData', ...fileArguments(frame, file), ...fileArguments(frame, sideFile)),
-    );
-  }
-}
-
 export async function openArtifacts(
   provider: Provider,
   artifacts: Artifacts,
   sessionOptions: SessionOptions,
   loading: Loading,
 ): Promise<Created> {
-  const { checkpointState, checkpointData, trainModel, evalModel, optimizerModel } = artifacts;
-  const [module, sideFiles, checkpointFile, ...models] = await Promise.all([
-    provider.load(),
-    readSideFiles(sessionOptions.externalData, loading),
-    readSource(checkpointState, 'checkpoint', loading),
-    readSource(trainModel, 'training model', loading),
-    evalModel ? readSource(evalModel, 'eval model', loading) : undefined,
-    optimizerModel ? readSource(optimizerModel, 'optimizer model', loading) : undefined,
-  ]);
-  const checkpoint = await loadCheckpoint(
-    module,
-    checkpointFile,
-    checkpointData ?? sideFileBeside(checkpointState, loading),
-    loading,
-  );
-  const handle = Frame.use(module, (frame) => {
-    frame.own('OrtTrainingReleaseCheckpoint', checkpoint);
-    const files = models.flatMap((file) => fileArguments(frame, file));
-    return frame.create(
-      'OrtTrainingCreateSession',
-      provider.configure(frame, writeSessionOptions(frame, sessionOptions, sideFiles)),
-      checkpoint,
-      ...files,
-    );
-  });
-  return { module, handle };
+  const { checkpointState, checkpointData, allowMismatch, trainModel, evalModel, optimizerModel } = artifacts;
+  const [engine, checkpoint] = [provider.load(), new StartingCheckpoint(checkpointState, loading)];
+  const reading = checkpoint.start(engine, allowMismatch, true, checkpointData);
+  try {
+    const [module, sideFiles, , ...models] = await Promise.all([
+      engine,
+      readSideFiles(sessionOptions.externalData, loading),
+      reading,
+      readSource(trainModel, 'training model', loading),
+      evalModel ? readSource(evalModel, 'eval model', loading) : undefined,
+      optimizerModel ? readSource(optimizerModel, 'optimizer model', loading) : undefined,
+    ]);
+    const handle = Frame.use(module, (frame) => {
+      const files = models.flatMap((file) => fileArguments(frame, file));
+      return frame.create(
+        'OrtTrainingCreateSession',
+        provider.configure(frame, writeSessionOptions(frame, sessionOptions, sideFiles)),
+        checkpoint.handle,
+        ...files,
+      );
+    });
+    return { module, handle };
+  } finally {
+    // If another file has failed, this one may still be on its way.
+    void reading.catch(ignore).then(() => checkpoint.release());
+  }
 }
 
+/** It adds the checkpoint that it begins to read to `begun`, and the caller finishes and releases that. */
 export async function openModel(
   provider: Provider,
   source: Source,
   options: TrainingOptions,
   sessionOptions: SessionOptions,
   loading: Loading,
+  begun: StartingCheckpoint[],
 ): Promise<Created> {
   requireObject(options, 'options');
-  const { checkpointState, externalData, ...engineOptions } = options;
-  const uncached = { ...loading, avoidsCache: true };
-  const checkpointFile = checkpointState ? await readSource(checkpointState, 'checkpoint', uncached) : undefined;
+  const { checkpointState, allowMismatch, externalData, ...engineOptions } = options;
+  const checkpoint = checkpointState
+    ? new StartingCheckpoint(checkpointState, { ...loading, avoidsCache: true })
+    : undefined;
+  if (checkpoint) begun.push(checkpoint);
+  await checkpoint?.start(provider.load(), allowMismatch, false);
   const { module, model } = await loadModel(provider, source, externalData ?? sessionOptions.externalData, loading);
   const lossModels = new Map<string, number>();
-  let checkpoint = 0;
   try {
     const loss = await loadLossModels(provider, options.loss, lossModels, loading);
-    if (checkpointState && checkpointFile)
-      checkpoint = await loadCheckpoint(module, checkpointFile, sideFileBeside(checkpointState, uncached), uncached);
     const handle = await createSession(provider, module, (frame) => {
       const matchedAfter = (earlier: number): number => {
         const names = takeStrings(frame, 'GradletGetPatternNames', model, earlier);
@@ -106,13 +87,12 @@ export async function openModel(
         'GradletCreateTrainingSession',
         model,
         tree,
-        checkpoint,
+        checkpoint?.handle ?? 0,
         provider.configure(frame, writeSessionOptions(frame, sessionOptions)),
       );
     });
     return { module, handle };
   } finally {
-    module._OrtTrainingReleaseCheckpoint(checkpoint);
     for (const handle of [model, ...lossModels.values()]) module._GradletReleaseModel(handle);
   }
 }

@@ -2,19 +2,20 @@ import { Tensor } from 'onnxruntime-common';
 import { bytesOf, classOf, isBuffer } from '../base/arrays.js';
 import { requireNames, requireObject, requireOptions } from '../base/checks.js';
 import { invalidArgument, noEvalModelError } from '../base/errors.js';
-import { checkpointStore } from '../storage/store.js';
 import type { CallName } from '../types/engine-module.js';
 import type { ExportOptions } from '../types/export-options.js';
 import type { FeedDescription, Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
 import type { RunOptions } from '../types/session-options.js';
-import type { ParameterInfo, SaveOptions, Schedule } from '../types/training-options.js';
+import type { LoadCheckpointOptions, ParameterInfo, SaveOptions, Schedule } from '../types/training-options.js';
+import { loadFromBytes, loadFromStore, type OnSession, saveToStore } from './checkpoint-streams.js';
 import { readBlobs, readBytes } from './files.js';
+import type { Frame } from './frame.js';
 import { writeOptionTree } from './option-tree.js';
 import { writeRunOptions } from './ort-options.js';
 import { run, writeFeeds } from './run.js';
 import { EngineSession, type SessionHandle } from './session.js';
 import { readTask, type Task } from './tasks.js';
-import { readTensor, takeFile, takeStrings, writeTensor } from './tensors.js';
+import { readTensor, takeStrings, writeTensor } from './tensors.js';
 
 /** Numbered as in the C ABI. */
 const Graph = { train: 0, eval: 1, predict: 2 } as const;
@@ -174,23 +175,47 @@ export class TrainingEngine extends EngineSession {
     });
   }
 
+  readonly onSession: OnSession = <Result>(work: (frame: Frame, session: number) => Result) => {
+    const attempt = (): Result => this.use('checkpoint', work);
+    return this.queue ? (this.queue.add([], attempt) as Promise<Result>) : attempt();
+  };
+
   saveCheckpoint(options: SaveOptions): Uint8Array {
-    requireOptions(options, 'options', ['optimizerState', 'trainableOnly']);
-    const { optimizerState = true, trainableOnly = false } = options;
     return this.use('saveCheckpoint', (frame, handle) =>
-      takeFile(frame, [frame.create('GradletSaveCheckpoint', handle, Boolean(optimizerState), Boolean(trainableOnly))]),
+      readBytes(frame, () => openCheckpoint(frame, handle, options)),
     );
   }
 
-  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike): void {
+  /** Under the proxy this and `loadCheckpointFrom` keep all of the work off the page's thread. */
+  saveCheckpointAs(name: string, options: SaveOptions, fitProgress = ''): Promise<void> {
+    return saveToStore(this.onSession, name, (frame, handle) => openCheckpoint(frame, handle, options, fitProgress));
+  }
+
+  checkpointSize(options: SaveOptions): number {
+    return this.use('fit', (frame, handle) => {
+      const [files, size] = [
+        frame.own('GradletReleaseFiles', openCheckpoint(frame, handle, options)),
+        frame.allocate(8),
+      ];
+      frame.call('GradletGetFileSize', files, 0, size);
+      const [low = 0, high = 0] = frame.readWords(size, 2);
+      return high * 2 ** 32 + low;
+    });
+  }
+
+  loadCheckpoint(checkpoint: Uint8Array | ArrayBufferLike, options: LoadCheckpointOptions): void {
     if (!ArrayBuffer.isView(checkpoint) && !isBuffer(checkpoint)) {
       throw new TypeError("'checkpoint' must be a Uint8Array or an ArrayBuffer.");
     }
-    const file = bytesOf(checkpoint);
-    this.use('loadCheckpoint', (frame, handle) => {
-      const loaded = frame.create('OrtTrainingLoadCheckpoint', frame.copyBytes(file), file.byteLength);
-      frame.call('GradletLoadCheckpoint', handle, frame.own('OrtTrainingReleaseCheckpoint', loaded));
-    });
+    requireOptions(options, 'options', ['allowMismatch']);
+    this.use('loadCheckpoint', (frame, handle) =>
+      loadFromBytes(frame, handle, bytesOf(checkpoint), options.allowMismatch),
+    );
+  }
+
+  loadCheckpointFrom(name: string, options: LoadCheckpointOptions): Promise<boolean> {
+    requireOptions(options, 'options', ['allowMismatch']);
+    return loadFromStore(this.onSession, name, options.allowMismatch);
   }
 
   exportModel(outputNames: readonly string[]): Uint8Array {
@@ -276,22 +301,6 @@ export class TrainingEngine extends EngineSession {
     if (this.#cursors.delete(cursor)) this.use('fit', (frame) => frame.own('GradletReleaseCursor', cursor));
   }
 
-  /** Under the proxy this keeps large copies off the page's thread. */
-  fitSave(name: string, trainableOnly: boolean, progress: string): Promise<void> {
-    const file = this.use('fit', (frame, handle) =>
-      takeFile(frame, [frame.create('GradletSaveFitCheckpoint', handle, trainableOnly, progress)]),
-    );
-    return checkpointStore.save(name, file);
-  }
-
-  /** Goes on from a kept checkpoint, if there is one, and returns the progress in it. */
-  async fitResume(name: string): Promise<unknown> {
-    const file = await checkpointStore.load(name);
-    if (file === undefined) return undefined;
-    this.loadCheckpoint(file);
-    return this.getProperty('gradlet.fit');
-  }
-
   #openCursor(method: string, call: CallName, options: object): number {
     const cursor = this.use(method, (frame, handle) => frame.create(call, handle, writeOptionTree(frame, options)));
     this.#cursors.add(cursor);
@@ -366,6 +375,19 @@ export class TrainingEngine extends EngineSession {
       frame.call(call, handle, names, tensors, entries.length);
     });
   }
+}
+
+/** Returns a GradletFiles, which the caller releases. */
+function openCheckpoint(frame: Frame, session: number, options: SaveOptions, fitProgress = ''): number {
+  requireOptions(options, 'options', ['optimizerState', 'trainableOnly']);
+  const { optimizerState = true, trainableOnly = false } = options;
+  return frame.create(
+    'GradletSaveCheckpointFile',
+    session,
+    Boolean(optimizerState),
+    Boolean(trainableOnly),
+    fitProgress,
+  );
 }
 
 function propertyTensor(value: number | bigint | string): Tensor {

@@ -10,26 +10,31 @@ export class Keeper {
   readonly #call: CallEngine;
   readonly #name: string;
   readonly #trainableOnly: boolean;
+  readonly #allowMismatch: CheckpointOptions['allowMismatch'];
 
   /** `modelHoldsWeights` says whether frozen weights can be had again without a checkpoint. */
   constructor(call: CallEngine, given: string | CheckpointOptions, modelHoldsWeights: boolean) {
     const options = typeof given === 'string' ? { name: given } : given;
-    requireOptions(options, 'checkpoint', ['name', 'everySteps', 'everySeconds', 'trainableOnly']);
+    requireOptions(options, 'checkpoint', ['name', 'everySteps', 'everySeconds', 'trainableOnly', 'allowMismatch']);
     requireTypes(options, 'boolean', 'trainableOnly');
     const { name, everySteps, everySeconds, trainableOnly = modelHoldsWeights } = options;
     this.timing = { everySteps, everySeconds: everySeconds === Infinity ? Number.MAX_VALUE : everySeconds };
     this.#call = call;
     this.#name = name;
     this.#trainableOnly = trainableOnly;
+    this.#allowMismatch = options.allowMismatch;
   }
 
   /** Finds out before any training whether the checkpoint can be kept. */
   async start(cursor: number, resumes: boolean): Promise<void> {
-    await checkpointStore.prepare(this.#name);
-    if (resumes && (await this.#call('fitResume', this.#name)) !== undefined) await this.#call('fitTakeUp', cursor);
+    const size = await this.#call('checkpointSize', { trainableOnly: this.#trainableOnly });
+    await checkpointStore.prepare(this.#name, size);
+    if (resumes && (await this.#call('loadCheckpointFrom', this.#name, { allowMismatch: this.#allowMismatch })))
+      await this.#call('fitTakeUp', cursor);
   }
 
   async save(cursor: number): Promise<void> {
-    await this.#call('fitSave', this.#name, this.#trainableOnly, await this.#call('fitPosition', cursor));
+    const position = await this.#call('fitPosition', cursor);
+    await this.#call('saveCheckpointAs', this.#name, { trainableOnly: this.#trainableOnly }, position);
   }
 }

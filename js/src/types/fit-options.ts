@@ -1,5 +1,6 @@
 // The types of the arguments and results of `fit` and `evaluate`.
 import type { FeedsLike } from './feeds.js';
+import type { LoadCheckpointOptions } from './training-options.js';
 
 /** If they have a `length`, progress is known from the first epoch on. */
 export type Batches = (Iterable<FeedsLike> | AsyncIterable<FeedsLike>) & { readonly length?: number };
@@ -53,7 +54,7 @@ export interface StepReport extends FitProgress {
 export interface EpochReport extends FitProgress, EpochResult {}
 
 /** Beside what is set here, `fit` saves after each epoch and however it ends. */
-export interface CheckpointOptions {
+export interface CheckpointOptions extends LoadCheckpointOptions {
   /** As for `checkpoints.save`: a name in the browser's storage, or a file's path under Node. */
   name: string;
   everySteps?: number;

@@ -1,8 +1,16 @@
 // The types of the options of TrainingSession. The engine checks their values and holds their defaults.
 import type { ExternalData, LoadOptions, Source } from './source.js';
 
+/** A way in which a checkpoint may differ from the session that takes it. */
+export type Mismatch = 'base' | 'head' | 'lora' | 'optimizer' | 'checksum';
+
+export interface LoadCheckpointOptions {
+  /** These differences are no error, and `true` names them all. Under another optimizer, only the weights are loaded. */
+  allowMismatch?: boolean | readonly Mismatch[];
+}
+
 /** The files that ONNX Runtime's `generate_artifacts` writes. */
-export interface Artifacts {
+export interface Artifacts extends LoadCheckpointOptions {
   checkpointState: Source;
   /** The side file of a very large checkpoint. Beside a URL or a path, it is found by itself. */
   checkpointData?: Source;
@@ -143,7 +151,7 @@ export interface SaveOptions {
   trainableOnly?: boolean;
 }
 
-export interface TrainingOptions extends LoadOptions {
+export interface TrainingOptions extends LoadOptions, LoadCheckpointOptions {
   /** The losses in an array are summed. */
   loss: Loss | readonly Loss[];
   /** By default, every float weight that affects the loss; with `head` or `lora`, nothing beside what they add. */

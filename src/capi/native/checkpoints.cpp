@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/json.h"
-#include "capi/handles.h"
+#include "capi/checkpoint_handle.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -36,5 +36,5 @@ Json describeCheckpoint(const Checkpoint& checkpoint) {
 }  // namespace
 
 char* GradletInspectCheckpoint(GradletCheckpoint* checkpoint) {
-  return guardedPointer([&] { return copyForCaller(describeCheckpoint(*checked(checkpoint).checkpoint).text()); });
+  return guardedPointer([&] { return copyForCaller(describeCheckpoint(checked(checkpoint).described()).text()); });
 }

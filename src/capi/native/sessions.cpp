@@ -1,5 +1,5 @@
 // The calls on training sessions that JavaScript has no need of.
-#include "capi/handles.h"
+#include "capi/checkpoint_handle.h"
 #include "model/inspection.h"
 
 using namespace gradlet;
@@ -10,7 +10,7 @@ GradletTrainingSession* GradletCreateArtifactSession(GradletCheckpoint* checkpoi
                                                      GradletSessionOptions* options) {
   return guardedPointer([&] {
     const auto share = [](GradletModel* model) { return std::make_shared<onnx::Model>(checked(model).contents()); };
-    const Artifacts artifacts{.checkpoint = checked(checkpoint).checkpoint,
+    const Artifacts artifacts{.checkpoint = checked(checkpoint).withValues(),
                               .train = share(train_model),
                               .evaluate = eval_model != nullptr ? share(eval_model) : nullptr,
                               .optimize = optimizer_model != nullptr ? share(optimizer_model) : nullptr};
