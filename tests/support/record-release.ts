@@ -1,5 +1,6 @@
 // Records what a release offers and stores, by running its build. Usage: node record-release.ts BUILT_CHECKOUT
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+// With names of runs after that, it only adds those to the record.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { zipSync } from 'fflate';
@@ -23,7 +24,7 @@ const keep = (name, contents) => writeFileSync(fileNamed(name), contents, { flag
 const keepRecord = (name, record, indent) => keep(`${name}.json`, `${JSON.stringify(record, null, indent)}\n`);
 
 const gradlet = await import(inRelease('dist/gradlet.mjs'));
-const { dropoutModel, fixture, readArtifacts } = await import(inRelease('tests/support/index.ts'));
+const { dropoutModel, fixture, floats, onnxModel, readArtifacts } = await import(inRelease('tests/support/index.ts'));
 const { textModel } = await import(inRelease('tests/support/models.ts'));
 
 const wave = (count) => Array.from({ length: count }, (_, index) => Math.round(16 * Math.sin(index)) / 16);
@@ -55,7 +56,30 @@ const RUNS = {
   frozen: ['noisy.onnx', { frozen: ['first'], schedule, optimizer: { type: 'adam', learningRate: 0.05 } }, rows, small],
   weights: ['text.onnx', { loss: 'causalLanguageModel' }, { ...tokens, labels: ids }, { optimizerState: false }],
   artifacts: [undefined, {}, rows, {}],
+  'other-weights': ['keras.onnx', {}, rows, {}],
+  'inner-head': ['keras.onnx', { head: { outputs: 3 } }, rows, small],
 };
+
+/** Release 0.1.0 trains its mean, keeps its two biases as one, leaves its gain, and puts a head inside its block. */
+function kerasModel() {
+  const matrix = (shift) => floats(wave(36 + shift).slice(shift), [6, 6]);
+  const gain = 'gate/ReadVariableOp:0';
+  const tensors = { mean: floats(wave(6)), first: matrix(1), second: matrix(2), [gain]: floats([0.5], []) };
+  return onnxModel({
+    producer: 'tf2onnx',
+    inputs: { input: { type: 'float32', dims: ['batch', 6] } },
+    outputs: { y: { type: 'float32', dims: ['batch', 6] } },
+    initializers: { ...tensors, bias: floats(new Array(6).fill(0.1)) },
+    nodes: [
+      ['Sub', ['input', 'mean'], ['centred']],
+      ['Gemm', ['centred', 'first', 'bias'], ['stream']],
+      ['Tanh', ['stream'], ['hidden']],
+      ['Gemm', ['hidden', 'second', 'bias'], ['change']],
+      ['Mul', ['change', gain], ['gated']],
+      ['Add', ['stream', 'gated'], ['y']],
+    ],
+  });
+}
 
 async function recordRun(name, [model, given, batch, saving]) {
   const options = { loss: 'crossEntropy', optimizer: { learningRate: 0.05 }, seed: 3, ...given };
@@ -140,10 +164,13 @@ async function recordBrowser() {
 }
 
 mkdirSync(fileNamed(''), { recursive: true });
-keep('noisy.onnx', dropoutModel());
-keep('text.onnx', textModel());
-await recordInterface();
-const runs = [];
-for (const [name, run] of Object.entries(RUNS)) runs.push(await recordRun(name, run));
-keepRecord('runs', runs);
-await recordBrowser();
+for (const [name, make] of Object.entries({ noisy: dropoutModel, text: textModel, keras: kerasModel }))
+  if (!existsSync(fileNamed(`${name}.onnx`))) keep(`${name}.onnx`, make());
+const added = process.argv.slice(3);
+const runs = added.length > 0 ? JSON.parse(readFileSync(fileNamed('runs.json'), 'utf8')) : [];
+for (const name of added.length > 0 ? added : Object.keys(RUNS)) runs.push(await recordRun(name, RUNS[name]));
+writeFileSync(fileNamed('runs.json'), `${JSON.stringify(runs)}\n`);
+if (added.length === 0) {
+  await recordInterface();
+  await recordBrowser();
+}
