@@ -4,7 +4,7 @@ import type { Normalisation } from './data/pixels.ts';
 import { byId } from './dom.ts';
 
 export interface Settings {
-  loss: LossOptions['type'];
+  loss: Exclude<LossOptions['type'], 'model' | 'contrastive'>;
   scope: 'ticked' | 'head' | 'lora';
   /** `none`, `last` to replace the last linear layer, or the index of the output to read. */
   head: string;
