@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "format/node_order.h"
 #include "ir/ops.h"
+#include "model/weights.h"
 #include "runtime/inputs.h"
 #include "runtime/probe.h"
 #include "surgery/editor.h"
@@ -90,6 +91,7 @@ class SecondBatchSize {
  public:
   SecondBatchSize(const onnx::Model& model, std::span<const std::string> targets, int64_t size)
       : model_(model),
+        weights_(findInitializerRoles(model, targets).weights),
         size_(size),
         otherSize_(size == 2 ? 3 : 2),
         own_(findTrial(model, targets, {}, size)),
@@ -172,16 +174,19 @@ class SecondBatchSize {
     for (size_t i = isLayer ? 5 : 0; i < node.inputs.size() && (isLayer || node.is("Concat") || size_ > 1); ++i) {
       const Value value = tensorIn(other_, node.inputs[i]);
       if (value && value.rank() == batched.rank() && axis >= 0 && batched.size(axis) == otherSize_ &&
-          isRepeated(value, axis))
+          isRepeated(node.inputs[i], value, axis))
         edits_.push_back({position, i, axis});
     }
   }
 
   /// Whether it has the exported number of rows, and all are the same.
-  bool isRepeated(Value value, int64_t axis) {
+  bool isRepeated(const std::string& name, Value value, int64_t axis) {
     if (rows_.of(value).exists() || value.size(axis) != size_) return false;
-    return size_ == 1 || (value.op() == ir::Op::Broadcast && value.input(0).size(axis) == 1) ||
-           (value.op() == ir::Op::Constant && surgery::isUniform(value.node().constant));
+    if (size_ == 1 || (value.op() == ir::Op::Broadcast && value.input(0).size(axis) == 1)) return true;
+    if (value.op() != ir::Op::Constant || !surgery::isUniform(value.node().constant)) return false;
+    // The rows of a weight that starts out uniform part as it trains.
+    return std::ranges::none_of(dataAncestorsOf(model_, std::span(&name, 1)),
+                                [&](std::string_view read) { return weights_.contains(read); });
   }
 
   /// One row fits several axes. It takes an axis of its own if it can, and joins the features only if it must.
@@ -206,6 +211,7 @@ class SecondBatchSize {
   }
 
   const onnx::Model& model_;
+  onnx::NameSet weights_;
   int64_t size_;
   int64_t otherSize_;
   std::unique_ptr<Trial> own_;

@@ -48,7 +48,7 @@ beforeAll(() => {
 
 test.each(CASES)('%s', async (expression, loss, feeds) => {
   const { dims } = feeds.x;
-  const model = buildModel({ x: ['batch', ...dims.slice(1)] }, ({ x }) => ({ y: x.add(nn.parameter(dims, 0)) }));
+  const model = buildModel({ x: dims }, ({ x }) => ({ y: x.add(nn.parameter(dims, 0)) }));
   const session = await TrainingSession.fromModel(model, { loss });
   expect(session.inputNames).toEqual(Object.keys(feeds));
   const found = await gradientsOn(session, feeds);
