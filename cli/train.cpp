@@ -107,15 +107,15 @@ class Run {
   }
 
   void announce() const {
+    const GradletTask task = cursor_.task();
     size_t parameters = 0;
     for (const auto& [name, gradient] : session_.getGradients()) parameters += gradient.size();
     printLine(
         text("Training ", countOf(parameters, "parameter"), " on ", countOf(training_.rows(), "example"),
              command_.validationShare > 0 ? text(", of which ", 100 * command_.validationShare, "% are held out,") : "",
-             " in batches of ", batchSize_, ", on ", countOf(GradletGetThreadCount(), "thread"), " with ",
-             GradletGetInstructionSet(), "."));
+             " in batches of ", task.kind == GRADLET_TASK_TRAIN ? static_cast<size_t>(task.batch_size) : batchSize_,
+             ", on ", countOf(GradletGetThreadCount(), "thread"), " with ", GradletGetInstructionSet(), "."));
     if (!command_.resumes) return;
-    const GradletTask task = cursor_.task();
     const size_t epochs = describeEpochs(cursor_.result()).size();
     const int64_t steps = task.kind == GRADLET_TASK_REPORT_EPOCH ? 0 : task.step;
     printLine(epochs == 0 && steps == 0

@@ -31,7 +31,9 @@ Batching::Batching(const Option& data, std::string_view defaultName, const Optio
       batchSize_(chooseBatchSize(settings["batchSize"], rows_.empty() ? BatchRules() : rules)),
       rowsPerExample_(rules.rowsPerExample),
       isSizeFixed_(rules.fixedSize > 0),
-      dropsLast_(settings["dropLast"].flag(false)) {
+      dropsLast_(settings["dropLast"].flag(false)),
+      mayKeepBatchOfOne_(rules.exportedSize == 1 && !settings["batchSize"].exists()) {
+  if (settings["accumulate"].exists() && rowsPerExample_ == 1) keepBatchOfOne();
   data.allowOnly({"rows", "name"});
   require(!rows_.empty() || !data["rows"].exists(), "There are no examples in ", name_, ".");
   require(rows_.empty() || (rowCount() % rowsPerExample_ == 0 && batchSize_ % rowsPerExample_ == 0),

@@ -28,6 +28,8 @@ class Batching {
 
   /// Takes a share of the rows away, and returns them: the last ones, or else a choice that is the same in every run.
   Batching holdOut(double share, bool choosesLast);
+  /// For a run that was written or saved when a model of one row took no more. It changes only that model's default.
+  void keepBatchOfOne() { batchSize_ = mayKeepBatchOfOne_ ? 1 : batchSize_; }
   /// Fails unless the rows make whole batches where that is needed, and at least one.
   void requireBatches() const;
 
@@ -50,6 +52,7 @@ class Batching {
   int64_t rowsPerExample_;
   bool isSizeFixed_;
   bool dropsLast_;
+  bool mayKeepBatchOfOne_;
 };
 
 /// The option 'batchSize', or its default.

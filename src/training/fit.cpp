@@ -41,6 +41,7 @@ void Fit::resume() {
   if (found == properties.end()) return;
   const auto* json = std::get_if<std::string>(&found->second);
   FitPosition resumed = FitPosition::parse(json != nullptr ? *json : "");
+  if (resumed.current.batchSize == 1) options_.data.keepBatchOfOne();
   const std::string before = describeCut(resumed.current.rows, resumed.current.batchSize);
   const std::string now = describeCut(options_.data.rowCount(), options_.data.batchSize());
   require(resumed.current.batches == 0 || before == now, "The checkpoint was saved within an epoch of ", before,

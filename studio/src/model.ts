@@ -49,6 +49,7 @@ async function inspectArtifacts(artifacts: TrainingSessionCreateOptions): Promis
         type,
         dims: [...dims],
         trainable: Object.hasOwn(trained, name),
+        reason: 'the artifacts say so',
       })),
       notDifferentiable: [],
     };

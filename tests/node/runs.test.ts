@@ -321,3 +321,24 @@ test('options cross as JSON, with any text, and an error tells which option it b
   expect(error.message).toContain(name.slice(0, -1));
   expect(error.details).toEqual({ option: 'optimizer.type' });
 });
+
+test('a model of one row keeps batches of one where a run accumulates them, or was saved among them', async () => {
+  const row = (size) => ({ type: 'float32', dims: [1, size] });
+  const model = onnxModel({
+    inputs: { input: row(6) },
+    outputs: { y: row(3) },
+    initializers: { w: floats(new Float32Array(18), [6, 3]) },
+    nodes: [['MatMul', ['input', 'w'], ['y']]],
+  });
+  async function stepsOf(options) {
+    const steps = [];
+    const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy' });
+    await session.fit(data, { onStep: ({ step }) => steps.push(step), ...options });
+    return steps;
+  }
+  expect([await stepsOf({}), await stepsOf({ accumulate: 4 })]).toEqual([[1], [1, 2, 3]]);
+  const checkpoint = `${temporaryFolder()}/run`;
+  const onStep = ({ step }) => step === 10 && Promise.reject('stop');
+  await expect(stepsOf({ batchSize: 1, checkpoint, onStep })).rejects.toBe('stop');
+  expect(await stepsOf({ checkpoint, resume: true })).toEqual([11, 12]);
+});

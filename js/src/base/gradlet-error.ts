@@ -5,6 +5,8 @@ export class GradletError extends Error {
   override readonly name = 'GradletError';
   /** One of ONNX Runtime's error codes. */
   readonly code: number;
+  /** What the engine blames, where it can tell: an option by its dotted key, or a number in the data. */
+  readonly details?: { option?: string; input?: string; row?: number; batch?: number };
 
   constructor(code: number, message: string, options?: { cause?: unknown }) {
     super(message, options);
