@@ -24,7 +24,8 @@ function digestOf({ command, directory, file }: Compilation): string {
 }
 
 export function passesClangTidy(buildFolder: string): boolean {
-  const passed = `${environment('toolchain')}.tidy`;
+  const tools = environment('tidy');
+  const passed = `${tools}.passed`;
   const compilations: Compilation[] = JSON.parse(readFileSync(join(buildFolder, 'compile_commands.json'), 'utf8'));
   const due = compilations
     .map((compilation) => ({ file: compilation.file, stamp: join(passed, digestOf(compilation)) }))
@@ -34,5 +35,6 @@ export function passesClangTidy(buildFolder: string): boolean {
   // Each file is stamped as it passes, so that one finding does not cost all the others again.
   const each = 'clang-tidy --quiet -p "$0" "$1" 2>&1 && touch "$2"';
   const all = `printf '%s\\0' "$@" | xargs -0 -n 2 -P ${availableParallelism()} sh -c '${each}' "$0"`;
-  return succeeds('sh', ['-c', all, buildFolder, ...due.flatMap(({ file, stamp }) => [file, stamp])]);
+  const env = { PATH: `${join(tools, 'bin')}:${process.env.PATH}` };
+  return succeeds('sh', ['-c', all, buildFolder, ...due.flatMap(({ file, stamp }) => [file, stamp])], { env });
 }

@@ -69,7 +69,9 @@ void Residents::use(Resident& resident, bool writes) {
     uint64_t scalar = 0;
     if (isScalar) host.copyTo(&scalar);
     if (resident.latest == Latest::Host || (resident.latest == Latest::Both && scalar != resident.uploaded)) {
-      upload(resident, isScalar ? host.clone() : host);
+      // The host may write a small tensor again for the next run, before these commands are carried out.
+      constexpr size_t kLargestCopied = 1024;
+      upload(resident, host.byteSize() <= kLargestCopied ? host.clone() : host);
       resident.uploaded = scalar;
       resident.latest = Latest::Both;
     }

@@ -104,7 +104,8 @@ void callOnBatches(TrainingSession& session, TrainingSession::Graph graph, const
     // The position in a shuffled batch would only mislead.
     const bool keepsPosition = isOfFloats || batches.name.empty();
     blame(violation.code(),
-          keepsPosition ? text(violation.what(), " The ") : text(violation.check.message, ", but the "),
+          keepsPosition ? text(violation.what(), " The ")
+                        : text(violation.check.message, ", but one is ", violation.found.integer, ". The "),
           session.computation(graph), batches, *cell);
   }
 }

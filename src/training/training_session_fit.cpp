@@ -66,6 +66,7 @@ double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
       if (finished == 0) state().backUpStatistics(runtime_);
       for (size_t term = 0; shares && term < std::min<size_t>(whole.weights.size(), shares.size()); ++term)
         shares.setNumber(term, whole.shareOf(parts[finished], term));
+      if (hasParts && shares && runtime_.device() != nullptr) runtime_.device()->noteChanged(shares);
       const double share = hasParts && !shares ? whole.shareOf(parts[finished], 0) : 1;
       // With no labels the gradients are 0, in any unit.
       if (share != 0) {

@@ -27,6 +27,7 @@ test('the default export and CommonJS have the same members', () => {
     'Tensor',
     'TrainingSession',
     'checkpoints',
+    'downloads',
     'env',
     'inspectModel',
     'registerBackend',

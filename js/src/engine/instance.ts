@@ -16,14 +16,15 @@ async function readFile(path: string): Promise<BufferSource> {
   });
 }
 
-async function compile(binary: Binary): Promise<WebAssembly.Module> {
-  if (typeof binary !== 'string') return WebAssembly.compile(binary);
-  if (isNode && !/^https?:/.test(binary)) return WebAssembly.compile(await readFile(binary));
+async function load(binary: Binary, imports: WebAssembly.Imports): Promise<WebAssembly.WebAssemblyInstantiatedSource> {
+  if (typeof binary !== 'string') return WebAssembly.instantiate(binary, imports);
+  if (isNode && !/^https?:/.test(binary)) return WebAssembly.instantiate(await readFile(binary), imports);
   const response = await fetch(binary);
   if (!response.ok) throw new Error(`the server answered ${response.status} for ${response.url}.`);
   // Compiling during the download is allowed only for this type.
-  if (response.headers.get('Content-Type') === 'application/wasm') return WebAssembly.compileStreaming(response);
-  return WebAssembly.compile(await response.arrayBuffer());
+  if (response.headers.get('Content-Type') === 'application/wasm')
+    return WebAssembly.instantiateStreaming(response, imports);
+  return WebAssembly.instantiate(await response.arrayBuffer(), imports);
 }
 
 export function instantiate(glue: Glue, binary: Binary, settings: GlueSettings = {}): Promise<EngineModule> {
@@ -31,8 +32,8 @@ export function instantiate(glue: Glue, binary: Binary, settings: GlueSettings =
     const module: GlueSettings = {
       onRuntimeInitialized: () => resolve(module as EngineModule),
       instantiateWasm(imports, receive) {
-        compile(binary)
-          .then(async (compiled) => receive(await WebAssembly.instantiate(compiled, imports), compiled))
+        load(binary, imports)
+          .then((loaded) => receive(loaded.instance, loaded.module))
           .catch(reject);
       },
       ...settings,
