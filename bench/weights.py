@@ -27,7 +27,9 @@ class Network:
 
     def scales(self, name: str, dims: tuple[int, ...], size: float) -> str:
         # Their signs vary, since the codes' mean is not 0 and would grow from layer to layer.
-        return self.add(f"{name}.scales", TensorProto.FLOAT, dims, random.choice(np.float32([-size, size]), dims))
+        return self.add(
+            f"{name}.scales", TensorProto.FLOAT, dims, random.choice(np.array([-size, size], np.float32), dims)
+        )
 
     def matrix(self, name: str, rows: int, columns: int) -> str:
         """Its elements are about 1 / sqrt(rows), so that values keep their size from layer to layer."""

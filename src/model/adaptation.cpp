@@ -32,7 +32,7 @@ void addHead(onnx::Model& model, const HeadOptions& head, const AdaptationOption
   lower::requireSupported(model, std::span(&from, 1), "model");
   try {
     adapted.differsFromFirstRelease |= from != findHeadInput(model, head, Defaults::FirstRelease);
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // That release refused these options, so it left no checkpoint of them.
   }
   std::vector<std::string> kept = valuesAmong(model, options.keptValues);

@@ -116,7 +116,7 @@ void findFeatureAxis(Head& head, const onnx::Model& model, ir::Value value) {
 std::string findHeadInput(onnx::Model& model, const HeadOptions& options, Defaults defaults) {
   if (!options.from.empty()) return options.from;
   if (defaults == Defaults::FirstRelease) return lastLinearInput(model);
-  const std::string output = defaultOutputOf(model);
+  std::string output = defaultOutputOf(model);
   const auto [layers, activation] = findEnding(model, output);
   if (layers.empty()) return output;
   const LastLayer& last = layers[0];

@@ -32,6 +32,15 @@ void passToSources(Uses& uses, const std::vector<const Node*>& nodes) {
   }
 }
 
+/// The uses that a node's own type tells.
+void noteByOperator(Uses& uses, const Node& node) {
+  if (node.is("BatchNormalization")) uses.statistics.insert({node.input(3), node.input(4)});
+  if (node.is("Gather")) uses.tables.insert(node.input(0));
+  if (node.is("Pow")) uses.exponents.insert(node.input(1));
+  if (isRecurrent(node)) uses.initialStates.insert({node.input(5), node.input(6)});
+  if (node.is("Sin") || node.is("Cos")) uses.angles.push_back(node.input(0));
+}
+
 }  // namespace
 
 Uses findUses(const onnx::Model& model, Defaults defaults) {
@@ -49,11 +58,7 @@ Uses findUses(const onnx::Model& model, Defaults defaults) {
     if (isLayer(*node) || (node->is("Add") && (reads("MatMul") || reads("Conv") || reads("Gemm"))))
       insertInputs(uses.ofLayers, *node);
     if ((node->is("Mul") || isLayer(*node)) && reads("Softmax")) insertInputs(uses.besideProbabilities, *node);
-    if (node->is("BatchNormalization")) uses.statistics.insert({node->input(3), node->input(4)});
-    if (node->is("Gather")) uses.tables.insert(node->input(0));
-    if (node->is("Pow")) uses.exponents.insert(node->input(1));
-    if (isRecurrent(*node)) uses.initialStates.insert({node->input(5), node->input(6)});
-    if (node->is("Sin") || node->is("Cos")) uses.angles.push_back(node->input(0));
+    noteByOperator(uses, *node);
     if (node->is("Mul") && reads("DynamicQuantizeLinear")) insertInputs(uses.settings, *node);
     if (node->is("InstanceNormalization") && operatorOf[node->input(0)] == "Reshape")
       uses.settings.insert({node->input(1), node->input(2)});

@@ -131,10 +131,29 @@ std::string torchOwner(const onnx::Model& model, const Node& node, const std::st
   return isParameter && !node.module.empty() ? text(node.module, ".", attribute) : "";
 }
 
+/// A parameter of the same name in another module is listed in the signature, but has no tensor of its own.
+std::string missingTorchOwner(const onnx::Model& model, const Node& node, const std::string& name,
+                              const Tensors& tensors) {
+  const std::string owner = torchOwner(model, node, name, tensors.at(name));
+  const bool isListed = model.torchSignature.find(text("target='", owner, "'")) != std::string::npos;
+  return isListed && !tensors.contains(owner) ? owner : "";
+}
+
+bool isKerasExport(const onnx::Model& model) {
+  return model.producer.ends_with("2onnx") && model.producer != "skl2onnx";
+}
+
+/// The kernel of the layer that `node` is part of. `kernelOf` has those of the values so far.
+std::string followKernel(std::unordered_map<std::string, std::string>& kernelOf, const Node& node) {
+  if (onlyRearranges(node)) kernelOf[node.output()] = std::string(kernelOf[node.input(0)]);
+  if (multipliesByWeights(node)) kernelOf[node.output()] = node.input(1);
+  return kernelOf[node.is("Add") ? node.input(0) : node.output()];
+}
+
 }  // namespace
 
 bool separateMoreWeights(onnx::Model& model) {
-  const bool isFromKeras = model.producer.ends_with("2onnx") && model.producer != "skl2onnx";
+  const bool isFromKeras = isKerasExport(model);
   if (!isFromKeras && model.torchSignature.empty()) return false;
   const Tensors tensors = floatInitializersOf(model);
   onnx::NameSource names(model);
@@ -142,19 +161,14 @@ bool separateMoreWeights(onnx::Model& model) {
   std::unordered_map<std::string, std::string> kernelOf;
   std::map<std::pair<std::string, std::string>, std::string> ownNames;
   for (Node* node : allNodesOf(model)) {
-    if (onlyRearranges(*node)) kernelOf[node->output()] = std::string(kernelOf[node->input(0)]);
-    if (multipliesByWeights(*node)) kernelOf[node->output()] = node->input(1);
-    const std::string kernel = kernelOf[node->is("Add") ? node->input(0) : node->output()];
+    const std::string kernel = followKernel(kernelOf, *node);
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       std::string& input = node->inputs[i];
       const auto found = tensors.find(input);
       if (found == tensors.end()) continue;
       const std::string owner = isFromKeras ? kerasOwner(*node, input, found->second, kernel)
-                                            : torchOwner(model, *node, input, found->second);
-      // A parameter of the same name in another module is listed in the signature, but has no tensor of its own.
-      const bool isMissing =
-          isFromKeras || model.torchSignature.find(text("target='", owner, "'")) != std::string::npos;
-      if (owner.empty() || !isMissing || (!isFromKeras && tensors.contains(owner))) continue;
+                                            : missingTorchOwner(model, *node, input, tensors);
+      if (owner.empty()) continue;
       std::string& own = ownNames[{input, text(owner, node->is("Add") || !isFromKeras ? 0 : i)}];
       if (own.empty()) {
         const bool isFirst = isFromKeras && claimed.insert(input).second;
