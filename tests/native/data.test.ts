@@ -1,9 +1,9 @@
 // The data files that NumPy writes, good and bad.
 import { existsSync, readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { fixture, floats, onnxModel } from '../support/index.ts';
+import { expectSameTensors, fixture, floats, onnxModel } from '../support/index.ts';
 import { imageModel } from '../support/models.ts';
-import { MLP, progressIn, training, userFile, workplace } from './support.ts';
+import { MLP, progressIn, training, userFile, weightsOf, workplace } from './support.ts';
 
 const FLAGS = '--loss crossEntropy --seed 1 --batch-size 8 -o out.onnx';
 
@@ -34,6 +34,12 @@ test('pictures in Fortran order, and targets with or without their axis of 1', (
   expect(regress('flat')).toEqual(regress('column'));
 });
 
+test('one-hot labels are soft labels, and train as their classes do', async () => {
+  const place = workplace();
+  const weightsFrom = (data) => weightsOf(trained(place, MLP, data, FLAGS));
+  expectSameTensors(await weightsFrom('bad/one-hot.npz'), await weightsFrom('clean.npz'));
+});
+
 test('--map and --validation-map choose arrays of other names', () => {
   const place = workplace();
   const expected = trained(place, MLP, 'clean.npz', FLAGS);
@@ -57,7 +63,6 @@ test.for([
   ['structured', /structured array/],
   ['lengths', /'input' .* has 50 and the array 'labels' .* has 49/],
   ['narrow', /has shape \[50, 5\], but the input 'input' takes \[N, 6\]/],
-  ['one-hot', /has shape \[50, 3\], but the input 'labels' takes \[N\]/],
   ['fractions', /holds 0.5 in row 7, but the input 'labels' takes int64/],
   ['huge', /holds 1e\+300 in row 9, but the input 'input' takes float32/],
   ['no rows', /no examples/],

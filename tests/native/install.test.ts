@@ -57,7 +57,7 @@ test('pkg-config builds a C99 program on either library', () => {
 
 test('the shared library exports the calls of the header, and nothing else', () => {
   const { run, path, libraries } = outsideTheCheckout();
-  expect(readdirSync(path('prefix/include/gradlet'))).toEqual(['gradlet.h', 'gradlet.hpp']);
+  expect(readdirSync(path('prefix/include/gradlet'))).toEqual(['fit.hpp', 'gradlet.h', 'gradlet.hpp']);
   const header = readFileSync(path('prefix/include/gradlet/gradlet.h'), 'utf8');
   const declared = [...header.matchAll(/^GRADLET_API [^(]*?(\w+)\(/gm)].map(([, name]) => name);
   const exported = run('nm', '-D', '--defined-only', '-j', join(libraries, 'libgradlet.so')).match(/\S+/g);

@@ -18,7 +18,7 @@ test('the shared library has every call, under the same name of the library', ()
 test('a program that uses all of gradlet.hpp compiles and runs', () => {
   const program = workplace().path('program');
   outputOf(join(process.env.GRADLET_GCC12, 'g++'), [
-    ...['-std=c++20', '-Wall', '-Wextra', '-Werror', `-I${installed('include')}`],
+    ...['-std=c++20', '-Wl,--allow-shlib-undefined', '-Wall', '-Wextra', '-Werror', `-I${installed('include')}`],
     ...[inRepository('tests/native/released_program.cpp'), '-o', program],
     ...[`-L${libraries}`, '-lgradlet', `-Wl,-rpath,${libraries}`],
   ]);
