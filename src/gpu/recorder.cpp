@@ -1,6 +1,7 @@
 #include "gpu/recorder.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "plan/violation.h"
