@@ -16,3 +16,5 @@ dependencies:
       - onnxruntime==1.32.0
       - onnxscript==0.7.2
       - onnx-ir==1.2.0
+      - peft==0.22.0
+      - onnxruntime-genai==0.18.0
