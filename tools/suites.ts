@@ -6,6 +6,7 @@ import { arm64System, emulated } from './arm64.ts';
 import { buildPackage, buildTargets } from './build.ts';
 import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
 import { environment, installBrowser, installPeers, python, unlessCurrent } from './install.ts';
+import { makeLanguageModels } from './language-models.ts';
 import { prepareNativeTests } from './native.ts';
 import { root, run, succeeds } from './process.ts';
 
@@ -175,6 +176,16 @@ export const suites: Record<string, Suite> = {
       installBrowser('chromium');
       run(python(), ['tests/tasks/make_models.py', 'build/tasks']);
       return runVitest('tasks');
+    },
+  },
+  language: {
+    about: 'tiny language models from both exporters, against transformers and PEFT',
+    run() {
+      installPeers();
+      installBrowser('chromium');
+      process.env.GRADLET_PYTHON = python();
+      makeLanguageModels();
+      return runVitest('language');
     },
   },
   studio: {
