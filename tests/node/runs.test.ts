@@ -161,7 +161,9 @@ describe('an error in the data names the input and the row', () => {
     const [session, options] = [await openMlp({ seed }), { batchSize: 30, accumulate: seed }];
     const labels = ints(large.labels.data.with(999, 4n));
     const error = await session.fit({ ...large, labels }, options).catch((reason) => reason);
-    expect(error.message).toMatch(/from 0 to 2 .*, but one is 4\. The input 'labels' holds 4 in row 999 of the data\.$/);
+    expect(error.message).toMatch(
+      /from 0 to 2 .*, but one is 4\. The input 'labels' holds 4 in row 999 of the data\.$/,
+    );
     expect(error.details).toEqual({ input: 'labels', row: 999 });
     const input = floats(large.input.data.with(6 * 417 + 2, NaN), [1000, 6]);
     await expectError(session.fit({ ...large, input }, options), 1, /input 'input' holds nan in row 417 of the data/);

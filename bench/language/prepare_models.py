@@ -1,6 +1,6 @@
 """Makes the files of SmolLM2 that hubs ship, each in a folder of its own, and skips those that are there already.
 
-Usage, in the python environment: prepare.py FOLDER [NAME...]. The default is all names but the 1.7B model's.
+Usage, in the python environment: prepare_models.py FOLDER [NAME...]. The default is all names but the 1.7B model's.
 """
 
 import shutil
