@@ -36,7 +36,7 @@ std::vector<Input> inputsOf(const TrainingSession& session, Graph graph, const s
   // Names need not be UTF-8, so JSON may not have them as they are.
   const std::vector<std::string> names = session.inputNames(graph);
   for (const Json& described : parseJson(session.describeFeeds(shapes, graph))) {
-    if (described.contains("optional")) continue;
+    if (inputs.size() == names.size()) break;
     const std::string& name = names[inputs.size()];
     Input& input = inputs.emplace_back(Input{name, described.contains("addedByLoss"), {formOf(name, described)}});
     for (const Json& other : described.value("alternatives", Json::array())) input.forms.push_back(formOf(name, other));

@@ -31,6 +31,7 @@ extern "C" {
 typedef struct GradletBinding GradletBinding;
 typedef struct GradletCheckpoint GradletCheckpoint;
 typedef struct GradletCursor GradletCursor;
+typedef struct GradletGeneration GradletGeneration;
 typedef struct GradletInferenceSession GradletInferenceSession;
 typedef struct GradletModel GradletModel;
 typedef struct GradletFiles GradletFiles;
@@ -82,7 +83,7 @@ GRADLET_API int OrtInit(int num_threads, int log_level);
 /* The outcome of this thread's last call that can fail. The message is borrowed, and NULL after a success. */
 GRADLET_API void OrtGetLastError(int* code, const char** message);
 /* What that error blames, as a borrowed JSON object, which may be empty: {option, isUnknown?} for an option's dotted
- * key, or {input, row?, batch?} for a number in the data. */
+ * key, {input, row?, batch?} for a number in the data, or {neededBytes, availableBytes} for a step's memory. */
 GRADLET_API const char* GradletGetLastErrorDetails(void);
 GRADLET_API void OrtFree(void* block);
 GRADLET_API int GradletGetThreadCount(void);
@@ -109,6 +110,8 @@ GRADLET_API GradletSessionOptions* OrtCreateSessionOptions(size_t optimization_l
 GRADLET_API int OrtAppendExecutionProvider(GradletSessionOptions* options, const char* name);
 GRADLET_API int OrtAddFreeDimensionOverride(GradletSessionOptions* options, const char* name, int value);
 GRADLET_API int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value);
+/* The bytes that a step's working memory may take. Values are computed again to fit, and a step that cannot fails. */
+GRADLET_API int GradletSetMemoryLimit(GradletSessionOptions* options, double bytes);
 /* Supplies the side file that a model calls `path`. It is borrowed, not copied, while the options are in use. */
 GRADLET_API int GradletAddExternalData(GradletSessionOptions* options, const char* path, const void* data,
                                        size_t length);
@@ -221,10 +224,14 @@ GRADLET_API char* OrtTrainingGetModelInputOutputName(GradletTrainingSession* ses
 /* The inputs that may follow those, as a tensor of strings: a decoder's past, and those that a new head made
  * needless. Give none of them, or all, with NULL for any that is left out. */
 GRADLET_API GradletTensor* GradletGetOptionalInputNames(GradletTrainingSession* session, int graph);
+/* Whether NULL may stand for an input. It may for those, and for "position_ids", which then follows from the mask. */
+GRADLET_API int GradletMayLeaveOutInput(GradletTrainingSession* session, size_t index, int graph, bool* may);
 
 /* All of the inputs in their order, as JSON in the form that describeFeeds has in the JavaScript API. `options` may be
  * NULL, or {inputs: [{name, dims}]} with the shapes of the model's own inputs, from which those of labels follow. */
 GRADLET_API char* GradletDescribeFeeds(GradletTrainingSession* session, int graph, GradletOptions* options);
+/* JSON: {weights, gradients, optimizer, working, total}, the bytes of a train step at those same options. */
+GRADLET_API char* GradletEstimateMemory(GradletTrainingSession* session, GradletOptions* options);
 
 /* Computes the outputs, of which the first is the loss, and adds the gradients to those since the last reset. */
 GRADLET_API int OrtTrainingRunTrainStep(GradletTrainingSession* session, GradletTensor* const* inputs,
@@ -292,6 +299,12 @@ GRADLET_API GradletTensor** GradletExportModelParts(GradletTrainingSession* sess
  * before it changes those. */
 GRADLET_API GradletFiles* GradletExportFiles(GradletTrainingSession* session, const char* name,
                                              bool keeps_external_data, const char* const* output_names, size_t count);
+/* The adapters as PEFT saves them: adapter_config.json, and then adapter_model.safetensors. The files hold copies. */
+GRADLET_API GradletFiles* GradletExportAdapter(GradletTrainingSession* session);
+/* Takes the weights and the alpha of those two files, whose modules and shapes must be the session's. It drops the
+ * gradients, and the optimizer starts afresh. */
+GRADLET_API int GradletLoadAdapter(GradletTrainingSession* session, const void* config, size_t config_length,
+                                   const void* weights, size_t weights_length);
 /* A tensor of strings. */
 GRADLET_API GradletTensor* GradletGetFileNames(GradletFiles* files);
 GRADLET_API int GradletGetFileSize(GradletFiles* files, size_t index, uint64_t* size);
@@ -307,6 +320,18 @@ GRADLET_API GradletFiles* GradletSaveCheckpointFile(GradletTrainingSession* sess
 GRADLET_API int GradletLoadCheckpoint(GradletTrainingSession* session, GradletCheckpoint* checkpoint);
 
 GRADLET_API void OrtTrainingReleaseSession(GradletTrainingSession* session);
+
+/* Generating text with a language model's live weights */
+
+enum { GRADLET_TOKEN_END = -1, GRADLET_TOKEN_NOT_YET = -2 };
+
+/* The prompt is copied. `options` may be NULL, or those of generate in the JavaScript API. */
+GRADLET_API GradletGeneration* GradletCreateGeneration(GradletTrainingSession* session, const int32_t* ids,
+                                                       size_t count, GradletOptions* options);
+/* Runs the model at most once, so that the host can stop between runs. It gives an id or GRADLET_TOKEN_END, or else
+ * GRADLET_TOKEN_NOT_YET, as within a long prompt: then call it again. */
+GRADLET_API int GradletGetNextToken(GradletGeneration* generation, int32_t* token);
+GRADLET_API void GradletReleaseGeneration(GradletGeneration* generation);
 
 /* The loop over a data set. A cursor holds its state. The host gets a task, does its part and finishes it, until the
  * task is GRADLET_TASK_DONE. To stop early, save a checkpoint unless the task `is_saved`. */

@@ -350,6 +350,19 @@ struct Score {
   double counted = 0;
 };
 
+/// A text that is being generated. Its session must outlive it.
+class Generation : public detail::Owner<GradletGeneration, GradletReleaseGeneration> {
+ public:
+  explicit Generation(GradletGeneration* handle) : Owner(handle) {}
+
+  /// The next token's id, or nothing at the end.
+  std::optional<int32_t> next() {
+    int32_t token = GRADLET_TOKEN_NOT_YET;
+    while (token == GRADLET_TOKEN_NOT_YET) detail::check(GradletGetNextToken(get(), &token));
+    return token == GRADLET_TOKEN_END ? std::nullopt : std::optional(token);
+  }
+};
+
 /// The methods mean what they do in the JavaScript API. Feeds that a graph does not take are ignored.
 class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTrainingReleaseSession> {
  public:
@@ -378,16 +391,11 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   /// JSON, as in the JavaScript API. From the shapes of the model's own inputs follow those of labels and targets.
   std::string describeFeeds(const std::map<std::string, std::vector<size_t>>& shapes = {},
                             Graph graph = Graph::Train) const {
-    Options options;
-    size_t count = 0;
-    for (const auto& [name, shape] : shapes) {
-      const std::string key = "inputs." + std::to_string(count++);
-      options.set(key + ".name", name).set(key + ".dims.length", static_cast<double>(shape.size()));
-      for (size_t i = 0; i < shape.size(); ++i)
-        options.set(key + ".dims." + std::to_string(i), static_cast<double>(shape[i]));
-    }
-    options.set("inputs.length", static_cast<double>(count));
-    return detail::takeText(GradletDescribeFeeds(get(), static_cast<int>(graph), options.get()));
+    return detail::takeText(GradletDescribeFeeds(get(), static_cast<int>(graph), optionsOf(shapes).get()));
+  }
+  /// JSON, as in the JavaScript API: the bytes of a train step at these shapes.
+  std::string estimateMemory(const std::map<std::string, std::vector<size_t>>& shapes) const {
+    return detail::takeText(GradletEstimateMemory(get(), optionsOf(shapes).get()));
   }
 
   /// The next three in one call.
@@ -397,6 +405,9 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
   void lazyResetGrad() { detail::check(OrtTrainingLazyResetGrad(get())); }
   Tensors runEvalStep(const Tensors& feeds) { return run(OrtTrainingEvalStep, Graph::Eval, feeds); }
   Tensors predict(const Tensors& feeds) { return run(GradletPredict, Graph::Predict, feeds); }
+  Generation generate(std::span<const int32_t> ids, const Options& options = Options()) {
+    return Generation(GradletCreateGeneration(get(), ids.data(), ids.size(), options.get()));
+  }
 
   /// One optimizer step as if on one batch that joins them all. Returns its loss.
   double stepOnBatches(std::span<const Tensors> batches) {
@@ -460,6 +471,12 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
     return Files(GradletExportFiles(get(), name.c_str(), options.keepsExternalData,
                                     detail::pointersTo(options.outputs).data(), options.outputs.size()));
   }
+  /// PEFT's adapter_config.json and adapter_model.safetensors.
+  Files exportAdapter() const { return Files(GradletExportAdapter(get())); }
+  /// Takes the contents of those two files.
+  void loadAdapter(std::span<const std::byte> config, std::span<const std::byte> weights) {
+    detail::check(GradletLoadAdapter(get(), config.data(), config.size(), weights.data(), weights.size()));
+  }
 
   void startProfiling() { detail::check(GradletStartProfiling(get())); }
   /// JSON, as in the JavaScript API.
@@ -467,6 +484,19 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
 
  private:
   friend class Cursor;
+
+  static Options optionsOf(const std::map<std::string, std::vector<size_t>>& shapes) {
+    Options options;
+    size_t count = 0;
+    for (const auto& [name, shape] : shapes) {
+      const std::string key = "inputs." + std::to_string(count++);
+      options.set(key + ".name", name).set(key + ".dims.length", static_cast<double>(shape.size()));
+      for (size_t i = 0; i < shape.size(); ++i)
+        options.set(key + ".dims." + std::to_string(i), static_cast<double>(shape[i]));
+    }
+    options.set("inputs.length", static_cast<double>(count));
+    return options;
+  }
 
   template <class Result>
   Result ask(int (*call)(GradletTrainingSession*, Result*)) const {
@@ -491,9 +521,12 @@ class TrainingSession : public detail::Owner<GradletTrainingSession, OrtTraining
     const Tensor optional(GradletGetOptionalInputNames(get(), static_cast<int>(graph)));
     std::vector<GradletTensor*> inputs;
     for (const Tensors& feeds : batches) {
-      for (const std::string& name : required) {
-        if (!feeds.contains(name)) throw Error(GRADLET_INVALID_ARGUMENT, "The input '" + name + "' is missing.");
-        inputs.push_back(feeds.at(name).get());
+      for (size_t i = 0; i < required.size(); ++i) {
+        const std::string& name = required[i];
+        bool isFine = feeds.contains(name);
+        if (!isFine) detail::check(GradletMayLeaveOutInput(get(), i, static_cast<int>(graph), &isFine));
+        if (!isFine) throw Error(GRADLET_INVALID_ARGUMENT, "The input '" + name + "' is missing.");
+        inputs.push_back(feeds.contains(name) ? feeds.at(name).get() : nullptr);
       }
       for (const std::string& name : optional.strings())
         inputs.push_back(feeds.contains(name) ? feeds.at(name).get() : nullptr);

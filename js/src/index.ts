@@ -24,7 +24,9 @@ export type {
   TensorLike,
 } from './types/feeds.js';
 export type * from './types/fit-options.js';
+export type { GenerateOptions } from './types/generate-options.js';
 export type * from './types/inspection.js';
+export type { MemoryEstimate } from './types/memory-estimate.js';
 export type { ProfileEntry } from './types/profile.js';
 export type { RunOptions, SessionOptions } from './types/session-options.js';
 export type { ExternalData, LoadOptions, LoadProgress, Source } from './types/source.js';

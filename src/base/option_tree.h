@@ -29,6 +29,7 @@ class Option {
 
   const std::string& key() const { return key_; }
   Option operator[](std::string_view member) const;
+  Option operator[](const char* member) const { return (*this)[std::string_view(member)]; }
   bool exists() const;
   bool isText() const;
   bool isObject() const { return exists() && value() == nullptr; }

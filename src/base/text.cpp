@@ -55,25 +55,27 @@ size_t unlikelihood(std::string_view given, std::string_view candidate) {
 
 }  // namespace
 
-void TextPart::appendTo(std::string& text) const {
-  switch (kind_) {
-    case Kind::Text: text.append(static_cast<const char*>(data_), size_); break;
-    case Kind::Integer: text += std::to_string(number_.integer); break;
-    case Kind::Real: {
-      std::array<char, 32> digits{};
-      text.append(digits.data(), std::snprintf(digits.data(), digits.size(), "%g", number_.real));
-      break;
-    }
-    case Kind::List:
-      text += '[';
-      for (size_t i = 0; i < size_; ++i) {
-        if (i > 0) text += ", ";
-        text += std::to_string(static_cast<const int64_t*>(data_)[i]);
-      }
-      text += ']';
-      break;
-  }
+void appendText(std::string& text, std::string_view part) { text += part; }
+
+void appendText(std::string& text, DType type) { text += nameOf(type); }
+
+void appendText(std::string& text, double number) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::snprintf(digits.data(), digits.size(), "%g", number));
 }
+
+void appendText(std::string& text, int64_t number) { text += std::to_string(number); }
+
+void appendText(std::string& text, std::span<const int64_t> list) {
+  text += '[';
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (i > 0) text += ", ";
+    appendText(text, list[i]);
+  }
+  text += ']';
+}
+
+void TextPart::appendCharacters(std::string& text, const void* part) { text += static_cast<const char*>(part); }
 
 std::string concatenate(std::initializer_list<TextPart> parts) {
   std::string result;

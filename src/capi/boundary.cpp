@@ -54,7 +54,8 @@ int guarded(FunctionRef<void()> call) noexcept {
   LastError& error = lastError();
   error.code = ErrorCode::Ok;
   error.message = nullptr;
-  error.details.clear();
+  // Unlike clear(), this gives the memory back.
+  std::string().swap(error.details);
   try {
     try {
       call();

@@ -1,5 +1,6 @@
 // The ABI's exports, and the files that hosts read in pieces.
 #include "capi/handles.h"
+#include "training/adapter_files.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -46,6 +47,16 @@ GradletFiles* GradletExportFiles(GradletTrainingSession* session, const char* na
     return new GradletFiles(name == nullptr ? std::vector{onnx::writeModel(model)}
                                             : onnx::writeModelFiles(model, name));
   });
+}
+
+GradletFiles* GradletExportAdapter(GradletTrainingSession* session) {
+  return guardedPointer([&] { return new GradletFiles(exportAdapter(checked(session).session)); });
+}
+
+int GradletLoadAdapter(GradletTrainingSession* session, const void* config, size_t config_length, const void* weights,
+                       size_t weights_length) {
+  return guarded(
+      [&] { loadAdapter(checked(session).session, fileOf(config, config_length), fileOf(weights, weights_length)); });
 }
 
 GradletTensor* GradletGetFileNames(GradletFiles* files) {

@@ -1,6 +1,7 @@
 // The ABI's description of what a training session is fed.
 #include "capi/handles.h"
 #include "model/inspection.h"
+#include "training/memory_estimate.h"
 
 using namespace gradlet;
 using namespace gradlet::capi;
@@ -34,6 +35,7 @@ char* GradletDescribeFeeds(GradletTrainingSession* session, int graph, GradletOp
       const bool isOfLoss = computation.inputs()[count++].type == DType::Undefined && forms[i].type != DType::Undefined;
       Json feed = describeValue(forms[i++]);
       if (isOfLoss) feed.add("addedByLoss", true);
+      if (computation.mayLeaveOut(count - 1)) feed.add("optional", true);
       Json others = Json::array();
       const size_t firstOther = i;
       for (; i < forms.size() && forms[i].name == name; ++i) others.add(describeValue(forms[i]));
@@ -42,5 +44,22 @@ char* GradletDescribeFeeds(GradletTrainingSession* session, int graph, GradletOp
     for (const onnx::ValueInfo& input : std::span(computation.inputs()).subspan(computation.requiredInputCount()))
       list.add(describeValue(input).add("optional", true));
     return copyForCaller(list.text());
+  });
+}
+
+int GradletMayLeaveOutInput(GradletTrainingSession* session, size_t index, int graph, bool* may) {
+  return guarded([&] {
+    require(graph >= GRADLET_GRAPH_TRAIN && graph <= GRADLET_GRAPH_PREDICT, "There is no graph ", graph, ".");
+    const Computation& computation = checked(session).session.computation(static_cast<TrainingSession::Graph>(graph));
+    itemAt(computation.inputs(), index);
+    required(may, "flag") = computation.mayLeaveOut(index);
+  });
+}
+
+char* GradletEstimateMemory(GradletTrainingSession* session, GradletOptions* options) {
+  return guardedPointer([&] {
+    TrainingSession& measured = checked(session).session;
+    const Computation& train = measured.computation(TrainingSession::Graph::Train);
+    return copyForCaller(estimateMemory(measured, knownShapesIn(options, train)).text());
   });
 }

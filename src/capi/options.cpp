@@ -1,4 +1,6 @@
 // The ABI's settings: those of the engine, of sessions and of runs.
+#include <algorithm>
+
 #include "capi/handles.h"
 #include "cpu/simd/routines.h"
 #include "cpu/thread_pool.h"
@@ -77,6 +79,14 @@ int OrtAddFreeDimensionOverride(GradletSessionOptions* options, const char* name
 
 int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value) {
   return guarded([&] { ignoreConfigEntry(checked(options).options.log, key, value); });
+}
+
+int GradletSetMemoryLimit(GradletSessionOptions* options, double bytes) {
+  return guarded([&] {
+    require(bytes >= 1, "The option 'memoryLimit' must be a number of bytes of at least 1, but it is ", bytes, ".");
+    constexpr double kNoLimit = 0x1p60;
+    checked(options).options.compiler.memoryLimit = static_cast<uint64_t>(std::min(bytes, kNoLimit));
+  });
 }
 
 int GradletAddExternalData(GradletSessionOptions* options, const char* path, const void* data, size_t length) {

@@ -47,7 +47,7 @@ void capi::appendFeeds(const Computation& computation, std::span<GradletTensor* 
                        std::vector<TensorView>& feeds) {
   const size_t required = computation.requiredInputCount();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] == nullptr && i >= required) {
+    if (inputs[i] == nullptr && computation.mayLeaveOut(i)) {
       feeds.emplace_back();
       continue;
     }

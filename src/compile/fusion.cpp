@@ -48,9 +48,18 @@ struct FirstReader {
 
 bool canJoin(const TaskList& list, const Task& task, const Group& group) {
   if (group.size() >= plan::kMaxInstructions) return false;
-  if (task.op == Op::Map) return true;
+  const auto isProduct = [&](TaskId id) { return list.tasks[id].op == Op::MatMul; };
+  if (task.op == Op::Map) {
+    // In a sum of many products, each addition stays with its own. Otherwise all the terms would wait in memory.
+    const auto isTerm = [&](const Layout& operand) { return isProduct(operand.task) && list.isWhole(operand); };
+    return task.scalarOp != ScalarOp::Add || std::ranges::none_of(task.operands, isTerm) ||
+           std::ranges::none_of(group, isProduct);
+  }
   const auto isMap = [&](TaskId id) { return list.tasks[id].op == Op::Map; };
-  return task.op == Op::MatMul && std::ranges::all_of(group, isMap);
+  if (task.op != Op::MatMul || !std::ranges::all_of(group, isMap)) return false;
+  // A product that waited for a reader outside its block would keep the block's large values in memory.
+  const auto isInBlock = [&](TaskId id) { return list.tasks[id].node->block == task.node->block; };
+  return task.node->block == 0 || std::ranges::any_of(group, isInBlock);
 }
 
 /// In reverse order of execution, and so are their members.
@@ -85,8 +94,8 @@ void fuseArithmetic(TaskList& list) {
   for (const Result& result : list.results) ++readers[result.value];
   for (Task& outer : list.tasks) {
     const bool isSum = outer.scalarOp == ScalarOp::Add;
-    if (outer.op != Op::Map || outer.type != DType::Float32 || (!isSum && outer.scalarOp != ScalarOp::Multiply))
-      continue;
+    const bool isArithmetic = outer.op == Op::Map && (isSum || outer.scalarOp == ScalarOp::Multiply);
+    if (!isArithmetic || outer.isAbsorbed || outer.type != DType::Float32) continue;
     const auto isWhole = [&](const Layout& operand) { return list.isWhole(operand); };
     const bool isSquare =
         !isSum && outer.operands[0].task == outer.operands[1].task && std::ranges::all_of(outer.operands, isWhole);

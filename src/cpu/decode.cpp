@@ -31,6 +31,8 @@ const CodeValues& valuesOf(DType type) {
   return kTables[static_cast<size_t>(type)];
 }
 
+}  // namespace
+
 void widen(DType type, const std::byte* codes, Index first, Index count, float* to, const Routines& routines) {
   if (type == DType::Float32) {
     std::memcpy(to, reinterpret_cast<const float*>(codes) + first, count * sizeof(float));
@@ -50,8 +52,6 @@ void widen(DType type, const std::byte* codes, Index first, Index count, float* 
     }
   }
 }
-
-}  // namespace
 
 void decode(const plan::Encoded& source, Index offset, Index count, float* to, const Context& context) {
   const Encoding& encoding = source.encoding;

@@ -15,6 +15,7 @@ class Executor {
   /// If `stepSeconds` is given, each step's time is added to its entry.
   void run(const plan::Plan& plan, std::span<std::byte* const> slots, std::span<double> stepSeconds = {});
 
+  uint64_t arenaSize() const { return arenaSize_; }
   FiniteResults& finiteResults() { return finiteResults_; }
 
  private:

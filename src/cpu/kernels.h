@@ -30,6 +30,12 @@ void runKernel(const plan::Winograd& step, const Context& context);
 void runKernel(const plan::MaxPool& step, const Context& context);
 void runKernel(const plan::MaxPoolGrad& step, const Context& context);
 
+/// Whether the product suits `multiplyFewRows`, which packs nothing.
+bool hasFewRows(const plan::MatMul& step);
+void multiplyFewRows(const plan::MatMul& step, const Context& context);
+
+/// Writes `count` codes as floats, from number `first` on.
+void widen(DType type, const std::byte* codes, Index first, Index count, float* to, const Routines& routines);
 /// Writes `count` consecutive elements, from `offset` on.
 void decode(const plan::Encoded& source, Index offset, Index count, float* to, const Context& context);
 

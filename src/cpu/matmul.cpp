@@ -254,6 +254,7 @@ class BlockWorker {
 }  // namespace
 
 void runKernel(const plan::MatMul& step, const Context& context) {
+  if (hasFewRows(step)) return multiplyFewRows(step, context);
   Product product = describe(step, context);
   chooseBlocks(product, context.routines);
   parallelRanges(product.blockCount(), 1, product.cost(), [&](Index begin, Index end, Workspace& workspace) {

@@ -62,6 +62,8 @@ class Device {
   virtual void noteChanged(const Tensor& tensor) = 0;
   virtual void copy(const Tensor& to, const Tensor& from) = 0;
   virtual void setToZero(const Tensor& tensor) = 0;
+  /// Its memory goes with the last program that uses it.
+  virtual void forget(const Tensor& tensor) = 0;
 };
 
 }  // namespace gradlet::gpu

@@ -53,8 +53,6 @@ Place Recorder::inArena(uint64_t offset) {
 
 std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<const Slot> slots) {
   const uint64_t largest = limits_.bufferSize;
-  // The plan's offsets would have wrapped.
-  if (plan.arenaSize > SIZE_MAX) throw std::bad_alloc();
   auto program = std::make_shared<Program>(*commands_);
   program->arenaSize = plan.arenaSize;
   program->firstOutput = std::ranges::find(slots, true, &Slot::isOutput) - slots.begin();

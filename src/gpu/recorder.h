@@ -26,6 +26,7 @@ class Recorder final : public Device {
   void noteChanged(const Tensor& tensor) override;
   void copy(const Tensor& to, const Tensor& from) override;
   void setToZero(const Tensor& tensor) override;
+  void forget(const Tensor& tensor) override { residents_.forget(tensor); }
 
  private:
   /// What the host writes for a run. Other work has an empty entry.

@@ -38,6 +38,8 @@ class Residents {
   /// New ones can be used after the next `createBlocks`.
   std::shared_ptr<Resident> place(const Tensor& tensor, Kind kind);
   void createBlocks();
+  /// Makes state last only as long as a constant does.
+  void forget(const Tensor& tensor) { std::erase(state_, find(tensor)); }
 
   /// For a command that is about to read it, and perhaps write it.
   void use(Resident& resident, bool writes);

@@ -98,6 +98,7 @@ Value compositeGradient(Value marker, Value gradient, size_t index) {
       if (index == 2) return convolutionWeightGradient(gradient, x, windows);
       return convolution(gradient, marker.input(2), windows);
     }
+    case Composite::Linearized: return index == 1 ? gradient : gradient * marker.input(index + 1);
     case Composite::None: break;
   }
   return {};

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ir/attention_blocks.h"
 #include "ir/composites.h"
 
 namespace gradlet::ir {
@@ -14,24 +15,7 @@ Value multiplyByGroups(Value x, Value shared) {
   return reshape(product, joined(sublist(x.shape(), 0, 3), {shared.size(3)}));
 }
 
-}  // namespace
-
-Value splitHeads(Value x, int64_t heads) {
-  require(x.rank() == 3, "expected [batch, time, features], but found ", x.shape());
-  return moveAxis(splitAxis(x, 2, heads), 2, 1);
-}
-
-Value mergeHeads(Value x) { return mergeAxes(moveAxis(x, 1, 2), 2); }
-
-void AttentionInputs::allowOnly(Value isAllowed) {
-  addBias(select(isAllowed, scalarLike(widened(query), 0), -INFINITY));
-}
-
-Value AttentionInputs::queryPositions() const { return iota(query.builder(), DType::Int64, query.size(2), 2, 4); }
-
-Value AttentionInputs::keyPositions() const { return iota(key.builder(), DType::Int64, key.size(2), 3, 4); }
-
-Attention attend(const AttentionInputs& inputs) {
+Attention attendAtOnce(const AttentionInputs& inputs) {
   const Value query = widened(inputs.query);
   require(query.rank() == 4 && inputs.key.rank() == 4 && inputs.value.rank() == 4,
           "its queries, keys and values differ in rank");
@@ -54,6 +38,37 @@ Attention attend(const AttentionInputs& inputs) {
   const Value weights = sliceAxis(softmax(scores, {3}), 3, 0, keys);
   result.weights = select(isBlind, 0, weights);
   result.output = cast(select(isBlind, 0, multiplyByGroups(weights, widened(inputs.value))), inputs.query.type());
+  return result;
+}
+
+}  // namespace
+
+Value splitHeads(Value x, int64_t heads) {
+  require(x.rank() == 3, "expected [batch, time, features], but found ", x.shape());
+  return moveAxis(splitAxis(x, 2, heads), 2, 1);
+}
+
+Value mergeHeads(Value x) { return mergeAxes(moveAxis(x, 1, 2), 2); }
+
+void AttentionInputs::allowOnly(Value isAllowed) {
+  addBias(select(isAllowed, scalarLike(widened(query), 0), -INFINITY));
+}
+
+Value AttentionInputs::queryPositions() const { return iota(query.builder(), DType::Int64, query.size(2), 2, 4); }
+
+Value AttentionInputs::keyPositions() const { return iota(key.builder(), DType::Int64, key.size(2), 3, 4); }
+
+Attention attend(const AttentionInputs& inputs) {
+  Attention result = attendAtOnce(inputs);
+  if (!hasBlocks(result.weights)) return result;
+  result.output = attendByBlocks(result.weights, inputs.bias, [&](const AttentionBlock& block) {
+    AttentionInputs part = inputs;
+    part.query = block.queriesOf(inputs.query);
+    part.key = block.keysOf(inputs.key, -2);
+    part.value = block.keysOf(inputs.value, -2);
+    if (inputs.bias) part.bias = block.scoresOf(inputs.bias);
+    return attendAtOnce(part).output;
+  });
   return result;
 }
 

@@ -67,12 +67,16 @@ double workOf(const Node& node, const Graph& graph) {
 
 }  // namespace
 
+Value::Value(Builder* builder, NodeId id) : place_(builder->places_[id].get()) {}
+
+Value Value::input(size_t index) const { return {&builder(), node().inputs[index]}; }
+
 Builder& Value::builder() const {
-  if (builder_ == nullptr) fail(ErrorCode::InvalidGraph, "an input that it needs is missing");
-  return *builder_;
+  if (place_ == nullptr) fail(ErrorCode::InvalidGraph, "an input that it needs is missing");
+  return *place_->builder;
 }
 
-const Node& Value::node() const { return builder().graph().nodes[id_]; }
+const Node& Value::node() const { return builder().graph().nodes[place_->id]; }
 
 Value Builder::input(DType type, Shape shape) {
   elementCount(shape);
@@ -87,6 +91,15 @@ Value Builder::constant(Tensor value) {
   Node node{.op = Op::Constant, .type = value.type(), .shape = value.shape(), .isConstant = true};
   node.constant = std::move(value);
   return intern(std::move(node));
+}
+
+const Tensor& Builder::counting(DType type, int64_t count) {
+  for (const Tensor& numbers : countings_) {
+    if (numbers.type() == type && numbers.size() == count) return numbers;
+  }
+  Tensor numbers(type, {count});
+  for (int64_t i = 0; i < count; ++i) numbers.setNumber(i, static_cast<double>(i));
+  return countings_.emplace_back(std::move(numbers));
 }
 
 Value Builder::add(Node node) {
@@ -111,6 +124,10 @@ void Builder::assign(Value target, Value value) {
 
 void Builder::requireCheck(Value check) { graph_.requiredChecks.push_back(check.id()); }
 
+void Builder::endBlock(NodeId first) {
+  for (size_t id = first; id < graph_.nodes.size(); ++id) graph_.nodes[id].block = first;
+}
+
 Tensor Builder::demand(Value value) {
   if (value.op() == Op::Constant) return value.node().constant;
   if (!demanded_.contains(value.id())) demanded_.emplace(value.id(), evaluator_(ancestorsOf(value.id())));
@@ -131,6 +148,7 @@ Value Builder::intern(Node node) {
   require(work_ <= limits().work, "one run would take more than ", limits().work, " arithmetic operations");
   node.origin = origin_;
   if (node.layoutSource < 0) node.layoutSource = id;
+  places_.push_back(std::make_unique<Value::Place>(Value::Place{this, id}));
   graph_.nodes.push_back(std::move(node));
   nodesByHash_.emplace(hash, id);
   return {this, id};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <unordered_map>
 
 #include "ir/graph.h"
@@ -11,19 +12,20 @@ namespace gradlet::ir {
 class Builder;
 
 /// A handle on a node. It is empty by default, which stands for an absent optional value.
+/// It is one pointer, which WebAssembly passes in a register. Two words would go through memory at every call.
 class Value {
  public:
   Value() = default;
-  Value(Builder* builder, NodeId id) : builder_(builder), id_(id) {}
+  Value(Builder* builder, NodeId id);
 
-  explicit operator bool() const { return builder_ != nullptr; }
+  explicit operator bool() const { return place_ != nullptr; }
   bool operator==(const Value&) const = default;
 
   /// Fails for an empty value: an optional input that a lowering took for granted.
   Builder& builder() const;
-  NodeId id() const { return id_; }
+  NodeId id() const { return place_ == nullptr ? -1 : place_->id; }
   const Node& node() const;
-  Value input(size_t index) const { return {builder_, node().inputs[index]}; }
+  Value input(size_t index) const;
 
   Op op() const { return node().op; }
   DType type() const { return node().type; }
@@ -34,14 +36,29 @@ class Value {
   int64_t size(int64_t axis) const { return shape()[normalizeAxis(axis, rank())]; }
 
  private:
-  Builder* builder_ = nullptr;
-  NodeId id_ = -1;
+  friend class Builder;
+  struct Place {
+    Builder* builder;
+    NodeId id;
+  };
+
+  const Place* place_ = nullptr;
 };
 
 using Values = std::vector<Value>;
 
 /// Computes the last node of a graph. It is injected so that folding reuses the real kernels.
 using Evaluator = std::function<Tensor(Graph)>;
+
+/// From which size on work is done in blocks, so that the whole of a large value is never in memory.
+struct Blocking {
+  /// The queries in a block of attention.
+  int64_t queries = 128;
+  /// The logits that a cross-entropy takes whole.
+  int64_t logits = 1 << 22;
+};
+
+constexpr Blocking kNoBlocking{kMaxElements, kMaxElements};
 
 class Builder {
  public:
@@ -53,6 +70,8 @@ class Builder {
   /// Inputs take slots 0, 1, 2, ... in the order made.
   Value input(DType type, Shape shape);
   Value constant(Tensor value);
+  /// The numbers from 0 to count - 1. They are made once, so that work on them is seen to be the same work.
+  const Tensor& counting(DType type, int64_t count);
   Value scalar(DType type, double value) { return constant(Tensor::scalar(type, value)); }
   Value add(Node node);
   void assign(Value target, Value value);
@@ -65,16 +84,28 @@ class Builder {
   int32_t origin() const { return origin_; }
   void setOrigin(int32_t origin) { origin_ = origin; }
 
+  Blocking& blocking() { return blocking_; }
+  /// The nodes that are added between these two calls form a block. What passes between them is not kept for readers
+  /// outside it, such as gradients, but computed again. Only the results of reductions are kept.
+  NodeId beginBlock() const { return static_cast<NodeId>(graph_.nodes.size()); }
+  void endBlock(NodeId first);
+
   const Graph& graph() const { return graph_; }
 
  private:
   Value intern(Node node);
   Graph ancestorsOf(NodeId root) const;
 
+  friend class Value;
+
   Evaluator evaluator_;
   Graph graph_;
+  /// By node.
+  std::vector<std::unique_ptr<Value::Place>> places_;
+  Blocking blocking_;
   std::unordered_multimap<uint64_t, NodeId> nodesByHash_;
   std::unordered_map<NodeId, Tensor> demanded_;
+  std::vector<Tensor> countings_;
   int32_t origin_ = -1;
   int64_t requests_ = 0;
   double work_ = 0;

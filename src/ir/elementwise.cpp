@@ -86,7 +86,9 @@ Value map(ScalarOp op, Values operands) {
   return mapAs(op, isComparison(op) ? DType::Bool : type, std::move(operands));
 }
 
-Value map(ScalarOp op, Operand a, Operand b) { return map(op, {a.beside(b), b.beside(a)}); }
+Value mapPair(ScalarOp op, Value a, Value b) { return map(op, {Operand(a).beside(b), Operand(b).beside(a)}); }
+Value mapPair(ScalarOp op, Value a, double b) { return map(op, {a, scalarLike(a, b)}); }
+Value mapPair(ScalarOp op, double a, Value b) { return map(op, {scalarLike(b, a), b}); }
 
 Value select(Value condition, Operand ifTrue, Operand ifFalse) {
   return map(ScalarOp::Select, {condition, ifTrue.beside(ifFalse), ifFalse.beside(ifTrue)});
@@ -118,9 +120,7 @@ Value filled(Builder& builder, DType type, const Shape& shape, double value) {
 Value iota(Builder& builder, DType type, int64_t count, int64_t axis, int64_t rank) {
   Shape shape(rank, 1);
   shape[normalizeAxis(axis, rank)] = count;
-  Tensor numbers(type, std::move(shape));
-  for (int64_t i = 0; i < count; ++i) numbers.setNumber(i, static_cast<double>(i));
-  return builder.constant(std::move(numbers));
+  return builder.constant(builder.counting(type, count).reshaped(std::move(shape)));
 }
 
 Value randomUniform(Value key, Value like) {

@@ -49,7 +49,16 @@ enum class Op : uint8_t {
 };
 
 /// A function that is computed from primitives but has a gradient rule of its own.
-enum class Composite : uint8_t { None, Softmax, Normalize, Arctangent, Convolution, TransposedConvolution };
+enum class Composite : uint8_t {
+  None,
+  Softmax,
+  Normalize,
+  Arctangent,
+  Convolution,
+  TransposedConvolution,
+  /// One number for each row. The arguments are that result, then pairs of rows and the result's derivative in them.
+  Linearized,
+};
 
 /// Where a part lies in a whole: element i of each axis is element starts + i * steps of the whole.
 struct Region {
@@ -106,6 +115,8 @@ struct Node {
 
   /// Which node of the source model this came from, for profiles; -1 for none.
   int32_t origin = -1;
+  /// The same number for the nodes of one block, and 0 outside any. See Builder::endBlock.
+  NodeId block = 0;
   /// No Input is among its ancestors.
   bool isConstant = false;
   /// The ancestor that decided in which order the elements lie in memory.

@@ -59,29 +59,42 @@ inline Value zerosLike(Value x) { return filled(x.builder(), x.type(), x.shape()
 /// An operand that may be a plain number, which then takes the type of the operand beside it.
 class Operand {
  public:
-  Operand(Value value) : value_(value) {}      // NOLINT(google-explicit-constructor)
-  Operand(double number) : number_(number) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  [[gnu::always_inline]] Operand(Value value) : value_(value) {}
+  [[gnu::always_inline]] Operand(double number) : number_(number), isNumber_(true) {}
+  // NOLINTEND(google-explicit-constructor)
 
   Value beside(const Operand& other) const { return value_ ? value_ : scalarLike(other.value_, number_); }
 
  private:
+  friend Value map(ScalarOp op, Operand a, Operand b);
+
   Value value_;
   double number_ = 0;
+  bool isNumber_ = false;
 };
 
-Value map(ScalarOp op, Operand a, Operand b);
+Value mapPair(ScalarOp op, Value a, Value b);
+Value mapPair(ScalarOp op, Value a, double b);
+Value mapPair(ScalarOp op, double a, Value b);
+
+/// Inlining this and the operators below leaves one plain call, which keeps the download small.
+[[gnu::always_inline]] inline Value map(ScalarOp op, Operand a, Operand b) {
+  if (a.isNumber_) return mapPair(op, a.number_, b.value_);
+  return b.isNumber_ ? mapPair(op, a.value_, b.number_) : mapPair(op, a.value_, b.value_);
+}
 Value select(Value condition, Operand ifTrue, Operand ifFalse);
 
-inline Value operator+(Operand a, Operand b) { return map(ScalarOp::Add, a, b); }
-inline Value operator-(Operand a, Operand b) { return map(ScalarOp::Subtract, a, b); }
-inline Value operator*(Operand a, Operand b) { return map(ScalarOp::Multiply, a, b); }
-inline Value operator/(Operand a, Operand b) { return map(ScalarOp::Divide, a, b); }
+[[gnu::always_inline]] inline Value operator+(Operand a, Operand b) { return map(ScalarOp::Add, a, b); }
+[[gnu::always_inline]] inline Value operator-(Operand a, Operand b) { return map(ScalarOp::Subtract, a, b); }
+[[gnu::always_inline]] inline Value operator*(Operand a, Operand b) { return map(ScalarOp::Multiply, a, b); }
+[[gnu::always_inline]] inline Value operator/(Operand a, Operand b) { return map(ScalarOp::Divide, a, b); }
 inline Value operator-(Value x) { return map(ScalarOp::Negate, {x}); }
-inline Value minimum(Operand a, Operand b) { return map(ScalarOp::Min, a, b); }
-inline Value maximum(Operand a, Operand b) { return map(ScalarOp::Max, a, b); }
-inline Value equal(Operand a, Operand b) { return map(ScalarOp::Equal, a, b); }
-inline Value less(Operand a, Operand b) { return map(ScalarOp::Less, a, b); }
-inline Value lessOrEqual(Operand a, Operand b) { return map(ScalarOp::LessOrEqual, a, b); }
+[[gnu::always_inline]] inline Value minimum(Operand a, Operand b) { return map(ScalarOp::Min, a, b); }
+[[gnu::always_inline]] inline Value maximum(Operand a, Operand b) { return map(ScalarOp::Max, a, b); }
+[[gnu::always_inline]] inline Value equal(Operand a, Operand b) { return map(ScalarOp::Equal, a, b); }
+[[gnu::always_inline]] inline Value less(Operand a, Operand b) { return map(ScalarOp::Less, a, b); }
+[[gnu::always_inline]] inline Value lessOrEqual(Operand a, Operand b) { return map(ScalarOp::LessOrEqual, a, b); }
 inline Value keepIfPositive(Value x, Value test) { return map(ScalarOp::KeepIfPositive, x, test); }
 inline Value abs(Value x) { return map(ScalarOp::Abs, {x}); }
 inline Value floor(Value x) { return map(ScalarOp::Floor, {x}); }

@@ -64,7 +64,7 @@ void Mod(const NodeContext& node) {
 
 void Clip(const NodeContext& node) {
   Value x = node.input(0);
-  const auto bound = [&](size_t index, std::string_view name) {
+  const auto bound = [&](size_t index, const char* name) {
     return node.has(name) ? scalarLike(x, node.number(name, 0)) : node.optionalInput(index);
   };
   const Value low = bound(1, "min");

@@ -30,7 +30,7 @@ void hideKeysByPosition(const NodeContext& node, AttentionInputs& inputs) {
 
 void Attention(const NodeContext& node) {
   const bool isFlat = node.input(0).rank() == 3;
-  const auto heads = [&](size_t index, std::string_view count) {
+  const auto heads = [&](size_t index, const char* count) {
     return isFlat ? splitHeads(node.input(index), node.integer(count)) : node.input(index);
   };
   const auto afterPast = [&](size_t pastInput, Value x) {

@@ -108,7 +108,7 @@ void Loop(const NodeContext& node) {
 
 /// `inputs` are the states and then the scanned values. So is the result.
 Contents scan(const NodeContext& node, Contents inputs) {
-  const auto entryOf = [&](std::string_view list, size_t index) {
+  const auto entryOf = [&](const char* list, size_t index) {
     const Ints entries = node.ints(list);
     return index < entries.size() ? entries[index] : 0;
   };

@@ -1,4 +1,5 @@
 // Matrix products, convolutions and pools.
+#include "ir/spelled_attention.h"
 #include "lower/families.h"
 
 namespace gradlet::lower {
@@ -8,7 +9,12 @@ using namespace ir;
 
 Value withBias(const NodeContext& node, Value y) { return node.hasInput(2) ? y + perChannel(node.input(2), y) : y; }
 
-void MatMul(const NodeContext& node) { node.setOutput(matmul(node.input(0), node.input(1))); }
+void MatMul(const NodeContext& node) {
+  // The plain product checks the shapes, and costs nothing if it goes unused.
+  const Value product = matmul(node.input(0), node.input(1));
+  const Value attention = recognizeAttention(node.input(0), node.input(1));
+  node.setOutput(attention ? attention : product);
+}
 
 /// The right operand is packed, and transposed if need be, while the left one can be read in place. So weights
 /// that are stored by output go on the left when the batch is much the smaller of the two.

@@ -43,19 +43,19 @@ Ints saturated(Ints values) {
 NodeSettings::NodeSettings(const onnx::Model& model, const onnx::Node& node)
     : model_(model), node_(node), row_(findOperator(node)) {}
 
-const onnx::Attribute& NodeSettings::attribute(std::string_view name) const {
+const onnx::Attribute& NodeSettings::attribute(const char* name) const {
   const onnx::Attribute* found = node_.findAttribute(name);
   if (found == nullptr) fail(ErrorCode::InvalidGraph, "its attribute '", name, "' is missing");
   return *found;
 }
 
-double NodeSettings::number(std::string_view name, double fallback) const {
+double NodeSettings::number(const char* name, double fallback) const {
   if (!has(name)) return fallback;
   require(attribute(name).floats.size() == 1, "the attribute '", name, "' must be one float");
   return attribute(name).floats[0];
 }
 
-Ints NodeSettings::ints(std::string_view name, const Ints& fallback) const {
+Ints NodeSettings::ints(const char* name, const Ints& fallback) const {
   if (!has(name)) return fallback;
   const onnx::Attribute& given = attribute(name);
   require(given.floats.empty() && given.strings.empty() && given.tensors.empty(), "the attribute '", name,
@@ -63,19 +63,19 @@ Ints NodeSettings::ints(std::string_view name, const Ints& fallback) const {
   return saturated(given.ints);
 }
 
-size_t NodeSettings::choice(std::string_view name) const {
+size_t NodeSettings::choice(const char* name) const {
   if (!has(name)) return 0;
   const onnx::Attribute& given = attribute(name);
   require(given.ints.empty() && given.floats.empty(), "the attribute '", name, "' must be a text");
   return positionOf(given, valuesOf(*row_, name));
 }
 
-bool NodeSettings::chooses(std::string_view name, std::string_view value) const {
+bool NodeSettings::chooses(const char* name, const char* value) const {
   choice(name);
   return has(name) && spelled(attribute(name)) == value;
 }
 
-const onnx::Graph& NodeSettings::graph(std::string_view name) const {
+const onnx::Graph& NodeSettings::graph(const char* name) const {
   refuseIf(attribute(name).graphs.size() != 1, "its graph '", name, "' is missing, or is in an .ort file");
   return attribute(name).graphs[0];
 }
@@ -119,11 +119,11 @@ int64_t NodeContext::integerInput(size_t index, int64_t fallback) const {
   return intsInput(index)[0];
 }
 
-Ints NodeContext::intsFrom(size_t index, std::string_view attribute) const {
+Ints NodeContext::intsFrom(size_t index, const char* attribute) const {
   return hasInput(index) ? intsInput(index) : ints(attribute);
 }
 
-DType NodeContext::type(std::string_view name, DType fallback) const {
+DType NodeContext::type(const char* name, DType fallback) const {
   const DType declared = integer(name, 0) == 0 ? fallback : dtypeFromOnnx(integer(name));
   require(declared != DType::Undefined, "its attribute '", name, "' names no element type");
   return computedType(lowering_.settings().precision, declared);

@@ -28,6 +28,7 @@ inline bool isDetach(const onnx::Node& node) { return node.is("Identity") && nod
 struct Operator;
 
 /// What can be known of a node before any shapes are. Its integers come saturated.
+/// Names are plain pointers, which take far less WebAssembly at each of the many calls than views do.
 class NodeSettings {
  public:
   NodeSettings(const onnx::Model& model, const onnx::Node& node);
@@ -39,20 +40,18 @@ class NodeSettings {
   bool hasInput(size_t index) const { return !node_.input(index).empty(); }
   bool wantsOutput(size_t index) const { return !node_.output(index).empty(); }
 
-  bool has(std::string_view name) const { return node_.findAttribute(name) != nullptr; }
-  const onnx::Attribute& attribute(std::string_view name) const;
-  int64_t integer(std::string_view name, int64_t fallback) const {
-    return saturated(node_.intAttribute(name, fallback));
-  }
-  int64_t integer(std::string_view name) const { return integer(attribute(name).name, 0); }
-  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
-  double number(std::string_view name, double fallback) const;
-  Ints ints(std::string_view name, const Ints& fallback = {}) const;
+  bool has(const char* name) const { return node_.findAttribute(name) != nullptr; }
+  const onnx::Attribute& attribute(const char* name) const;
+  int64_t integer(const char* name, int64_t fallback) const { return saturated(node_.intAttribute(name, fallback)); }
+  int64_t integer(const char* name) const { return integer(attribute(name).name.c_str(), 0); }
+  bool flag(const char* name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
+  double number(const char* name, double fallback) const;
+  Ints ints(const char* name, const Ints& fallback = {}) const;
   /// The position of the attribute's value among those that the operator's row lists. The first is the default.
-  size_t choice(std::string_view name) const;
+  size_t choice(const char* name) const;
   /// Whether the attribute is there and is this text.
-  bool chooses(std::string_view name, std::string_view value) const;
-  const onnx::Graph& graph(std::string_view name) const;
+  bool chooses(const char* name, const char* value) const;
+  const onnx::Graph& graph(const char* name) const;
 
   /// Refuses any input, output or attribute that the operator's row does not list.
   void requireKnownParts() const;
@@ -85,10 +84,10 @@ class NodeContext : public NodeSettings {
   double numberInput(size_t index, double fallback) const;
   int64_t integerInput(size_t index, int64_t fallback) const;
   /// For a list that moved from an attribute to an input in some opset. Empty if the node has neither.
-  Ints intsFrom(size_t index, std::string_view attribute) const;
+  Ints intsFrom(size_t index, const char* attribute) const;
 
   /// The type in which to compute what the attribute `name` asks for.
-  DType type(std::string_view name, DType fallback) const;
+  DType type(const char* name, DType fallback) const;
 
   void setOutput(ir::Value value) const { setOutput(0, value); }
   void setOutput(size_t index, ir::Value value) const { setOutput(index, Content::tensor(value)); }

@@ -146,13 +146,45 @@ Value rotateIfAsked(const NodeContext& node, Value x, Value positions, bool isFi
   return rotateAt(node, x, positions, 7, node.input(7).size(-1), node.flag("rotary_interleaved"));
 }
 
+/// The [batch, keys] mask that a graph counts its seqlens_k from, or an empty value.
+Value maskBehind(Value lengths, const Shape& shape) {
+  const auto isOffset = [](Value x) {
+    return x.node().scalarOp == ScalarOp::Subtract && uniformValue(x.input(1)) == 1;
+  };
+  int offsets = 0;
+  for (; lengths.op() == Op::Reshape || lengths.op() == Op::Map; lengths = lengths.input(0)) {
+    if (lengths.op() == Op::Reshape || lengths.node().scalarOp == ScalarOp::Cast) continue;
+    if (!isOffset(lengths)) return {};
+    ++offsets;
+  }
+  const bool isCount = offsets == 1 && lengths.op() == Op::Reduce && lengths.node().scalarOp == ScalarOp::Add;
+  return isCount && lengths.size() == shape[0] && lengths.input(0).shape() == shape ? lengths.input(0) : Value();
+}
+
+/// Qwen 3 and Gemma 3 normalize each head of the queries and the keys before they are rotated.
+void normalizeHeads(const NodeContext& node, AttentionInputs& inputs) {
+  require(node.hasInput(14) == node.hasInput(15), "it needs both a q_norm_weight and a k_norm_weight, or neither");
+  if (!node.hasInput(14)) return;
+  const auto normalized = [&](Value heads, Value weight, const char* ownEpsilon) {
+    require(weight.shape() == Shape{heads.size(-1)}, "its norm weights must have the heads' size, ", heads.size(-1));
+    const double epsilon = node.number(ownEpsilon, node.number("qk_norm_epsilon", 1e-6));
+    return normalizeByRootMeanSquare(heads, {-1}, epsilon).first * cast(weight, heads.type());
+  };
+  inputs.query = normalized(inputs.query, node.input(14), "q_norm_epsilon");
+  if (inputs.key.size(2) > 0) inputs.key = normalized(inputs.key, node.input(15), "k_norm_epsilon");
+}
+
 void GroupQueryAttention(const NodeContext& node) {
   AttentionInputs inputs = groupedHeadsOf(node);
+  normalizeHeads(node, inputs);
   const int64_t batch = inputs.query.size(0);
   const int64_t count = inputs.query.size(2);
   const int64_t total = node.integerInput(6, count);
   require(node.hasInput(3) == node.hasInput(4), "it needs both a past key and a past value, or neither");
   require(total >= count && (total == count || node.hasInput(3)), "its total_sequence_length is ", total);
+  // A windowed cache is an ordinary one until it drops a position, and the one that is written here drops none.
+  require(!node.flag("sliding_window_cache", false) || total == count || node.input(3).size(2) >= total - count,
+          "its past must hold all ", total - count, " earlier positions, and not only the window");
   const int64_t length = std::max(total, node.hasInput(3) ? node.input(3).size(2) : 0);
   const Value lengths =
       reshape(checkedRange(node.input(5), -1, length, 0, text("The seqlens_k must be below ", length)), {batch, 1}) + 1;
@@ -173,7 +205,10 @@ void GroupQueryAttention(const NodeContext& node) {
 
   const Value age = withAxis(withAxis(positions, 1), -1) - inputs.keyPositions();
   const int64_t window = node.integer("local_window_size", -1);
-  inputs.allowOnly(less(inputs.keyPositions(), reshape(lengths, {batch, 1, 1, 1})));
+  // A count cannot say where the padding is, so a first prompt goes by the mask itself.
+  const Value mask = total == count ? maskBehind(node.input(5), {batch, length}) : Value();
+  inputs.allowOnly(mask ? less(0.0, reshape(mask, {batch, 1, 1, length}))
+                        : less(inputs.keyPositions(), reshape(lengths, {batch, 1, 1, 1})));
   if (node.flag("causal", true)) inputs.allowOnly(lessOrEqual(0.0, age));
   if (window >= 0) inputs.allowOnly(less(age, static_cast<double>(window)));
   if (node.hasInput(10)) inputs.addBias(padAxis(widened(node.input(10)), -1, 0, length - node.input(10).size(-1)));
@@ -195,9 +230,9 @@ Operators ortAttentionOperators() {
        "scale unidirectional"},
       {"GroupQueryAttention", GroupQueryAttention,
        "query key value past_key past_value (seqlens_k) (total_sequence_length) (cos_cache) (sin_cache) (position_ids) "
-       "attention_bias head_sink -> output present_key present_value",
+       "attention_bias head_sink !k_scale !v_scale q_norm_weight k_norm_weight -> output present_key present_value",
        "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size "
-       "num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved scale sliding_window_cache=0 "
+       "num_heads q_norm_epsilon qk_norm_epsilon qk_output=0 rotary_interleaved scale sliding_window_cache "
        "smooth_softmax softcap v_quant_type=NONE"},
       {"MultiHeadAttention", MultiHeadAttention,
        "query key value bias (key_padding_mask) attention_bias past_key past_value -> output present_key present_value",

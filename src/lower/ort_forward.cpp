@@ -60,8 +60,8 @@ void FusedMatMul(const NodeContext& node) {
   const auto operand = [&](size_t index, std::string_view side) {
     Value x = node.input(index);
     if (x.rank() < 2) return x;
-    if (node.flag(text("transBatch", side))) x = moveAxis(x, 0, -2);
-    return node.flag(text("trans", side)) ? transposeMatrices(x) : x;
+    if (node.flag(text("transBatch", side).c_str())) x = moveAxis(x, 0, -2);
+    return node.flag(text("trans", side).c_str()) ? transposeMatrices(x) : x;
   };
   node.setOutput(matmul(operand(0, "A"), operand(1, "B")) * node.number("alpha", 1));
 }
@@ -74,13 +74,14 @@ void Scale(const NodeContext& node) {
 
 void ScaledSum(const NodeContext& node) {
   Value result = scalarLike(node.input(0), 0);
-  for (size_t i = 0; const Value term : node.inputs()) result = result + term * node.number(text("scale_", i++), 1);
+  for (size_t i = 0; const Value term : node.inputs())
+    result = result + term * node.number(text("scale_", i++).c_str(), 1);
   node.setOutput(result);
 }
 
 void BatchScale(const NodeContext& node) {
   for (size_t i = 0; i < node.node().outputs.size(); ++i)
-    node.setOutput(i, node.input(0) * node.number(text("scale_", i), 1));
+    node.setOutput(i, node.input(0) * node.number(text("scale_", i).c_str(), 1));
 }
 
 void ConcatTraining(const NodeContext& node) {

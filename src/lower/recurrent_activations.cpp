@@ -32,7 +32,7 @@ constexpr Known kKnown[] = {
 /// Each function that takes an alpha or a beta takes the next one from the node's lists.
 std::vector<RecurrentActivation> namedActivations(const NodeSettings& node) {
   std::vector<RecurrentActivation> activations;
-  const auto takeNext = [&](std::string_view list, size_t& next, double& setting) {
+  const auto takeNext = [&](const char* list, size_t& next, double& setting) {
     if (node.has(list) && next < node.attribute(list).floats.size()) setting = node.attribute(list).floats[next++];
   };
   if (!node.has("activations")) return activations;

@@ -27,7 +27,7 @@ class Signature {
         index = 0;
         continue;
       }
-      const auto places = static_cast<Places>((name.ends_with("...") ? ~0U : 1U) << index++);
+      const auto places = (name.ends_with("...") ? ~0U : 1U) << index++;
       if (name.starts_with('!')) continue;
       (isOutput ? outputs_ : inputs_) |= places;
       if (!isOutput && !name.starts_with('(')) data_ |= places;
@@ -41,9 +41,9 @@ class Signature {
 
  private:
   /// One bit for each position. The last also stands for all later ones.
-  using Places = uint16_t;
+  using Places = uint32_t;
 
-  static bool holds(Places places, size_t index) { return (places >> std::min<size_t>(index, 15) & 1) != 0; }
+  static bool holds(Places places, size_t index) { return (places >> std::min<size_t>(index, 31) & 1) != 0; }
 
   Places inputs_ = 0;
   Places data_ = 0;

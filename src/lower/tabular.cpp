@@ -12,7 +12,7 @@ using namespace ir;
 Value floatInput(const NodeContext& node, size_t index = 0) { return cast(node.input(index), DType::Float32); }
 
 /// An attribute's numbers as a vector, or `fallback` if there are none.
-Value listOf(const NodeContext& node, std::string_view name, DType type, double fallback = 0) {
+Value listOf(const NodeContext& node, const char* name, DType type, double fallback = 0) {
   if (!node.has(name)) return node.builder().scalar(type, fallback);
   const onnx::Attribute& given = node.attribute(name);
   const Tensor list = given.ints.empty() ? Tensor::fromFloats(given.floats) : Tensor::fromInts(given.ints);
@@ -20,7 +20,7 @@ Value listOf(const NodeContext& node, std::string_view name, DType type, double 
 }
 
 /// One number for each feature of `x`, or one for all.
-Value perFeature(const NodeContext& node, std::string_view name, Value x, double fallback = 0) {
+Value perFeature(const NodeContext& node, const char* name, Value x, double fallback = 0) {
   return broadcast(listOf(node, name, x.type(), fallback), x.shape());
 }
 
@@ -51,7 +51,7 @@ void FeatureVectorizer(const NodeContext& node) {
 void Imputer(const NodeContext& node) {
   const Value x = node.input(0);
   const bool isReal = isFloat(x.type());
-  const std::string_view fillers = node.attribute(isReal ? "imputed_value_floats" : "imputed_value_int64s").name;
+  const char* fillers = node.attribute(isReal ? "imputed_value_floats" : "imputed_value_int64s").name.c_str();
   const Value marker = listOf(node, isReal ? "replaced_value_float" : "replaced_value_int64", x.type());
   const Value isMissing = std::isnan(uniformValue(marker).value_or(0)) ? logicalNot(equal(x, x)) : equal(x, marker);
   node.setOutput(select(isMissing, perFeature(node, fillers, x), x));

@@ -34,7 +34,7 @@ Ints checkedList(Ints list, std::string_view name, int64_t count, int64_t lowest
   return list;
 }
 
-Ints listAttribute(const NodeContext& node, std::string_view name, int64_t count, int64_t lowest) {
+Ints listAttribute(const NodeContext& node, const char* name, int64_t count, int64_t lowest) {
   const Ints given = node.ints(name);
   return checkedList(given.empty() ? Ints(count, lowest) : given, name, count, lowest);
 }

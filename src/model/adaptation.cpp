@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
-#include "base/detailed_error.h"
+#include "base/error.h"
 #include "format/node_order.h"
 #include "lower/refusals.h"
+#include "model/adapter_targets.h"
 #include "model/head_placement.h"
 #include "model/outputs.h"
 #include "model/weights.h"
@@ -53,43 +55,24 @@ void addHead(onnx::Model& model, const HeadOptions& head, const AdaptationOption
                       {"head.featureAxis", text(placed.featureAxis)}};
 }
 
-/// Whether `module` is the last part of the path in the name of a layer's weight, node or module.
-bool isLastModule(std::string_view module, std::string_view name) {
-  if (name.ends_with(".weight")) name.remove_suffix(std::string_view(".weight").size());
-  if (const size_t slash = name.rfind('/'); slash != std::string_view::npos) name = name.substr(0, slash);
-  if (!name.ends_with(module)) return false;
-  name.remove_suffix(module.size());
-  return name.empty() || name.ends_with('.') || name.ends_with('/');
-}
-
-/// The names of the layers that get adapters. By default all do but a new head, and a last layer that is tied to
-/// an embedding: merging that one would double the largest weight.
-std::unordered_set<std::string> findTargets(onnx::Model& model, const LoraOptions& lora,
-                                            std::span<const std::string> newWeights) {
-  onnx::NameSet excluded(newWeights.begin(), newWeights.end());
-  for (const onnx::Node* node : allNodesOf(model)) {
-    if (node->is("Gather")) excluded.insert(node->input(0));
-  }
-  std::vector<std::string> names;
-  std::unordered_set<std::string> targets;
-  for (const surgery::LinearLayer& layer : surgery::findLinearLayers(model)) {
-    if (std::ranges::count(newWeights, layer.weight) == 0)
-      names.insert(names.end(), layer.names.begin(), layer.names.end());
-    if (!lora.targets && !excluded.contains(layer.weight)) targets.insert(layer.weight);
-  }
-  for (NamePattern& pattern : lora.targets.value_or(NamePatterns())) {
-    // As in PEFT, "query" means every module of that name.
-    if (pattern.isExact && !pattern.source.empty() && std::ranges::count(names, pattern.source) == 0) {
-      for (const std::string& name : names) {
-        if (isLastModule(pattern.source, name)) pattern.matches.push_back(name);
-      }
-    }
-    for (const std::string& name :
-         requireMatches(pattern, names, "lora.targets", "weight or node of a MatMul or a Gemm"))
-      targets.insert(name);
-  }
-  if (targets.empty()) failOnOption("lora", "The option 'lora' found no MatMul or Gemm with a weight matrix to adapt.");
-  return targets;
+/// Returns the model to export.
+onnx::Model addAdapters(onnx::Model& model, const LoraOptions& lora, uint64_t seed, AdaptedModel& adapted) {
+  AdapterTargets targets = findAdapterTargets(model, lora, adapted.newWeights, adapted.defaults);
+  adapted.differsFromFirstRelease |= targets.differFromFirstRelease;
+  const Tensor scale = Tensor::scalar(DType::Float32, lora.alpha / static_cast<double>(lora.rank));
+  surgery::Adapters added = surgery::addAdapters(model, targets.modules, {lora.rank, scale, lora.dropout, seed});
+  for (const surgery::Adapter& adapter : added.list)
+    adapted.newWeights.insert(adapted.newWeights.end(), {adapter.down, adapter.up});
+  adapted.merges = std::move(added.merges);
+  adapted.adapters = {.list = std::move(added.list),
+                      .options = lora,
+                      .alpha = lora.alpha,
+                      .scale = scale,
+                      .scaleName = added.scale,
+                      .targetNames = std::move(targets.names),
+                      .areTransposed = targets.areTransposed};
+  adapted.settings.insert(adapted.settings.end(), {{"lora.rank", text(lora.rank)}, {"lora.alpha", text(lora.alpha)}});
+  return std::move(added.merged);
 }
 
 }  // namespace
@@ -105,22 +88,7 @@ AdaptedModel adaptModel(onnx::Model model, const AdaptationOptions& options, Def
     for (const onnx::ValueInfo& output : model.outputs) targets.push_back(output.name);
     adapted.batch = freeBatchSize(model, targets);
   }
-  onnx::Model exported;
-  if (const std::optional<LoraOptions>& lora = options.lora) {
-    const std::unordered_set<std::string> targets = findTargets(model, *lora, adapted.newWeights);
-    const auto isTarget = [&](const surgery::LinearLayer& layer) {
-      return std::ranges::any_of(layer.names, [&](const std::string& name) { return targets.contains(name); });
-    };
-    surgery::Adapters adapters =
-        surgery::addAdapters(model, isTarget, lora->rank, lora->alpha / static_cast<double>(lora->rank), ~seed);
-    adapted.newWeights.insert(adapted.newWeights.end(), adapters.weights.begin(), adapters.weights.end());
-    exported = std::move(adapters.merged);
-    adapted.merges = std::move(adapters.merges);
-    adapted.settings.insert(adapted.settings.end(),
-                            {{"lora.rank", text(lora->rank)}, {"lora.alpha", text(lora->alpha)}});
-  } else {
-    exported = model;
-  }
+  onnx::Model exported = options.lora ? addAdapters(model, *options.lora, ~seed, adapted) : model;
   recordRoles(exported);
   adapted.exported = std::make_shared<onnx::Model>(std::move(exported));
 
@@ -142,8 +110,10 @@ std::vector<std::string> patternNamesOf(onnx::Model model) {
   std::vector<std::string> names;
   names.reserve(model.initializers.size());
   for (const onnx::Initializer& initializer : model.initializers) names.push_back(initializer.name);
-  for (const surgery::LinearLayer& layer : surgery::findLinearLayers(model))
-    names.insert(names.end(), layer.names.begin() + 1, layer.names.end());
+  const std::unordered_set<std::string> weights(names.begin(), names.end());
+  for (std::string& name : targetNamesOf(model)) {
+    if (!weights.contains(name)) names.push_back(std::move(name));
+  }
   return names;
 }
 

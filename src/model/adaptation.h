@@ -7,11 +7,27 @@
 
 namespace gradlet {
 
+/// What a session knows of its adapters. `list` is empty if it has none.
+struct AdapterSet {
+  std::vector<surgery::Adapter> list;
+  LoraOptions options;
+  /// That of the options, until an adapter with another is loaded.
+  double alpha = 0;
+  /// alpha / rank, and its name in the graphs. Plans read it, so that a new alpha compiles nothing.
+  Tensor scale;
+  std::string scaleName;
+  // What PEFT's configuration says of them.
+  std::vector<std::string> targetNames;
+  bool areTransposed = false;
+  bool isForLanguageModel = false;
+};
+
 /// Its models share the memory of their weights with each other, and with the model that they came from.
 struct AdaptedModel {
   std::shared_ptr<const onnx::Model> trained;
   std::shared_ptr<const onnx::Model> exported;
   std::vector<surgery::Merge> merges;
+  AdapterSet adapters;
   std::vector<std::string> newWeights;
   /// The source's inputs that nothing in `trained` reads.
   std::vector<onnx::ValueInfo> droppedInputs;

@@ -20,9 +20,11 @@ HeadOptions parseHead(const Option& option) {
 }
 
 LoraOptions parseLora(const Option& option) {
-  option.allowOnly({"rank", "alpha", "targets"});
+  option.allowOnly({"rank", "alpha", "dropout", "targets"});
   LoraOptions lora{.rank = positiveCount(option["rank"])};
   lora.alpha = option["alpha"].number(static_cast<double>(lora.rank), 0);
+  lora.dropout = option["dropout"].number(0);
+  if (lora.dropout < 0 || static_cast<float>(lora.dropout) >= 1) option["dropout"].reject("at least 0 and below 1");
   if (option["targets"].exists()) lora.targets = parsePatterns(option["targets"]);
   return lora;
 }

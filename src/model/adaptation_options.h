@@ -18,6 +18,7 @@ struct HeadOptions {
 struct LoraOptions {
   int64_t rank = 0;
   double alpha = 0;
+  double dropout = 0;
   std::optional<NamePatterns> targets;
 };
 

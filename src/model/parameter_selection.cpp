@@ -56,6 +56,7 @@ class Selection {
       for (const std::string& name : requireMatches(pattern, allNames_, "frozen", "initializer"))
         choices_.at(name) = {false, "the option 'frozen' names it"};
     }
+    if (options.mayTrainNothing) return;
     if (std::ranges::any_of(allNames_, [&](const std::string& name) { return choices_.at(name).trains; })) return;
     const std::string output = defaultOutputOf(model_);
     const bool readsOutput = std::ranges::count(lossInputs_, output) > 0;

@@ -11,6 +11,8 @@ namespace gradlet {
 struct SelectionOptions {
   std::optional<NamePatterns> trainable;
   NamePatterns frozen;
+  /// A frozen model can still give the gradients of its inputs.
+  bool mayTrainNothing = false;
 };
 
 /// The weights, the running statistics and the tensors that could be taken for weights, in the model's order.

@@ -17,6 +17,8 @@ std::unique_ptr<Computation> makeTrain(const std::shared_ptr<const onnx::Model>&
                                        const GraphRoles& roles, const SessionOptions& options) {
   auto definition = [model, &state, roles](Scope& scope, Variant variant) {
     lower::Lowering lowering(*model, scope.builder(), {.random = state.random.bind(scope)});
+    // The graph's own gradient nodes read the whole of each value anyway.
+    scope.builder().blocking() = ir::kNoBlocking;
     lowering.define(kResetFlag, filled(scope.builder(), DType::Bool, {1}, overwritesGradients(variant) ? 1 : 0));
     for (const auto& [input, parameter] : roles.gradientBuffers)
       lowering.define(input, scope.state(state.at(parameter).gradient));

@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/detailed_error.h"
 #include "base/error.h"
+#include "runtime/memory.h"
 
 namespace gradlet {
 namespace {
@@ -75,7 +77,7 @@ void Computation::checkFeeds(Feeds feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const onnx::ValueInfo& input = inputs_[i];
     const TensorView& feed = feeds[i];
-    if (feed.type == DType::Undefined && i >= requiredInputCount()) continue;
+    if (feed.type == DType::Undefined && mayLeaveOut(i)) continue;
     require(
         input.type == DType::Undefined || feed.type == input.type || feed.type == computedType(precision_, input.type),
         "The input '", input.name, "' must have type ", input.type, ", but it has type ", feed.type, ".");
@@ -86,7 +88,31 @@ void Computation::checkFeeds(Feeds feeds) const {
   }
 }
 
+uint64_t Computation::workingBytes(Runtime& runtime, Feeds feeds, Variant variant) const {
+  checkFeeds(feeds);
+  Scope scope(runtime, feeds);
+  scope.assumeOnes();
+  for (const ir::Value output : definition_(scope, variant)) scope.addOutput(output);
+  return runtime.workingBytes(scope.builder().graph());
+}
+
 void Computation::prepare(Runtime& runtime, Feeds feeds, Variant variant) {
+  try {
+    findOrCompile(runtime, feeds, variant);
+  } catch (const MemoryShortage& shortage) {
+    const std::string advice = adviceOnSizes(inputs_, feeds, [&](Feeds smaller) {
+      try {
+        return workingBytes(runtime, smaller, variant) <= shortage.available;
+      } catch (const Error&) {
+        return false;
+      }
+    });
+    throw DetailedError(shortage.code(), shortage.what() + advice,
+                        Json::object({{"neededBytes", shortage.needed}, {"availableBytes", shortage.available}}));
+  }
+}
+
+void Computation::findOrCompile(Runtime& runtime, Feeds feeds, Variant variant) {
   require(feeds.size() == inputs_.size(), "Expected ", inputs_.size(), " inputs, but got ", feeds.size(), ".");
   const auto isAlike = [](const TensorView& feed, const Signature& signature) {
     return feed.type == signature.type && std::ranges::equal(feed.shape, signature.shape);

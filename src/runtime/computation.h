@@ -4,6 +4,7 @@
 #include <list>
 
 #include "lower/lowering.h"
+#include "runtime/inputs.h"
 #include "runtime/runtime.h"
 #include "runtime/scope.h"
 
@@ -27,12 +28,17 @@ class Computation {
   const std::vector<onnx::ValueInfo>& inputs() const { return inputs_; }
   /// The others come last, and a feed of no type leaves one out.
   size_t requiredInputCount() const { return inputs_.size() - optionalCount_; }
+  /// Whether a feed of no type may stand for that input. Positions keep their place among the required ones.
+  bool mayLeaveOut(size_t index) const {
+    return index >= requiredInputCount() || (isRelaxed_ && fillsItself(inputs_[index], inputs_));
+  }
   const std::vector<std::string>& outputNames() const { return outputNames_; }
 
   /// Makes the last inputs optional, and takes feeds in the type that `precision` computes them in, too.
   void relaxInputs(size_t optionalCount, lower::Precision precision) {
     optionalCount_ = optionalCount;
     precision_ = precision;
+    isRelaxed_ = true;
   }
 
   /// The type that an input of this declared type is best fed in.
@@ -44,7 +50,9 @@ class Computation {
   /// The shape that an input had in the latest run, if there was one.
   std::optional<Shape> latestShapeOf(std::string_view input) const;
 
-  /// Finds or compiles the plan for these feeds.
+  /// The bytes of working memory that a run would take. The feeds need no data, and nothing is kept.
+  uint64_t workingBytes(Runtime& runtime, Feeds feeds, Variant variant) const;
+  /// Finds or compiles the plan for these feeds. If its memory cannot be had, the error says what would fit.
   void prepare(Runtime& runtime, Feeds feeds, Variant variant);
   /// Feeds are in the order of `inputs()`. With a cached plan it allocates nothing. If it throws, no state
   /// and no output has been written.
@@ -72,6 +80,7 @@ class Computation {
     uint64_t lastUse = 0;
   };
 
+  void findOrCompile(Runtime& runtime, Feeds feeds, Variant variant);
   void trimCache();
   void checkFeeds(Feeds feeds) const;
   Compiled compileFor(Runtime& runtime, Feeds feeds, Variant variant) const;
@@ -82,6 +91,7 @@ class Computation {
   std::vector<std::string> outputNames_;
   Definition definition_;
   size_t optionalCount_ = 0;
+  bool isRelaxed_ = false;
   lower::Precision precision_ = lower::Precision::AsDeclared;
   std::vector<const Tensor*> foundValues_;
   uint64_t uses_ = 0;

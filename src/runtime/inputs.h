@@ -1,10 +1,23 @@
-// Gives a model its feeds. A decoder's past keys and values may be left out, and are then empty. A model that takes
-// only one row runs once for each.
+// Gives a model its feeds. A decoder's past keys and values may be left out, and are then empty. Positions that are
+// left out follow from the mask. A model that takes only one row runs once for each.
 #pragma once
 
 #include "lower/lowering.h"
 
 namespace gradlet {
+
+constexpr std::string_view kMaskInput = "attention_mask";
+constexpr std::string_view kPositionsInput = "position_ids";
+
+/// Whether it holds a decoder's past keys or values.
+bool isPast(const onnx::ValueInfo& input);
+/// The axis of such an input that counts the tokens.
+size_t lengthAxisOf(const onnx::ValueInfo& past);
+
+/// Which of them holds the tokens, as ids or embedded. It is past the end if none does.
+size_t tokensIndexIn(std::span<const onnx::ValueInfo> inputs);
+/// Whether it holds the positions of tokens, which the mask or the ids among `inputs` can give.
+bool fillsItself(const onnx::ValueInfo& input, std::span<const onnx::ValueInfo> inputs);
 
 /// Whether it is part of the past, or the flag that says whether there is a past.
 bool isOptional(const onnx::ValueInfo& input);

@@ -61,7 +61,10 @@ int64_t findLongest(FunctionRef<bool(int64_t)> fits, int64_t given) {
 Trial::Trial(const onnx::Model& model, std::vector<Shape> inputShapes)
     : shapes(std::move(inputShapes)),
       scope(runtime, makeFeeds(model, shapes, feeds)),
-      lowering(model, scope.builder(), {.isEvaluation = true, .random = RandomStream().bind(scope)}) {}
+      lowering(model, scope.builder(), {.isEvaluation = true, .random = RandomStream().bind(scope)}) {
+  // Axes are easier to follow through whole values.
+  scope.builder().blocking() = ir::kNoBlocking;
+}
 
 ir::Values Trial::run(std::span<const std::string> targets) {
   return lowerOnFeeds(lowering, lowering.model().inputs, scope.feeds(), targets);
@@ -110,7 +113,11 @@ void failIfTooLong(const onnx::Model& model, std::span<const std::string> target
   std::vector<Shape> shapes;
   for (const onnx::ValueInfo& input : model.inputs) {
     const size_t index = std::ranges::find(inputs, input.name, &onnx::ValueInfo::name) - inputs.begin();
-    shapes.push_back(index < inputs.size() ? feeds[index].shape() : guessShape(input, 1, 1));
+    const bool isFilled =
+        index < inputs.size() && feeds[index].type() == DType::Undefined && fillsItself(input, inputs);
+    const size_t like = isFilled ? tokensIndexIn(inputs) : index;
+    shapes.push_back(like < inputs.size() ? feeds[like].shape() : guessShape(input, 1, 1));
+    if (isFilled) shapes.back().resize(2, 1);
   }
   Ints tried;
   for (size_t i = 0; i < shapes.size(); ++i) {

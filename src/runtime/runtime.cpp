@@ -1,8 +1,10 @@
 #include "runtime/runtime.h"
 
+#include <new>
 #include <utility>
 
 #include "base/error.h"
+#include "runtime/memory.h"
 
 namespace gradlet {
 
@@ -25,10 +27,15 @@ Runtime::Runtime(const SessionOptions& options)
   compileOptions_.sumParts = 256;
 }
 
-Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> slots) {
+Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> slots, bool isLimited) {
   compile::Options options = compileOptions_;
   while (true) {
     Executable executable{compile::compile(graph, options)};
+    const uint64_t needed = executable.plan.arenaSize;
+    if (isLimited && options.memoryLimit > 0 && needed > options.memoryLimit)
+      throw MemoryShortage(needed, options.memoryLimit, true);
+    // A plan's offsets are addresses, even on a GPU.
+    if (device_ && needed > SIZE_MAX) throw MemoryShortage(needed, SIZE_MAX, false);
     if (device_) executable.program = device_->load(executable.plan, slots);
     if (!device_ || executable.program) return executable;
     if (!std::exchange(options.fuse, false))
@@ -38,7 +45,14 @@ Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> s
 }
 
 void Runtime::reserve(const Executable& executable) {
-  if (!executable.program) executor_.reserve(executable.plan);
+  try {
+    if (!executable.program) executor_.reserve(executable.plan);
+  } catch (const std::bad_alloc&) {
+    const uint64_t needed = executable.plan.arenaSize;
+    // It may have been something small that could not be had.
+    if (executor_.arenaSize() >= needed) throw;
+    throw MemoryShortage(needed, largestAllocation(needed), false);
+  }
 }
 
 void Runtime::run(const Executable& executable, std::span<std::byte* const> slots, std::string_view name,
@@ -112,6 +126,10 @@ void Runtime::copy(const Tensor& to, const Tensor& from) {
 void Runtime::setToZero(const Tensor& tensor) {
   if (device_) return device_->setToZero(tensor);
   tensor.setToZero();
+}
+
+void Runtime::forget(const Tensor& tensor) {
+  if (device_) device_->forget(tensor);
 }
 
 std::string Runtime::endProfiling() {

@@ -35,8 +35,11 @@ class Runtime {
   const Log& log() const { return log_; }
   gpu::Device* device() const { return device_.get(); }
 
-  Executable compile(const ir::Graph& graph, std::span<const gpu::Slot> slots);
-  /// Afterwards running it on the CPU allocates nothing.
+  /// With `isLimited`, a plan that needs more than the memory limit is a MemoryShortage.
+  Executable compile(const ir::Graph& graph, std::span<const gpu::Slot> slots, bool isLimited = false);
+  /// The size of the arena that `compile` would plan.
+  uint64_t workingBytes(const ir::Graph& graph) const { return compile::compile(graph, compileOptions_).arenaSize; }
+  /// Afterwards running it on the CPU allocates nothing. It throws a MemoryShortage if the arena cannot be had.
   void reserve(const Executable& executable);
   /// On a GPU, this must be part of a `call`.
   void run(const Executable& executable, std::span<std::byte* const> slots, std::string_view name,
@@ -61,6 +64,8 @@ class Runtime {
   void write(const Tensor& tensor, uint64_t offset, Bytes bytes);
   void copy(const Tensor& to, const Tensor& from);
   void setToZero(const Tensor& tensor);
+  /// A device keeps state for as long as the session. This one goes with the last plan that uses it.
+  void forget(const Tensor& tensor);
 
   /// Announces that plans will check `tensor` for numbers that are not finite, so that the CPU can prepare for that.
   void expectChecks(const Tensor& tensor) { executor_.finiteResults().watch(memoryOf(tensor)); }

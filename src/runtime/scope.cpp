@@ -64,11 +64,17 @@ Tensor Scope::evaluate(ir::Graph graph) {
   Assumption assumption;
   std::vector<std::byte*>& slots = assumption.slots;
   std::vector<gpu::Slot> roles;
+  std::vector<Tensor> ones;
   for (ir::Node& node : graph.nodes) {
     if (node.op != ir::Op::Input) continue;
     assumption.sources.push_back(static_cast<size_t>(std::exchange(node.slot, static_cast<int32_t>(slots.size()))));
     const Tensor& state = roles.emplace_back(roles_[assumption.sources.back()]).state;
-    slots.push_back(state && runtime_.observesOnHost() ? state.data() : bindings_.slots[assumption.sources.back()]);
+    const bool isOnHost = assumesOnes_ || runtime_.observesOnHost();
+    slots.push_back(state && isOnHost ? state.data() : bindings_.slots[assumption.sources.back()]);
+    if (state || !assumesOnes_) continue;
+    const Tensor& feed = ones.emplace_back(Tensor::unfilled(node.type, node.shape));
+    for (int64_t i = 0; i < feed.size(); ++i) feed.setNumber(i, 1);
+    slots.back() = feed.data();
   }
   const auto last = static_cast<ir::NodeId>(graph.nodes.size() - 1);
   Tensor result(graph.nodes[last].type, graph.nodes[last].shape);
@@ -80,7 +86,7 @@ Tensor Scope::evaluate(ir::Graph graph) {
   graph.assignments.push_back({.target = last + 1, .value = last});
   slots.push_back(result.data());
   graph.slotCount = static_cast<int32_t>(slots.size());
-  if (assumption.sources.empty()) {
+  if (assumption.sources.empty() || assumesOnes_) {
     runtime_.observe({compile::compile(graph)}, slots);
     return result;
   }

@@ -45,7 +45,10 @@ class Scope {
   /// Takes the next slot, which the caller must point at memory for the result.
   void addOutput(ir::Value value);
 
-  Executable compile() const { return runtime_.compile(builder_.graph(), roles_); }
+  /// The memory limit is for steps on a batch, and not for such plans as the optimizer's.
+  Executable compile() const { return runtime_.compile(builder_.graph(), roles_, !feeds_.empty()); }
+  /// For a graph that will be measured and not run. Its feeds need no data: where lowering looks, they hold ones.
+  void assumeOnes() { assumesOnes_ = true; }
   Bindings takeBindings() { return std::move(bindings_); }
 
  private:
@@ -59,6 +62,7 @@ class Scope {
   Bindings bindings_;
   std::vector<gpu::Slot> roles_;  // of its slots
   std::unordered_map<const void*, ir::Value> stateById_;
+  bool assumesOnes_ = false;
 };
 
 }  // namespace gradlet

@@ -25,8 +25,9 @@ class Editor {
   /// Uniform within 1 / sqrt(inputs) of zero, as PyTorch starts a linear layer.
   Tensor randomWeights(DType type, Shape shape, int64_t inputs);
   std::string freshName(const std::string& wanted) { return names_.take(wanted); }
+  onnx::Node& latestNode() { return target_->nodes.back(); }
   /// The latest node's result takes this name.
-  void nameResult(std::string name) { target_->nodes.back().outputs[0] = std::move(name); }
+  void nameResult(std::string name) { latestNode().outputs[0] = std::move(name); }
 
  private:
   onnx::Model& model_;

@@ -28,6 +28,7 @@ class LayerFinder {
       const Node* product = recognize(node, layer);
       if (product == nullptr || node.output().empty() || layer.weight.empty() || layer.inputSize <= 0) continue;
       layer.names = {layer.weight, product->name, product->module};
+      layer.module = product->module;
       std::erase(layer.names, "");
       layers.push_back(std::move(layer));
     }

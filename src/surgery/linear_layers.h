@@ -21,6 +21,7 @@ struct LinearLayer {
   DType type;  // of its result
   /// What a user may call it: its weight, its node, and its module where that is recorded.
   std::vector<std::string> names;
+  std::string module;  // empty unless the file records it
 
   onnx::Node& node() const { return graph->nodes[position]; }
 };

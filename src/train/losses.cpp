@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/composites.h"
+#include "train/logit_chunks.h"
 
 namespace gradlet::train {
 namespace {
@@ -12,6 +13,10 @@ Value checkedLabels(Value labels, int64_t classes, int64_t ignoreIndex) {
   return checkedRange(
       labels, 0, classes, ignoreIndex,
       text("The labels must be class numbers from 0 to ", classes - 1, " (or ", ignoreIndex, " to ignore an example)"));
+}
+
+Value isIgnored(Value labels, int64_t ignoreIndex) {
+  return equal(cast(labels, DType::Int64), reshape(labels.builder().constant(Tensor::fromInts({ignoreIndex})), {}));
 }
 
 /// Checked labels, in the forms that the losses need. All of them broadcast against the scores.
@@ -32,7 +37,8 @@ class Labels {
     Builder& builder = scores.builder();
     const DType indexType = classes <= (1 << 24) ? DType::Float32 : DType::Int64;
     isLabel_ = equal(cast(labels, indexType), iota(builder, indexType, classes, axis_, scores.rank()));
-    isIgnored_ = equal(labels, reshape(builder.constant(Tensor::fromInts({options.ignoreIndex})), {}));
+    numbers_ = labels;
+    isIgnored_ = isIgnored(labels, options.ignoreIndex);
     weight_ = scalarLike(scores, 1);
     if (options.classWeights) {
       require(options.classWeights.shape() == Shape{classes}, "there are ", classes,
@@ -44,6 +50,7 @@ class Labels {
   }
 
   int64_t axis() const { return axis_; }
+  Value numbers() const { return numbers_; }
   Value isLabel() const { return isLabel_; }
   Value weight() const { return weight_; }
   /// Without that of its class.
@@ -65,6 +72,7 @@ class Labels {
   int64_t axis_;
   Shape shape_;
   const ClassOptions& options_;
+  Value numbers_;
   Value isLabel_;
   Value isIgnored_;
   Value weight_;
@@ -80,33 +88,68 @@ Value weightedByClass(Value losses, int64_t axis, const ClassOptions& options) {
   return losses * reshape(options.classWeights, shape);
 }
 
+Value shifted(Value labels, int64_t ignoreIndex) {
+  return padAxis(cast(labels, DType::Int64), -1, -1, 1, static_cast<double>(ignoreIndex));
+}
+
 /// Moving the labels spares cutting the logits, which are large, and padding their gradient.
 Value nextLabels(Value logits, Value labels, int64_t ignoreIndex) {
   require(logits.rank() >= 2 && labels.shape() == sublist(logits.shape(), 0, logits.rank() - 1), "scores of shape ",
           logits.shape(), " need one label for each position, but the labels have shape ", labels.shape());
-  return padAxis(checkedLabels(labels, logits.size(-1), ignoreIndex), -1, -1, 1, static_cast<double>(ignoreIndex));
+  return shifted(checkedLabels(labels, logits.size(-1), ignoreIndex), ignoreIndex);
 }
 
-}  // namespace
-
-Value crossEntropy(Value logits, Value labelNumbers, const ClassOptions& options) {
-  const Labels labels(logits, labelNumbers, options);
+/// One for each label, with the class axis kept.
+Value classLosses(Value logits, const Labels& labels, const ClassOptions& options) {
   const Ints axes{labels.axis()};
   // Picking from the logits spares storing the log-probabilities, which are large for a vocabulary.
   const Value peak = peakOf(logits, axes);
   const Value logSum = log(sum(exp(logits - peak), axes));
-  Value losses = (logSum - (labels.pick(logits) - peak)) * labels.weight();
-  if (options.labelSmoothing > 0) {
-    const Value everyClass = weightedByClass(logSum - (logits - peak), labels.axis(), options);
-    losses =
-        losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * labels.ownWeight() * options.labelSmoothing;
-  }
-  return labels.reduce(losses);
+  const Value losses = (logSum - (labels.pick(logits) - peak)) * labels.weight();
+  if (options.labelSmoothing <= 0) return losses;
+  const Value everyClass = weightedByClass(logSum - (logits - peak), labels.axis(), options);
+  return losses * (1 - options.labelSmoothing) + mean(everyClass, axes) * labels.ownWeight() * options.labelSmoothing;
+}
+
+Value bestClasses(Value logits) { return argReduce(ScalarOp::Max, logits, 1); }
+
+/// `unchecked` are the same labels. They decide the plan, so a bad one is still found, and named, when it runs.
+Value crossEntropyOf(Value logits, Value labelNumbers, Value unchecked, const ClassOptions& options) {
+  const Labels labels(logits, labelNumbers, options);
+  if (!hasChunks(logits, labels.axis())) return labels.reduce(classLosses(logits, labels, options));
+  ClassOptions ofChunk = options;
+  ofChunk.classAxis = 1;
+  ofChunk.labelWeights = {};
+  const Value isSkipped = isIgnored(unchecked, options.ignoreIndex);
+  const Value losses = mapChunks(logits, isSkipped, [&](const Chunk& chunk) {
+    // If an accuracy is asked for later, it finds these nodes here, where the chunk is still in memory.
+    bestClasses(chunk.logits);
+    const Labels part(chunk.logits, withoutAxis(chunk.rowsOf(labels.numbers()), 1), ofChunk);
+    return classLosses(chunk.logits, part, ofChunk);
+  });
+  return labels.reduce(losses * labels.ownWeight());
+}
+
+Values countCorrectOf(Value scores, Value labels, Value unchecked, const ClassOptions& options) {
+  const int64_t axis = normalizeAxis(options.classAxis, scores.rank());
+  const Value best = hasChunks(scores, axis) ? mapChunks(scores, isIgnored(unchecked, options.ignoreIndex),
+                                                         [](const Chunk& chunk) { return bestClasses(chunk.logits); })
+                                             : argReduce(ScalarOp::Max, scores, axis);
+  const Value counts = logicalNot(isIgnored(labels, options.ignoreIndex));
+  const Value isCorrect = both(counts, equal(reshape(best, labels.shape()), cast(labels, DType::Int64)));
+  return {total(cast(isCorrect, DType::Float32)), total(cast(counts, DType::Float32))};
+}
+
+}  // namespace
+
+Value crossEntropy(Value logits, Value labels, const ClassOptions& options) {
+  return crossEntropyOf(logits, labels, labels, options);
 }
 
 Value nextTokenCrossEntropy(Value logits, Value labels, ClassOptions options) {
   options.classAxis = -1;
-  return crossEntropy(logits, nextLabels(logits, labels, options.ignoreIndex), options);
+  const Value next = nextLabels(logits, labels, options.ignoreIndex);
+  return crossEntropyOf(logits, next, shifted(labels, options.ignoreIndex), options);
 }
 
 Value softCrossEntropy(Value logits, Value probabilities, const ClassOptions& options) {
@@ -148,17 +191,13 @@ Value nextTokenWeight(Value scores, Value labels, ClassOptions options) {
 }
 
 Values countCorrect(Value scores, Value labels, const ClassOptions& options) {
-  labels = cast(labels, DType::Int64);
-  const Value best = argReduce(ScalarOp::Max, scores, normalizeAxis(options.classAxis, scores.rank()));
-  const Value counts =
-      logicalNot(equal(labels, reshape(scores.builder().constant(Tensor::fromInts({options.ignoreIndex})), {})));
-  const Value isCorrect = both(counts, equal(reshape(best, labels.shape()), labels));
-  return {total(cast(isCorrect, DType::Float32)), total(cast(counts, DType::Float32))};
+  return countCorrectOf(scores, labels, labels, options);
 }
 
 Values countCorrectNextTokens(Value scores, Value labels, ClassOptions options) {
   options.classAxis = -1;
-  return countCorrect(scores, nextLabels(scores, labels, options.ignoreIndex), options);
+  const Value next = nextLabels(scores, labels, options.ignoreIndex);
+  return countCorrectOf(scores, next, shifted(labels, options.ignoreIndex), options);
 }
 
 Values countCorrectSigns(Value logits, Value target) {

@@ -57,10 +57,24 @@ bool momentsFit(const Checkpoint& saved, std::span<Parameter* const> targets, co
   return !needsAll || matched == 0 || matched == trained;
 }
 
+/// A checkpoint that fits the session's options still loads after an adapter has brought another alpha.
+/// Returns whether `saved` is such a one, and then takes its alpha out of what is compared.
+bool takeOptionsAlpha(Checkpoint& saved, const AdapterSet& adapters) {
+  if (adapters.alpha == adapters.options.alpha) return false;
+  const auto recorded = saved.properties.find(text(kOwnPropertyPrefix, "lora.alpha"));
+  if (recorded == saved.properties.end()) return true;
+  const std::string* alpha = std::get_if<std::string>(&recorded->second);
+  if (alpha == nullptr || *alpha != text(adapters.options.alpha)) return false;
+  saved.properties.erase(recorded);
+  return true;
+}
+
 }  // namespace
 
-CheckpointLoad::CheckpointLoad(TrainingState& state, Runtime& runtime, const Checkpoint& saved, Moment moment)
+CheckpointLoad::CheckpointLoad(TrainingState& state, Runtime& runtime, const Checkpoint& given, Moment moment)
     : live_(&state.checkpoint()), runtime_(&runtime) {
+  Checkpoint saved = state.identity.withOwnNames(given);
+  const bool hasOptionsAlpha = takeOptionsAlpha(saved, state.adapters);
   require(!saved.isNominal, "The checkpoint is nominal: it holds no values to resume from.");
   state.identity.requireSameSettings(saved);
   targets_ = matchParameters(live_->parameters, saved);
@@ -82,6 +96,7 @@ CheckpointLoad::CheckpointLoad(TrainingState& state, Runtime& runtime, const Che
 
   // This is the last thing that may refuse, and the first that changes the session.
   if (takesOptimizerState_) resumeProgress(state, saved);
+  if (hasOptionsAlpha) state.setAdapterAlpha(runtime, state.adapters.options.alpha);
   live_->isOutline = true;
   live_->completedSteps = takesOptimizerState_ ? saved.completedSteps : 0;
   live_->properties = std::move(properties);

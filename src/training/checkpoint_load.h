@@ -12,7 +12,7 @@ class CheckpointLoad {
 
   /// It changes nothing if `saved` does not fit. If `saved` is an outline, the session is one too, and cannot be used,
   /// until `take` has had all of the elements and `finish` is called.
-  CheckpointLoad(TrainingState& state, Runtime& runtime, const Checkpoint& saved, Moment moment);
+  CheckpointLoad(TrainingState& state, Runtime& runtime, const Checkpoint& given, Moment moment);
 
   void take(size_t parameter, StoredTensor::Role role, uint64_t offset, Bytes elements);
   void finish();

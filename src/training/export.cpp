@@ -69,27 +69,39 @@ Tensor currentValue(const Recipe& recipe, const std::string& name) {
   return std::ranges::find(recipe.forward->initializers, name, &onnx::Initializer::name)->value;
 }
 
-/// Rows from `first` on of a weight with its adapter added, as float32.
-Tensor mergeRows(const surgery::Merge& merge, const std::array<Tensor, 3>& weights, int64_t first, int64_t count) {
-  const auto& [weight, down, up] = weights;
-  store::load(std::span(weights).subspan(1));
+/// Rows from `first` on of a weight with its adapters added, as float32. `factors` are each term's A and B.
+Tensor mergeRows(const surgery::Merge& merge, const Tensor& weight, std::span<const Tensor> factors, double scale,
+                 int64_t first, int64_t count) {
+  store::load(factors);
   const int64_t width = weight.shape()[1];
+  const int64_t outputs = merge.isStoredByOutput ? weight.shape()[0] : width;
   const Tensor rows = store::readElements(weight, first * width, count * width).reshaped({count, width});
   Runtime runtime;
   Scope scope(runtime, {});
   const auto matrix = [&](const Tensor& tensor) { return cast(scope.builder().constant(tensor), DType::Float32); };
-  const ir::Value left = merge.isStoredByOutput ? matrix(up) : transposeMatrices(matrix(down));
-  const ir::Value right = merge.isStoredByOutput ? matrix(down) : transposeMatrices(matrix(up));
-  return scope.builder().demand(matrix(rows) + matmul(sliceAxis(left, 0, first, count), right) * merge.scale);
+  ir::Value sum = matrix(rows);
+  for (size_t i = 0; i < merge.terms.size(); ++i) {
+    const surgery::Module::Piece& piece = merge.terms[i].piece;
+    const ir::Value down = matrix(factors[2 * i]);
+    ir::Value up = sliceAxis(matrix(factors[2 * i + 1]), 0, piece.ownStart, piece.count);
+    if (piece.count < outputs) up = padAxis(up, 0, piece.start, outputs - piece.start - piece.count);
+    const ir::Value left = merge.isStoredByOutput ? up : transposeMatrices(down);
+    const ir::Value right = merge.isStoredByOutput ? down : transposeMatrices(up);
+    sum = sum + matmul(sliceAxis(left, 0, first, count), right) * scale;
+  }
+  return scope.builder().demand(sum);
 }
 
 Tensor mergedWeight(const Recipe& recipe, const surgery::Merge& merge) {
-  const std::array weights{currentValue(recipe, merge.weight), currentValue(recipe, merge.down),
-                           currentValue(recipe, merge.up)};
-  return store::computed(DType::Float32, weights[0].shape(), [merge, weights](int64_t first, int64_t count) {
-    const int64_t width = weights[0].shape()[1];
+  const Tensor weight = currentValue(recipe, merge.weight);
+  const double scale = recipe.state->adapters.scale.number(0);
+  std::vector<Tensor> factors;
+  for (const auto& [adapter, piece] : merge.terms)
+    factors.insert(factors.end(), {currentValue(recipe, adapter.down), currentValue(recipe, adapter.up)});
+  return store::computed(DType::Float32, weight.shape(), [merge, weight, factors, scale](int64_t first, int64_t count) {
+    const int64_t width = weight.shape()[1];
     const int64_t row = first / width;
-    const Tensor rows = mergeRows(merge, weights, row, divideRoundingUp(first + count, width) - row);
+    const Tensor rows = mergeRows(merge, weight, factors, scale, row, divideRoundingUp(first + count, width) - row);
     return store::readElements(rows, first - row * width, count);
   });
 }

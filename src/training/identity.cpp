@@ -12,6 +12,8 @@ namespace gradlet {
 namespace {
 
 constexpr std::string_view kOptimizerProperty = "gradlet.optimizer";
+/// It has a line for each of Identity::moduleNames, with a tab between the two names.
+constexpr std::string_view kModulesProperty = "gradlet.lora.modules";
 
 /// The property "gradlet.base" has two such codes for each weight: of its name, and of its elements.
 constexpr size_t kCodeLength = 8;
@@ -39,6 +41,12 @@ uint32_t fingerprintOf(const Tensor& weight) {
 const std::string* findText(const Checkpoint& saved, std::string_view name) {
   const auto found = saved.properties.find(name);
   return found == saved.properties.end() ? nullptr : std::get_if<std::string>(&found->second);
+}
+
+std::string listLines(std::span<const std::pair<std::string, std::string>> pairs) {
+  std::string lines;
+  for (const auto& [first, second] : pairs) lines += text(first, "\t", second, "\n");
+  return lines;
 }
 
 onnx::NameSet namesOf(std::span<const Parameter> parameters, bool trainableOnly) {
@@ -93,6 +101,27 @@ void Identity::noteBase(const Checkpoint& start) {
   }
 }
 
+void Identity::noteModules(std::span<const surgery::Adapter> adapters) {
+  for (const auto& [module, down, up] : adapters)
+    moduleNames.insert(moduleNames.end(), {{down, module + ".lora_A"}, {up, module + ".lora_B"}});
+}
+
+Checkpoint Identity::withOwnNames(Checkpoint saved) const {
+  const std::string* lines = findText(saved, kModulesProperty);
+  if (lines == nullptr || *lines == listLines(moduleNames)) return saved;
+  const std::string all = '\n' + *lines;
+  for (Parameter& parameter : saved.parameters) {
+    const std::string start = text("\n", parameter.name, "\t");
+    const size_t line = all.find(start);
+    if (line == std::string::npos) continue;
+    const std::string_view rest = std::string_view(all).substr(line + start.size());
+    for (const auto& [own, byModule] : moduleNames) {
+      if (rest.substr(0, rest.find('\n')) == byModule) parameter.name = own;
+    }
+  }
+  return saved;
+}
+
 void Identity::recordIn(Checkpoint& saved) const {
   const onnx::NameSet held = namesOf(saved.parameters, false);
   std::string codes;
@@ -101,6 +130,7 @@ void Identity::recordIn(Checkpoint& saved) const {
   }
   saved.properties[std::string(kBaseProperty)] = codes;
   for (const auto& [name, value] : settings) saved.properties[text(kOwnPropertyPrefix, name)] = value;
+  if (!moduleNames.empty()) saved.properties[std::string(kModulesProperty)] = listLines(moduleNames);
   if (saved.hasOptimizerState && !optimizer.empty()) saved.properties[std::string(kOptimizerProperty)] = optimizer;
   if (followsFirstRelease) saved.properties[std::string(kFirstReleaseProperty)] = int64_t{1};
 }
@@ -143,6 +173,7 @@ void Identity::requireSameBase(const Checkpoint& saved, std::span<const Paramete
   }
   require(differing == 0, "The checkpoint was made for another model: this base model differs in ", differing,
           " of the ", codes->size() / (2 * kCodeLength), " weights that the checkpoint relies on", example, ".",
+          moduleNames.empty() ? "" : " exportAdapter and loadAdapter move adapters to another export of the model.",
           adviceToAllow(Mismatch::Base));
 }
 

@@ -8,6 +8,7 @@
 
 #include "format/checkpoint.h"
 #include "format/model.h"
+#include "surgery/lora.h"
 
 namespace gradlet {
 
@@ -23,6 +24,8 @@ struct Identity {
   std::vector<Weight> base;
   /// Such as {"lora.alpha", "16"}, with defaults worked out.
   std::vector<std::pair<std::string, std::string>> settings;
+  /// The adapters' parameters, each with a name after its module, which every export of the model has alike.
+  std::vector<std::pair<std::string, std::string>> moduleNames;
   /// Such as "adamw". It is empty for artifacts without an optimizer model.
   std::string optimizer;
   /// It resumed a run of release 0.1.0, and so has that release's defaults.
@@ -33,6 +36,10 @@ struct Identity {
   void noteBase(const onnx::Model& source, const onnx::Model& adapted, std::span<const Parameter> parameters);
   /// Takes `base` from the checkpoint that artifacts start from.
   void noteBase(const Checkpoint& start);
+
+  void noteModules(std::span<const surgery::Adapter> adapters);
+  /// `saved`, with its adapters named as those of the same modules are here.
+  Checkpoint withOwnNames(Checkpoint saved) const;
 
   /// Adds the properties that `saved` needs, given what it holds.
   void recordIn(Checkpoint& saved) const;

@@ -39,11 +39,14 @@ ir::Values stepOutputs(const LoweredLoss& lowered, Value shares = {}) {
   return outputs;
 }
 
-void storeGradients(Scope& scope, const TrainingState& state, const Objective& objective, Value loss, bool overwrite) {
+/// Returns those of the inputs that the option 'inputGradients' names.
+ir::Values storeGradients(Scope& scope, const TrainingState& state, const Objective& objective, Value loss,
+                          bool overwrite) {
   const std::vector<const TrainingState::Entry*> trained = state.entries(true);
-  ir::Values weights;
-  for (const TrainingState::Entry* entry : trained) weights.push_back(scope.state(entry->parameter->value));
-  const ir::Values gradients = grad::gradients(loss, weights);
+  ir::Values variables;
+  for (const TrainingState::Entry* entry : trained) variables.push_back(scope.state(entry->parameter->value));
+  for (const size_t input : objective.differentiatedInputs()) variables.push_back(scope.feeds()[input]);
+  const ir::Values gradients = grad::gradients(loss, variables);
   const onnx::NameSet reachesLoss = dataAncestorsOf(objective.model(), objective.lossInputs());
   for (size_t i = 0; i < trained.size(); ++i) {
     // A weight may lie on a branch that this batch does not take. A setting would just never change.
@@ -53,6 +56,7 @@ void storeGradients(Scope& scope, const TrainingState& state, const Objective& o
     const Value buffer = scope.state(trained[i]->gradient);
     scope.builder().assign(buffer, overwrite ? gradients[i] : buffer + gradients[i]);
   }
+  return {gradients.begin() + std::ssize(trained), gradients.end()};
 }
 
 /// For each trainable parameter, the first group that matches it, or else an empty group.
@@ -85,7 +89,7 @@ std::vector<ParameterGroup> assignGroups(const TrainingState& state, const Optim
 void updateParameters(Scope& scope, const TrainingState& state, const OptimizerOptions& options,
                       const std::vector<ParameterGroup>& groups) {
   ir::Values gradients = state.finiteGradients(scope);
-  if (options.clipNorm) gradients = train::clipGradients(gradients, *options.clipNorm);
+  if (options.clipNorm && !gradients.empty()) gradients = train::clipGradients(gradients, *options.clipNorm);
   const std::vector<const TrainingState::Entry*> trained = state.entries(true);
   for (size_t i = 0; i < trained.size(); ++i) {
     const ParameterGroup& group = groups[i];
@@ -134,6 +138,10 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Sess
   state.provideMoments(options.optimizer.momentCount());
   state.identity.optimizer = options.optimizer.kind();
   state.identity.settings = adapted.settings;
+  state.identity.noteModules(adapted.adapters.list);
+  state.adapters = adapted.adapters;
+  state.adapters.isForLanguageModel =
+      std::ranges::count(options.losses, LossType::CausalLanguageModel, &LossOptions::type) > 0;
   state.identity.followsFirstRelease = adapted.defaults == Defaults::FirstRelease;
   if (options.seed) {
     state.random.moveTo(*options.seed, 0);
@@ -141,8 +149,10 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Sess
   }
   const lower::Precision precision = precisionFor(*model, state);
 
+  recipe.language = {model, objective->logitsName(), precision};
+
   recipe.train = std::make_unique<Computation>(
-      "train", model, objective->inputs(), objective->outputNames(),
+      "train", model, objective->inputs(), objective->trainOutputNames(),
       [objective, &state, precision, batchNorm = options.batchNorm, shares = recipe.termShares](Scope& scope,
                                                                                                 Variant variant) {
         lower::Lowering lowering(objective->model(), scope.builder(),
@@ -150,7 +160,8 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Sess
         const bool isPart = isPartOfStep(variant);
         ir::Values outputs =
             stepOutputs(objective->build(lowering, scope, state, isPart), isPart ? scope.state(shares) : Value());
-        storeGradients(scope, state, *objective, outputs[0], overwritesGradients(variant));
+        for (const Value gradient : storeGradients(scope, state, *objective, outputs[0], overwritesGradients(variant)))
+          outputs.push_back(gradient);
         state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
         return outputs;
       });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/detailed_error.h"
 #include "base/error.h"
 #include "model/logits.h"
 #include "model/outputs.h"
@@ -63,6 +64,29 @@ Objective::Objective(const AdaptedModel& adapted, const TrainingOptions& options
     inputs_.push_back({.name = dropped.name});
     ++optionalInputCount_;
   }
+  const std::vector<std::string> required =
+      onnx::namesOf(std::span(inputs_).first(inputs_.size() - optionalInputCount_));
+  for (const std::string& name : options.inputGradients) {
+    const size_t index = feedIndex(name);
+    if (index >= required.size() || !isFloat(inputs_[index].type)) {
+      failOnOption("inputGradients", "The option 'inputGradients' names '", name,
+                   "', which is not a floating-point input of the model. The inputs are ", quotedList(required), ".");
+    }
+    if (std::ranges::count(differentiatedInputs_, index) == 0) differentiatedInputs_.push_back(index);
+  }
+}
+
+std::vector<std::string> Objective::trainOutputNames() const {
+  std::vector<std::string> names = outputNames();
+  for (const size_t input : differentiatedInputs_) names.push_back(inputs_[input].name + ".grad");
+  return names;
+}
+
+std::string Objective::logitsName() const {
+  const auto causal = std::ranges::find(losses_, LossType::CausalLanguageModel, &LossOptions::type);
+  if (causal != losses_.end()) return causal->output;
+  const std::vector<std::string> names = predictionNames();
+  return std::ranges::count(names, "logits") > 0 || names.empty() ? "logits" : names[0];
 }
 
 std::vector<std::string> Objective::outputNames() const {

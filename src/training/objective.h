@@ -17,7 +17,14 @@ class Objective {
   const std::vector<std::string>& lossInputs() const { return lossInputs_; }
   const std::vector<std::string>& targets() const { return targets_; }
 
+  /// The positions of the inputs whose gradients a train step returns.
+  const std::vector<size_t>& differentiatedInputs() const { return differentiatedInputs_; }
+
   std::vector<std::string> outputNames() const;
+  /// Those, and then the gradients of the inputs.
+  std::vector<std::string> trainOutputNames() const;
+  /// The value that generating takes for the logits.
+  std::string logitsName() const;
   /// The model's outputs, without a loss that it computes itself: that would need labels.
   std::vector<std::string> predictionNames() const;
 
@@ -38,6 +45,7 @@ class Objective {
   std::vector<std::string> targets_;
   std::vector<onnx::ValueInfo> inputs_;
   size_t optionalInputCount_ = 0;
+  std::vector<size_t> differentiatedInputs_;
   /// A loss that the model computes was written for a batch of one.
   bool hasLossForEachRow_;
 };

@@ -3,6 +3,7 @@
 
 #include "model/adaptation.h"
 #include "runtime/computation.h"
+#include "training/decoder.h"
 #include "training/loss_term.h"
 #include "training/training_options.h"
 #include "training/training_state.h"
@@ -51,6 +52,10 @@ struct Recipe {
   int64_t rowsPerExample = 1;
   /// It has no feeds. Its one output is a bool that says whether the step counts.
   std::unique_ptr<Computation> optimize;
+  /// What generating runs. Its model is null for artifacts.
+  LanguageModel language;
+  /// One for each text that is being generated, and at most one that is idle.
+  std::vector<std::shared_ptr<Decoder>> decoders;
   /// The graph that is exported, and the initializers in it that are still to be worked out.
   std::shared_ptr<const onnx::Model> forward;
   std::vector<surgery::Merge> merges;

@@ -5,8 +5,8 @@ namespace gradlet {
 TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   const Option root(tree);
   root.allowOnly({"loss", "trainable", "frozen", "optimizer", "schedule", "outputs", "head", "lora", "batchNorm",
-                  "keepBatchSize", "seed", "optimizer.learningRate", "optimizer.weightDecay", "optimizer.momentum",
-                  "optimizer.clipNorm"});
+                  "keepBatchSize", "seed", "inputGradients", "optimizer.learningRate", "optimizer.weightDecay",
+                  "optimizer.momentum", "optimizer.clipNorm"});
   TrainingOptions options{.selection = {.frozen = parsePatterns(root["frozen"])},
                           .optimizer = parseOptimizer(root["optimizer"]),
                           .schedule = Schedule::parse(root["schedule"]),
@@ -15,6 +15,8 @@ TrainingOptions parseTrainingOptions(const OptionTree& tree) {
   if (options.losses.empty()) root["loss"].reject("a loss such as 'crossEntropy' or 'mse'");
   if (root["trainable"].exists()) options.selection.trainable = parsePatterns(root["trainable"]);
   for (const Option& output : root["outputs"].items()) options.outputs.push_back(output.text());
+  for (const Option& input : root["inputGradients"].items()) options.inputGradients.push_back(input.text());
+  options.selection.mayTrainNothing = !options.inputGradients.empty();
   if (root["batchNorm"].exists()) {
     options.batchNorm = root["batchNorm"].choice({"frozen", "update"}) == 0 ? lower::BatchNormMode::Frozen
                                                                             : lower::BatchNormMode::Update;

@@ -16,6 +16,7 @@ struct TrainingOptions {
   OptimizerOptions optimizer;
   Schedule schedule;
   std::vector<std::string> outputs;
+  std::vector<std::string> inputGradients;
   AdaptationOptions adaptation;
   lower::BatchNormMode batchNorm = lower::BatchNormMode::AsInGraph;
   std::optional<int64_t> seed;

@@ -19,6 +19,9 @@ class TrainingSession {
   Computation& computation(Graph graph) const;
   Runtime& runtime() { return runtime_; }
   TrainingState& state() const { return *recipe_.state; }
+  Recipe& recipe() { return recipe_; }
+  /// Fails while a checkpoint has not given it all of its weights.
+  void requireValues() const;
 
   /// Each use of the methods from here to `score` must be the `work` of one such call. See Runtime::call.
   void call(FunctionRef<void()> work);
@@ -82,7 +85,6 @@ class TrainingSession {
   void discardGradients();
   void scaleGradients(double factor);
   Tensor gradientBuffer(std::string_view name) const;
-  void requireValues() const;
   void requireOptimizer() const;
   /// Afterwards an optimizer step needs no more memory, so a lack of it cannot leave a step half done.
   void prepareOptimizer();

@@ -63,6 +63,17 @@ const TrainingState::Entry& TrainingState::at(std::string_view name) const {
 
 void TrainingState::defineParameters(Scope& scope, lower::Lowering& lowering) const {
   for (const Entry& entry : entries_) lowering.define(entry.parameter->name, scope.parameter(*entry.parameter));
+  if (adapters.scale) lowering.define(adapters.scaleName, scope.state(adapters.scale));
+}
+
+void TrainingState::setAdapterAlpha(Runtime& runtime, double alpha) {
+  if (!adapters.scale || alpha == adapters.alpha) return;
+  for (auto& [name, value] : identity.settings) {
+    if (name == "lora.alpha") value = text(alpha);
+  }
+  adapters.alpha = alpha;
+  adapters.scale.setNumber(0, alpha / static_cast<double>(adapters.options.rank));
+  runtime.noteChanged(adapters.scale);
 }
 
 ir::Values TrainingState::finiteGradients(Scope& scope) const {

@@ -5,6 +5,7 @@
 
 #include "format/checkpoint.h"
 #include "lower/lowering.h"
+#include "model/adaptation.h"
 #include "runtime/random_stream.h"
 #include "runtime/scope.h"
 #include "training/identity.h"
@@ -57,6 +58,9 @@ class TrainingState {
   /// Sets the tensors below for the next optimizer step.
   void prepareOptimizerStep() const;
 
+  void setAdapterAlpha(Runtime& runtime, double alpha);
+
+  AdapterSet adapters;
   Identity identity;
   RandomStream random;
   /// Apart, so that evaluating does not change how training goes on.

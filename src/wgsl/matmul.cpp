@@ -161,6 +161,42 @@ for (var i = 0u; i < 8u && y < $0; i++) {
   target.add(shader, tiles * sizes.batches * split.parts);
 }
 
+/// With few rows, as in generating a token, each weight is read once. So the threads of a workgroup share the sums of a
+/// few columns, and neighbouring threads read neighbouring weights.
+void addFewRows(Target& target, const plan::MatMul& step, const Sizes& sizes, const plan::MapProgram& after) {
+  const int64_t lanes = powerOfTwo(divideRoundingUp<int64_t>(sizes.depth, 4), 32);
+  const int64_t quads = kThreads / lanes;
+  const int64_t across = divideRoundingUp(sizes.columns, 4 * quads);
+  Shader shader(target.placer);
+  defineFinish(shader, after, lanesFor(sizes.columns));
+  defineFinishRow(shader, step, sizes);
+  defineBlock(shader, "left", step.left);
+  const bool runsAlongSum = defineBlock(shader, "right", step.right);
+  shader.line("const lanes = ", word(lanes), ";\nconst quads = ", word(quads), ";\nconst across = ", word(across),
+              ";\nconst rows = ", word(sizes.rows), ";\nconst depth = ", word(sizes.depth),
+              ";\nvar<workgroup> shares: array<vec4f, rows * quads * lanes>;");
+  shader.beginMain();
+  shader.line(runsAlongSum ? "let lane = thread % lanes;\nlet quad = thread / lanes;"
+                           : "let lane = thread / quads;\nlet quad = thread % quads;",
+              R"(
+let batch = group / across;
+let column = (group % across * quads + quad) * 4u;
+var sums = array<vec4f, rows>();
+for (var k = lane * 4u; k < depth; k += lanes * 4u) {
+  let weights = right(batch, column, k);
+  let factors = transpose(left(batch, 0u, k));
+  for (var row = 0u; row < rows; row++) { sums[row] += weights * factors[row]; }
+}
+for (var row = 0u; row < rows; row++) { shares[(row * lanes + lane) * quads + quad] = sums[row]; }
+workgroupBarrier();
+if (lane < rows) {
+  var sum = vec4f();
+  for (var i = 0u; i < lanes; i++) { sum += shares[(lane * lanes + i) * quads + quad]; }
+  finishRow(0u, batch, lane, column, sum);
+})");
+  target.add(shader, across * sizes.batches);
+}
+
 /// In a depthwise convolution the batches are the channels, and four of them are neighbours.
 bool runsAcrossBatches(const plan::MatMul& step, const Sizes& sizes) {
   const auto runs = [&](const plan::Matrices& side) {
@@ -224,6 +260,10 @@ void addSumOfParts(Target& target, plan::Location sums, int64_t parts, int64_t c
 void addKernel(Target& target, const plan::MatMul& step) {
   const Sizes sizes{lengthOf(step.left.batch), lengthOf(step.left.lines), lengthOf(step.right.lines),
                     lengthOf(step.left.depth)};
+  const plan::MapProgram after = step.epilogue.outputs.empty() ? storingTo(step.output, sizes.count()) : step.epilogue;
+  // A sum that is far longer than the row is wide needs more workgroups than the columns give.
+  if (sizes.rows <= 4 && sizes.columns >= 4 && sizes.depth >= 32 && sizes.depth <= 512 * sizes.columns)
+    return addFewRows(target, step, sizes, after);
   const bool isDirect = sizes.rows == 1 || sizes.columns == 1;
   const Tiling tiling(sizes);
   const int64_t threads = isDirect ? sizes.count() : tiling.down * tiling.across * sizes.batches * kThreads;
@@ -231,7 +271,6 @@ void addKernel(Target& target, const plan::MatMul& step) {
   const auto mostParts = static_cast<int64_t>(std::max<uint64_t>(target.limits.bufferSize / resultSize, 1));
   // A tile's thread does so much that fewer of them are enough.
   const Split split = Split::of(sizes.depth, std::max(threads * (isDirect ? 1 : 4), kBusyThreads / mostParts + 1));
-  const plan::MapProgram after = step.epilogue.outputs.empty() ? storingTo(step.output, sizes.count()) : step.epilogue;
   const auto addProduct = isDirect ? addDirect : addTiled;
   if (split.parts == 1) return addProduct(target, step, sizes, split, after);
   const plan::Location sums = target.scratch(split.parts * resultSize);

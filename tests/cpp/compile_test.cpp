@@ -61,12 +61,12 @@ int64_t countSteps(const plan::Plan& plan) {
 
 }  // namespace
 
-TEST_CASE("fused plans equal unfused ones") {
+TEST_CASE("fused plans equal unfused ones, and those that recompute all they can") {
   size_t fusedSteps = 0;
   size_t plainSteps = 0;
   for (uint64_t seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
-    const auto runWith = [&](bool fuse) {
+    const auto runWith = [&](bool fuse, uint64_t memoryLimit = 0) {
       Random random(seed);
       const Shape shape{random.integer(1, 4), random.integer(1, 20), random.integer(1, 33)};
       const Tensors inputs{random.tensor(shape), random.tensor(shape)};
@@ -85,14 +85,18 @@ TEST_CASE("fused plans equal unfused ones") {
                                    x[0].builder().assign(x[1], x[0] * x[1] + gradients[1]);
                                    return outputs;
                                  },
-                                 {.fuse = fuse});
-      (fuse ? fusedSteps : plainSteps) += result.plan.steps.size();
+                                 {.fuse = fuse, .memoryLimit = memoryLimit});
+      if (memoryLimit == 0) (fuse ? fusedSteps : plainSteps) += result.plan.steps.size();
       result.outputs.insert(result.outputs.end(), inputs.begin(), inputs.end());
       return result.outputs;
     };
     const Tensors fused = runWith(true);
     const Tensors plain = runWith(false);
-    for (size_t i = 0; i < plain.size(); ++i) CHECK(difference(fused[i], plain[i]) < 2e-5);
+    const Tensors recomputed = runWith(true, 1);
+    for (size_t i = 0; i < plain.size(); ++i) {
+      CHECK(difference(fused[i], plain[i]) < 2e-5);
+      CHECK(difference(recomputed[i], fused[i]) == 0);
+    }
   }
   CHECK(fusedSteps * 4 < plainSteps * 3);
 }

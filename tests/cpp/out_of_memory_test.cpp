@@ -36,6 +36,8 @@ void sweep(const std::function<bool(size_t index, bool lasts)>& trial) {
   size_t index = 0;
   while (trial(index, index % 2 == 0)) ++index;
   CHECK(index > 3);
+  // Nor are the details of the last error.
+  OrtTrainingLazyResetGrad(nullptr);
   CHECK(allocations().live == live);
 }
 

@@ -35,7 +35,11 @@ ARCHITECTURES = {
     "qwen3": ("qwen3", GROUPED | {"tie_word_embeddings": True, "head_dim": 32}),
     "gemma2": ("gemma2", WINDOWED | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 6.0}),
     "gemma3": ("gemma3_text", WINDOWED | {"layer_types": ["sliding_attention", "full_attention"]}),
-    "phi": ("phi", {"intermediate_size": 96, "num_attention_heads": 2, "partial_rotary_factor": 0.5}),
+    # genai's builder writes an epsilon of 1e-6 for Phi, whatever the configuration says.
+    "phi": (
+        "phi",
+        {"intermediate_size": 96, "num_attention_heads": 2, "partial_rotary_factor": 0.5, "layer_norm_eps": 1e-6},
+    ),
     "phi3": ("phi3", GROUPED | {"original_max_position_embeddings": 512}),
     "gpt2": ("gpt2", {"attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0}),
 }

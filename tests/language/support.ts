@@ -56,9 +56,10 @@ export function adapterOf({ architecture }, name) {
   return Object.fromEntries(['adapter_config.json', 'adapter_model.safetensors'].map((file) => [file, read(file)]));
 }
 
-/** One of `batches` as tensors. genai's files take no `position_ids`. */
-export function feedsOf({ exporter }, batch) {
-  const entries = Object.entries(batch).filter(([name]) => exporter !== 'genai' || name !== 'position_ids');
+/** One of `batches` as tensors. genai's files, and optimum's of Gemma, take no `position_ids`. */
+export function feedsOf({ exporter, architecture }, batch) {
+  const takesPositions = exporter === 'optimum' && !architecture.startsWith('gemma');
+  const entries = Object.entries(batch).filter(([name]) => takesPositions || name !== 'position_ids');
   return Object.fromEntries(
     entries.map(([name, rows]) => [name, new Tensor('int64', rows.flat(), [rows.length, rows[0].length])]),
   );
@@ -71,3 +72,23 @@ export async function openCase({ path, externalData }, options = {}, sessionOpti
   onTestFinished(() => session.release().catch(() => undefined));
   return session;
 }
+
+/** Options that fit one of PEFT's adapters, and train as record.py does. */
+export function optionsFor(model, name) {
+  const { adapters, rate } = expectedOf(model);
+  return { lora: { rank: 4, targets: adapters[name].targets }, optimizer: { type: 'sgd', learningRate: rate } };
+}
+
+export async function openWithAdapter(model, name) {
+  const session = await openCase(model, optionsFor(model, name));
+  await session.loadAdapter(adapterOf(model, name));
+  return session;
+}
+
+export async function lossesOf(session, feeds) {
+  const losses = [];
+  for (let step = 0; step < 4; step++) losses.push((await session.step(feeds)).loss.data[0]);
+  return losses;
+}
+
+export const collect = (tokens) => Array.fromAsync(tokens);

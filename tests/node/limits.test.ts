@@ -190,13 +190,15 @@ test('a session works in the memory above 2 GiB', () => {
 
 test.each([
   [
-    '200 sessions in turn',
-    200,
+    '400 sessions in turn',
+    400,
     `const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy', head: { outputs: 3 }, lora: { rank: 2 } });
     for (let step = 0; step < 5; step++) await session.step(batchFor('mlp', step % 3));
     await session.loadCheckpoint(await session.saveCheckpoint());
     await session.exportModel();
     await session.release();`,
+    // Fragments alone move the top by up to 20 kB over so many sessions. A leak of 125 bytes in each exceeds this.
+    40_000,
   ],
   [
     '10,000 steps and failed calls',
@@ -204,7 +206,7 @@ test.each([
     `await kept.step(batchFor('mlp', round % 3)); await kept.step(rows(round % 2 ? 0 : 2, 9)).catch(String);`,
   ],
   ['1,000 shapes', 1000, 'await kept.step(rows(1001 - round, 0));'],
-])('memory stays flat over %s', (_, rounds, body) => {
+])('memory stays flat over %s', (_, rounds, body, mostGrowth = 20_000) => {
   const tops = runOn(
     dropoutModel(),
     `import { batchFor } from '../../tools/fixtures/batches.ts';
@@ -217,7 +219,7 @@ test.each([
     }
     console.log(JSON.stringify(tops));`,
   );
-  expect(tops[1] - tops[0]).toBeLessThan(20_000);
+  expect(tops[1] - tops[0]).toBeLessThan(mostGrowth);
 });
 
 test('sessions side by side do not disturb each other', async () => {

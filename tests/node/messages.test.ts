@@ -38,7 +38,11 @@ test("a target of LoRA may be a module's last name", async () => {
     'onnx::MatMul_12.lora_A',
     'onnx::MatMul_12.lora_B',
   ]);
-  await expectError(open({ lora: { rank: 1, targets: ['head'] } }), 2, /nearest names are '\/lm_head\/MatMul'/);
+  await expectError(
+    open({ lora: { rank: 1, targets: ['head'] } }),
+    2,
+    /nearest names are 'lm_head', '\/lm_head\/MatMul'/,
+  );
 });
 
 const sequenceModel = (nodes, initializers) =>

@@ -8,10 +8,8 @@ import { decodeBytes, readCases } from './cases.ts';
 const REFUSED = [
   'ai.onnx.ml.OneHotEncoder: cats_strings',
   'com.microsoft.Attention: past_sequence_length',
-  'com.microsoft.GroupQueryAttention: k_norm_weight',
   'com.microsoft.GroupQueryAttention: k_scale',
   'com.microsoft.GroupQueryAttention: output_qk',
-  'com.microsoft.GroupQueryAttention: q_norm_weight',
   'com.microsoft.GroupQueryAttention: query_seqlens',
   'com.microsoft.GroupQueryAttention: v_scale',
   'com.microsoft.MatMulNBits: g_idx',

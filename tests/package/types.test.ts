@@ -29,6 +29,8 @@ const EVERYDAY = `
   // What programs wrote when an output's data was a union.
   const outputs: Outputs = await session.predict(feeds);
   const again: Tensor = logits;
+  const parameters = await session.getParameters();
+  parameters.bias = feeds.x;
   await session.predict({ x: logits });
   const casts = [logits.data as Float32Array, logits.data as BigInt64Array, logits.data as Int32Array, logits.data as string[]];
   if (logits.type === 'int64' && logits.data instanceof BigInt64Array) console.log(logits.data[0]);`;
@@ -41,7 +43,15 @@ test("everyday uses of results, and the guides' code, compile", () => {
   ]);
   const app = installApp(process.env, { gradlet: pack(), ...Object.fromEntries(others) });
   writeFileSync(`${app}/everyday.mts`, EVERYDAY);
-  for (const guide of ['getting-started', 'training', 'saving', 'deploying', 'fine-tuning', 'federated'])
+  for (const guide of [
+    'getting-started',
+    'training',
+    'saving',
+    'deploying',
+    'fine-tuning',
+    'language-models',
+    'federated',
+  ])
     writeFileSync(`${app}/${guide}.mts`, guideCode(guide));
   const files = readdirSync(app).filter((name) => name.endsWith('.mts'));
   // The guides are JavaScript, which cannot give a parameter's type.

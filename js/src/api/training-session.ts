@@ -17,6 +17,8 @@ import type {
   Signature,
 } from '../types/feeds.js';
 import type { Dataset, EvaluateOptions, Evaluation, FitOptions, FitResult } from '../types/fit-options.js';
+import type { GenerateOptions } from '../types/generate-options.js';
+import type { MemoryEstimate } from '../types/memory-estimate.js';
 import type { RunOptions, SessionOptions } from '../types/session-options.js';
 import type { Source } from '../types/source.js';
 import type {
@@ -27,6 +29,7 @@ import type {
   Schedule,
   TrainingOptions,
 } from '../types/training-options.js';
+import { generate } from './generate.js';
 import { open, splitLoadOptions } from './open.js';
 import { Session } from './session.js';
 
@@ -125,6 +128,18 @@ export class TrainingSession extends Session<TrainingEngine> {
     return this.call('describeFeeds', dimsByInput);
   }
 
+  /** The bytes that a train step would need at these dims of the model's inputs. It does not take them. */
+  estimateMemory(dimsByInput: Readonly<Record<string, readonly number[]>> = {}): Promise<MemoryEstimate> {
+    return this.call('estimateMemory', dimsByInput);
+  }
+
+  /** Yields the ids of the tokens that follow `ids`, from a language model with the live weights. */
+  generate(ids: ArrayLike<number>, options: GenerateOptions = {}): AsyncGenerator<number, void, undefined> {
+    const call: CallEngine = (method, ...args) =>
+      this.isReleased ? Promise.reject(releasedError('generate')) : this.callInTurn(method, args);
+    return generate(call, ids, options);
+  }
+
   /** @internal */
   protected override endWork(): Promise<unknown> | undefined {
     for (const fitting of this.#fittings) fitting.stopForRelease();
@@ -190,8 +205,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** Copies of the named parameters. By default, of all of them, frozen ones and running statistics too. */
-  getParameters(names?: readonly string[]): Promise<Results> {
-    return this.call('getParameters', names) as Promise<Results>;
+  getParameters(names?: readonly string[]): Promise<Outputs> {
+    return this.call('getParameters', names) as Promise<Outputs>;
   }
 
   /** Sets the parameters that `values` names: all of them, or none if one does not fit. */
@@ -200,8 +215,8 @@ export class TrainingSession extends Session<TrainingEngine> {
   }
 
   /** Copies of the accumulated gradients. By default, of every trainable parameter. */
-  getGradients(names?: readonly string[]): Promise<Results> {
-    return this.call('getGradients', names) as Promise<Results>;
+  getGradients(names?: readonly string[]): Promise<Outputs> {
+    return this.call('getGradients', names) as Promise<Outputs>;
   }
 
   /** Replaces the accumulated gradients that `values` names, such as to mask them before an optimizer step. */
@@ -276,6 +291,19 @@ export class TrainingSession extends Session<TrainingEngine> {
    */
   exportFiles(options: ExportOptions = {}): Promise<Record<string, Blob>> {
     return this.call('exportFiles', options);
+  }
+
+  /** The adapters as PEFT saves them, by file name: `adapter_config.json` and `adapter_model.safetensors`. */
+  exportAdapter(): Promise<Record<string, Uint8Array<ArrayBuffer>>> {
+    return this.call('exportAdapter') as Promise<Record<string, Uint8Array<ArrayBuffer>>>;
+  }
+
+  /**
+   * Takes the weights and the alpha of such files, from any export of the model or from PEFT. Their modules and shapes
+   * must be this session's. The gradients are dropped, and the optimizer starts afresh.
+   */
+  loadAdapter(files: Readonly<Record<string, Uint8Array | ArrayBufferLike>>): Promise<void> {
+    return this.call('loadAdapter', files);
   }
 
   #evalSignature(): Signature {

@@ -58,6 +58,10 @@ export function readBytes(frame: Frame, open: () => number): Uint8Array {
   return readFiles(frame, open, bytesSink)[0]?.[1] ?? new Uint8Array();
 }
 
+export function readByteFiles(frame: Frame, open: () => number): Record<string, Uint8Array> {
+  return Object.fromEntries(readFiles(frame, open, bytesSink));
+}
+
 export function readBlobs(frame: Frame, open: () => number): Record<string, Blob> {
   return Object.fromEntries(readFiles(frame, open, blobSink));
 }

@@ -25,12 +25,11 @@ async function chooseThreadCount(): Promise<number> {
   const asked = env.wasm.numThreads;
   const isAsked = typeof asked === 'number' && Number.isInteger(asked) && asked > 0;
   if (typeof SharedArrayBuffer === 'undefined' || !(isNode || globalThis.crossOriginIsolated)) {
-    if (isAsked && asked > 1) {
-      warnOnce(
-        `env.wasm.numThreads is ${asked}, but threads need a cross-origin isolated page, so one is used. Serve the ` +
-          "page with 'Cross-Origin-Opener-Policy: same-origin' and 'Cross-Origin-Embedder-Policy: require-corp'.",
-      );
-    }
+    const need = globalThis.crossOriginIsolated
+      ? 'SharedArrayBuffer, which this browser lacks, so one is used.'
+      : 'a cross-origin isolated page, so one is used. Serve the page with ' +
+        "'Cross-Origin-Opener-Policy: same-origin' and 'Cross-Origin-Embedder-Policy: require-corp'.";
+    if (isAsked && asked > 1) warnOnce(`env.wasm.numThreads is ${asked}, but threads need ${need}`);
     return 1;
   }
   const mostThreads = 64;

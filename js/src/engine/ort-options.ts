@@ -80,6 +80,11 @@ export function writeSessionOptions(frame: Frame, options: SessionOptions, sideF
     0,
   );
   frame.own('OrtReleaseSessionOptions', handle);
+  if (options.memoryLimit !== undefined) {
+    if (typeof options.memoryLimit !== 'number')
+      throw invalidArgument("The option 'memoryLimit' must be a number of bytes.");
+    frame.call('GradletSetMemoryLimit', handle, options.memoryLimit);
+  }
   for (const [name, size] of Object.entries(options.freeDimensionOverrides ?? {})) {
     frame.call(
       'OrtAddFreeDimensionOverride',

@@ -56,10 +56,10 @@ function parseRequest([second, third]: readonly unknown[], outputNames: readonly
 
 /** Returns a handle for each input, or 0 for an optional one that is left out. */
 export function writeFeeds(frame: Frame, feeds: Feeds, names: readonly string[], leeway: FeedLeeway): number[] {
-  const { spareNames = [], optionalNames = [], label = "'feeds'" } = leeway;
+  const { spareNames = [], optionalNames = [], filledNames = [], label = "'feeds'" } = leeway;
   requireFeeds(feeds, label);
   const given = Object.keys(feeds);
-  const missing = names.find((name) => feeds[name] === undefined);
+  const missing = names.find((name) => feeds[name] === undefined && !filledNames.includes(name));
   if (missing !== undefined) {
     throw invalidArgument(
       `input '${missing}' is missing in ${label}. Expected ${quotedList(names)}, and got ${quotedList(given)}.`,
@@ -81,6 +81,8 @@ interface FeedLeeway {
   spareNames?: readonly string[];
   /** Inputs that follow the signature's, and may be left out. */
   optionalNames?: readonly string[];
+  /** Those of the signature's that the engine fills if they are left out. */
+  filledNames?: readonly string[];
 }
 
 interface RunSettings extends FeedLeeway {

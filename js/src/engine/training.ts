@@ -5,10 +5,11 @@ import { invalidArgument, noEvalModelError } from '../base/errors.js';
 import type { CallName } from '../types/engine-module.js';
 import type { ExportOptions } from '../types/export-options.js';
 import type { FeedDescription, Feeds, Outputs, RunArguments, Signature } from '../types/feeds.js';
+import type { MemoryEstimate } from '../types/memory-estimate.js';
 import type { RunOptions } from '../types/session-options.js';
 import type { LoadCheckpointOptions, ParameterInfo, SaveOptions, Schedule } from '../types/training-options.js';
 import { loadFromBytes, loadFromStore, type OnSession, saveToStore } from './checkpoint-streams.js';
-import { readBlobs, readBytes } from './files.js';
+import { readBlobs, readByteFiles, readBytes } from './files.js';
 import type { Frame } from './frame.js';
 import { writeOptionTree } from './option-tree.js';
 import { writeRunOptions } from './ort-options.js';
@@ -24,6 +25,8 @@ type Graph = (typeof Graph)[keyof typeof Graph];
 interface GraphSignature extends Signature {
   /** Inputs that follow the others, and may be left out. */
   readonly optionalNames: readonly string[];
+  /** Those of the others that the engine fills if they are left out. */
+  readonly filledNames: readonly string[];
 }
 
 export interface TrainingDescription {
@@ -46,6 +49,7 @@ export class TrainingEngine extends EngineSession {
   readonly #hasEvalModel: boolean;
   readonly #signatures = new Map<Graph, GraphSignature>();
   readonly #cursors = new Set<number>();
+  readonly #generations = new Set<number>();
 
   constructor(engine: SessionHandle, hasEvalModel: boolean) {
     super(engine);
@@ -239,15 +243,67 @@ export class TrainingEngine extends EngineSession {
     );
   }
 
-  describeFeeds(dimsByInput: Readonly<Record<string, readonly number[]>>): FeedDescription[] {
-    requireObject(dimsByInput, 'dimsByInput');
-    const inputs = Object.entries(dimsByInput).map(([name, dims]) => ({ name, dims }));
-    return this.use('describeFeeds', (frame, handle) =>
-      JSON.parse(frame.text('GradletDescribeFeeds', handle, Graph.train, writeOptionTree(frame, { inputs }))),
+  exportAdapter(): Record<string, Uint8Array> {
+    return this.use('exportAdapter', (frame, handle) =>
+      readByteFiles(frame, () => frame.create('GradletExportAdapter', handle)),
     );
   }
 
+  loadAdapter(files: Readonly<Record<string, Uint8Array | ArrayBufferLike>>): void {
+    requireObject(files, 'files');
+    const contents = ['adapter_config.json', 'adapter_model.safetensors'].map((name) => {
+      const file = files[name];
+      if (file === undefined) throw invalidArgument(`The adapter's files lack '${name}'.`);
+      if (!ArrayBuffer.isView(file) && !isBuffer(file))
+        throw new TypeError(`'${name}' must be a Uint8Array or an ArrayBuffer.`);
+      return bytesOf(file);
+    });
+    this.use('loadAdapter', (frame, handle) =>
+      frame.call('GradletLoadAdapter', handle, ...contents.flatMap((bytes) => [frame.copyBytes(bytes), bytes.length])),
+    );
+  }
+
+  describeFeeds(dimsByInput: Readonly<Record<string, readonly number[]>>): FeedDescription[] {
+    return this.use('describeFeeds', (frame, handle) =>
+      JSON.parse(frame.text('GradletDescribeFeeds', handle, Graph.train, writeDims(frame, dimsByInput))),
+    );
+  }
+
+  estimateMemory(dimsByInput: Readonly<Record<string, readonly number[]>>): MemoryEstimate {
+    return this.use('estimateMemory', (frame, handle) =>
+      JSON.parse(frame.text('GradletEstimateMemory', handle, writeDims(frame, dimsByInput))),
+    );
+  }
+
+  /** Returns a generation, which the two methods after this take. */
+  generate(ids: readonly number[], options: object): number {
+    const generation = this.use('generate', (frame, handle) =>
+      frame.create(
+        'GradletCreateGeneration',
+        handle,
+        frame.copyWords(ids),
+        ids.length,
+        writeOptionTree(frame, options),
+      ),
+    );
+    this.#generations.add(generation);
+    return generation;
+  }
+
+  generateNext(generation: number): number {
+    const [id = 0] = this.use('generate', (frame) =>
+      frame.results(1, (token) => frame.call('GradletGetNextToken', generation, token)),
+    );
+    return id | 0;
+  }
+
+  generateClose(generation: number): void {
+    if (this.#generations.delete(generation))
+      this.use('generate', (frame) => frame.own('GradletReleaseGeneration', generation));
+  }
+
   override release(): void {
+    for (const generation of this.#generations) this.generateClose(generation);
     for (const cursor of this.#cursors) this.fitClose(cursor);
     super.release();
   }
@@ -322,7 +378,11 @@ export class TrainingEngine extends EngineSession {
             ),
           );
         const optionalNames = takeStrings(frame, 'GradletGetOptionalInputNames', handle, graph);
-        return { inputNames: namesOf(true, counts[0]), outputNames: namesOf(false, counts[1]), optionalNames };
+        const inputNames = namesOf(true, counts[0]);
+        const filledNames = inputNames.filter(
+          (_, index) => frame.results(1, (may) => frame.call('GradletMayLeaveOutInput', handle, index, graph, may))[0],
+        );
+        return { inputNames, outputNames: namesOf(false, counts[1]), optionalNames, filledNames };
       });
     this.#signatures.set(graph, signature);
     return signature;
@@ -330,11 +390,11 @@ export class TrainingEngine extends EngineSession {
 
   #run(method: string, call: CallName, graph: Graph, feeds: Feeds, rest: RunArguments): Outputs {
     const signature = this.#signature(graph, method);
-    const { optionalNames } = signature;
+    const { optionalNames, filledNames } = signature;
     const training = this.#signature(Graph.train, method);
     const inputCount = signature.inputNames.length + optionalNames.length;
     const spareNames = graph === Graph.predict ? [...training.inputNames, ...training.optionalNames] : [];
-    const settings = { computesAll: true, optionalNames, spareNames };
+    const settings = { computesAll: true, optionalNames, filledNames, spareNames };
     return this.use(method, (frame, handle) =>
       run(frame, signature, feeds, rest, settings, ({ inputs, outputs, outputNames, options }) =>
         frame.call(call, handle, inputs, inputCount, outputs, outputNames.length, options),
@@ -375,6 +435,11 @@ export class TrainingEngine extends EngineSession {
       frame.call(call, handle, names, tensors, entries.length);
     });
   }
+}
+
+function writeDims(frame: Frame, dimsByInput: Readonly<Record<string, readonly number[]>>): number {
+  requireObject(dimsByInput, 'dimsByInput');
+  return writeOptionTree(frame, { inputs: Object.entries(dimsByInput).map(([name, dims]) => ({ name, dims })) });
 }
 
 /** Returns a GradletFiles, which the caller releases. */

@@ -5,5 +5,7 @@ import type { ExternalData, LoadOptions } from './source.js';
 export type SessionOptions = Omit<InferenceSession.SessionOptions, 'externalData'> &
   LoadOptions & {
     externalData?: readonly ExternalData[];
+    /** The bytes that a step's working memory may take. Values are computed again in order to fit. */
+    memoryLimit?: number;
   };
 export type RunOptions = InferenceSession.RunOptions;

@@ -135,12 +135,17 @@ export interface HeadOptions {
   featureAxis?: number;
 }
 
-/** Each adapted weight W gets `W.lora_A` of [rank, inputs] and `W.lora_B` of [outputs, rank]. */
+/**
+ * Each adapted weight W gets `W.lora_A` of [rank, inputs] and `W.lora_B` of [outputs, rank]. Those of a slice of a fused
+ * weight are named after its module.
+ */
 export interface LoraOptions {
   rank: number;
   /** The adapters' product is scaled by alpha / rank. Default: the rank. */
   alpha?: number;
-  /** Matched against the weights, nodes and modules of linear layers, such as `q_proj`. By default, all of them. */
+  /** The share of each adapter's inputs that a train step drops. Default 0. */
+  dropout?: number;
+  /** Matched against the modules, weights and nodes of linear layers, such as `q_proj`. By default, all but tied ones. */
   targets?: readonly NamePattern[];
 }
 
@@ -168,6 +173,8 @@ export interface TrainingOptions extends LoadOptions, LoadCheckpointOptions {
   externalData?: readonly ExternalData[];
   /** Further values that train and eval steps return, such as the logits. */
   outputs?: readonly string[];
+  /** Float inputs whose gradients train steps also return, as `x.grad` for the input `x`. */
+  inputGradients?: readonly string[];
   /** Whether training uses and updates batch statistics. By default, as the graph says. */
   batchNorm?: 'frozen' | 'update';
   /** Leaves a batch size that the export fixed as it is, in training and in the export. Default false. */

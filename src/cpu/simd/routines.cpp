@@ -22,6 +22,7 @@ HWY_BEFORE_NAMESPACE();
 #include "cpu/simd/decode-inl.h"
 #include "cpu/simd/pack-inl.h"
 #include "cpu/simd/product-inl.h"
+#include "cpu/simd/matvec-inl.h"
 #include "cpu/simd/winograd-inl.h"
 #include "cpu/simd/pool-inl.h"
 // clang-format on
@@ -46,6 +47,9 @@ const Routines& routines() {
                                   .multiplyPanels = multiplyPanels,
                                   .multiplyInPlace = multiplyInPlace,
                                   .multiplyChannels = multiplyChannels,
+                                  .dotLines = dotLines,
+                                  .addScaledRuns = addScaledRuns,
+                                  .dotPacked = dotPacked,
                                   .winograd = winograd,
                                   .maxPool = maxPool,
                                   .maxPoolGrad = maxPoolGrad};

@@ -83,6 +83,31 @@ struct BlockScales {
   Index firstLength;
 };
 
+/// Runs of `length` consecutive floats.
+struct FloatMatrix {
+  const float* data;
+  Index stride;
+  Index runs;
+  Index length;
+};
+
+/// Packed codes are read in chunks of four words.
+constexpr Index kChunkBytes = 16;
+
+/// For each chunk, an arranged row has a vector with the negated sums of the numbers that each word's codes meet. Then
+/// it has a vector for each place in a word, with those numbers divided by the place's value within its 16 bits.
+constexpr Index arrangedChunkLength(Index bits) { return 4 + 8 * kChunkBytes / bits; }
+
+/// Two lines of unsigned codes of 4 or 8 bits, with a scale and a zero point for each block.
+struct PackedPair {
+  std::array<const std::byte*, 2> codes;
+  std::array<const float*, 2> scales;
+  std::array<const float*, 2> zeroPoints;
+  Index bits;
+  Index chunks;
+  Index chunksPerBlockLog2;
+};
+
 struct Routines {
   const char* name;
   Index lanes;
@@ -116,6 +141,13 @@ struct Routines {
   void (*multiplyInPlace)(const ScatteredBlock& left, const float* right, const ProductBlock& block);
   /// result[i][c] is the sum over k of left(i, k)[c] * right(0, k)[c]: a depthwise convolution.
   void (*multiplyChannels)(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block);
+
+  /// result[i] is the dot product of `row` with run i.
+  void (*dotLines)(const float* row, const FloatMatrix& matrix, float* result);
+  /// Adds row[k] times run k to `result`, for every k.
+  void (*addScaledRuns)(const float* row, const FloatMatrix& matrix, float* result);
+  /// The dot products of an arranged row with both lines.
+  void (*dotPacked)(const float* row, const PackedPair& pair, float* result);
 
   void (*winograd)(WinogradStep step, const WinogradBlock& block);
 

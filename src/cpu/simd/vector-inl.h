@@ -35,9 +35,10 @@ HWY_INLINE void forEachVector(Index count, const Visit& visit) {
 }
 
 /// Highway's MulAdd is a multiplication and an addition on WebAssembly, even where it could be fused.
-HWY_INLINE Vector multiplyAdd(Vector a, Vector b, Vector c) {
+template <class Floats>
+HWY_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
 #ifdef __wasm_relaxed_simd__
-  return Vector{__builtin_wasm_relaxed_madd_f32x4(a.raw, b.raw, c.raw)};
+  return Floats{__builtin_wasm_relaxed_madd_f32x4(a.raw, b.raw, c.raw)};
 #else
   return hn::MulAdd(a, b, c);
 #endif
