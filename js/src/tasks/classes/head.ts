@@ -34,38 +34,48 @@ const DEFAULTS: Omit<Defaults, 'optimizer'> = {
 
 interface Scaling {
   mean: Float64Array;
-  scale: number;
+  scales: Float64Array;
 }
 
-/** Features are centred and brought to a length of about 1, so that one rate and one penalty suit every model. */
+/** This share of the mean variance is added to each feature's, so that one that hardly varies is not blown up. */
+const VARIANCE_FLOOR = 0.1;
+
+const sum = (values: Float64Array): number => values.reduce((total, value) => total + value, 0);
+
+/** Features are standardized, and brought to a length of about 1, so that one rate and one penalty suit every model. */
 function scalingOf(examples: readonly Featured[]): Scaling {
   const mean = new Float64Array(examples[0]?.features.length ?? 0);
-  let squares = 0;
+  const squares = new Float64Array(mean.length);
   for (const { features } of examples) {
     for (let at = 0; at < mean.length; at++) {
       const value = features[at] as number;
       (mean[at] as number) += value / examples.length;
-      squares += (value * value) / examples.length;
+      (squares[at] as number) += (value * value) / examples.length;
     }
   }
-  const variance = mean.reduce((rest, value) => rest - value * value, squares);
-  return { mean, scale: variance > 1e-9 * squares ? variance ** -0.5 : 1 };
+  const variances = squares.map((square, at) => Math.max(square - (mean[at] as number) ** 2, 0));
+  if (!(sum(variances) > 1e-9 * sum(squares))) return { mean, scales: mean.map(() => 1) };
+  const floor = (VARIANCE_FLOOR * sum(variances)) / mean.length;
+  const squaredLength = sum(variances.map((variance) => variance / (variance + floor)));
+  return { mean, scales: variances.map((variance) => ((variance + floor) * squaredLength) ** -0.5) };
 }
 
-function scaled(examples: readonly Featured[], { mean, scale }: Scaling): Tensor {
+function scaled(examples: readonly Featured[], { mean, scales }: Scaling): Tensor {
   const values = new Float32Array(examples.length * mean.length);
   let next = 0;
-  for (const { features } of examples)
-    for (let at = 0; at < mean.length; at++) values[next++] = ((features[at] as number) - (mean[at] as number)) * scale;
+  for (const { features } of examples) {
+    for (let at = 0; at < mean.length; at++)
+      values[next++] = ((features[at] as number) - (mean[at] as number)) * (scales[at] as number);
+  }
   return new Tensor('float32', values, [examples.length, mean.length]);
 }
 
 /** The same layer for features as the model gives them. */
-function unscaled(trained: Feeds, { mean, scale }: Scaling): Feeds {
+function unscaled(trained: Feeds, { mean, scales }: Scaling): Feeds {
   const { data, dims } = trained.weight as Tensor;
   const weight = new Tensor(
     'float32',
-    (data as Float32Array).map((value) => value * scale),
+    (data as Float32Array).map((value, at) => value * (scales[at % scales.length] as number)),
     dims,
   );
   const shifts = rowsOf(weight).map((row) => row.reduce((total, value, at) => total + value * (mean[at] as number), 0));

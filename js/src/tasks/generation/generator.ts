@@ -21,7 +21,6 @@ import type {
   ReadOptions,
   Report,
 } from '../types.js';
-import { generate } from './decoding.js';
 import { IGNORED, messagesOf, Prompts, type Sequence } from './examples.js';
 
 const COMMON = {
@@ -38,7 +37,7 @@ const DEFAULTS: Record<string, Defaults> = {
 };
 const LOSS = { type: 'causalLanguageModel', output: 'logits' } as const;
 const LEAST_TO_HOLD_OUT = 50;
-/** The logits of a batch take four bytes for each of its tokens and each word of the vocabulary. */
+/** A larger batch is no faster for each token, and takes more memory. */
 const TOKENS_IN_A_BATCH = 1024;
 
 interface GenerationConfig {
@@ -176,13 +175,14 @@ export class Generator implements Learner {
     if (prompt.length >= capacity)
       throw invalidArgument(`The prompt has ${prompt.length} tokens, which leaves no room in the model's ${capacity}.`);
     const maxTokens = Math.min(options.maxTokens ?? 256, capacity - prompt.length);
-    const decoder = { session: this.session, text: this.#text, inputs: this.#network.model.inspection.inputs };
+    const { temperature, topK, topP, seed, signal } = options;
+    const settings = { maxTokens, temperature, topK, topP, seed, signal, stop: this.#config.eos_token_id };
     const decode = (ids: number[]): string =>
       tokenizer.decode(ids, { skip_special_tokens: true, clean_up_tokenization_spaces: false });
     // A token's text may depend on the one before it, so the end of the prompt is decoded too.
     const ids = prompt.slice(-8);
     let [text, sent] = [decode(ids), decode(ids).length];
-    for await (const id of generate(decoder, prompt, { ...options, maxTokens, stop: this.#config.eos_token_id })) {
+    for await (const id of this.session.generate(prompt, settings)) {
       ids.push(id);
       text = decode(ids);
       // A character may take several tokens.

@@ -119,13 +119,13 @@ export class TextModel {
     return Math.max(longest, Math.min(paddedLength(longest, steps), this.capacity));
   }
 
-  /** Rows are padded on the right. `past` counts the tokens that a decoder has already seen. */
-  feeds(rows: readonly Tokens[], length: number, past = 0): Record<string, Tensor> & Feeds {
+  /** Rows are padded on the right. */
+  feeds(rows: readonly Tokens[], length: number): Record<string, Tensor> & Feeds {
     const makers: Record<string, (type: string) => Tensor> = {
       input_ids: (type) => paddedRows(rows, length, (row, at) => row[at] ?? this.#padding, type),
-      attention_mask: (type) => paddedRows(rows, past + length, (row, at) => Number(at < past + row.length), type),
+      attention_mask: (type) => paddedRows(rows, length, (row, at) => Number(at < row.length), type),
       token_type_ids: (type) => paddedRows(rows, length, () => 0, type),
-      position_ids: (type) => paddedRows(rows, length, (_, at) => past + at, type),
+      position_ids: (type) => paddedRows(rows, length, (_, at) => at, type),
       num_logits_to_keep: () => new Tensor('int64', [0], []),
     };
     const known = this.#inputs.filter(({ name }) => Object.hasOwn(makers, name));
