@@ -106,8 +106,11 @@ export async function enterProcess(
       if (contender === 'pytorch' && threads > 1) await setTimeout(250);
       return milliseconds;
     },
+    // Only Linux tells the peak of a process that is still running.
     memoryBytes: async () =>
-      1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]),
+      process.platform === 'linux'
+        ? 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1])
+        : Number.NaN,
     close: async () => void child.stdin.end(),
   };
 }

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DATA_FOLDER } from '../bench/workloads.ts';
 import { buildRuntime, buildTargets } from './build.ts';
-import { pictureArguments } from './examples.ts';
+import { pictureArguments, smolModels } from './examples.ts';
 import { environment, installBrowser, installPeers, python, unlessCurrent } from './install.ts';
 import { root, run } from './process.ts';
 
@@ -14,8 +14,22 @@ async function runTaskBench(parts: readonly string[]): Promise<void> {
   run('node', ['bench/tasks/run.ts', `--python=${join(environment('baselines'), 'bin/python')}`, ...inputs, ...parts]);
 }
 
+async function runLanguageBench(parts: readonly string[]): Promise<void> {
+  const isChosen = (part: string): boolean => parts.length === 0 || parts.includes(part);
+  const folder = smolModels([]);
+  if (isChosen('chromium')) {
+    smolModels(['1.7b-genai-int4']);
+    installBrowser('chromium');
+  }
+  installPeers();
+  await buildRuntime(['relaxed', 'relaxed-threads']);
+  run('node', ['bench/language/training.ts', folder, ...parts]);
+  if (isChosen('generation')) run('node', ['bench/language/generation.ts', folder]);
+}
+
 export async function runBench(args: readonly string[]): Promise<void> {
   if (args[0] === 'tasks') return runTaskBench(args.slice(1));
+  if (args[0] === 'language') return runLanguageBench(args.slice(1));
   installBrowser(args.includes('--firefox') ? 'firefox' : 'chromium');
   installPeers();
   const folder = join(root, DATA_FOLDER);

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buildRuntime } from './build.ts';
-import { environment, python } from './install.ts';
+import { environment, installPeers, python } from './install.ts';
 import { DevError, run, succeeds } from './process.ts';
 
 const [FORTUNES, FASHION] = ['fortunes', 'dataset-fashion-mnist'];
@@ -16,6 +16,7 @@ const EXAMPLES: Record<string, { script?: string; model?: string; debianPackage?
   image: { model: RESNET, debianPackage: FASHION },
   scratch: { script: 'image', debianPackage: FASHION },
   lora: { model: 'distilbert/distilgpt2', debianPackage: FORTUNES },
+  chat: {},
   tables: {},
 };
 
@@ -48,18 +49,30 @@ const exported = (model: string): string =>
 /** The benchmark of pictures uses the example's data and model. */
 export const pictureArguments = (): string[] => [`--fashion=${dataOf(FASHION)}`, `--resnet=${exported(RESNET)}`];
 
+/** The folder in which each of SmolLM2's files that `names` asks for has a folder. */
+export function smolModels(names: readonly string[]): string {
+  const folder = join(dirname(environment('toolchain')), 'examples/smollm2');
+  run(python(), ['bench/language/prepare_models.py', folder, ...names]);
+  return folder;
+}
+
+/** The chat example ends by asking its questions where its results are meant to run. */
+function askElsewhere(base: string, output: string): void {
+  installPeers();
+  run('node', ['examples/pretrained/chat-in-transformers.ts', output]);
+  run(python(), ['examples/pretrained/chat_in_peft.py', base, output]);
+}
+
 export async function runExample([name = '', ...args]: readonly string[]): Promise<void> {
   const example = Object.hasOwn(EXAMPLES, name) ? EXAMPLES[name] : undefined;
   if (example === undefined) throw new DevError(`Name an example: ${Object.keys(EXAMPLES).join(', ')}.`);
   const { script = name, model, debianPackage } = example;
-  const inputs = [`--model=${model ? exported(model) : ''}`, `--data=${debianPackage ? dataOf(debianPackage) : ''}`];
+  const smol = name === 'chat' ? smolModels(['hf', 'hub']) : undefined;
+  const folder = smol ? join(smol, 'hub') : model && exported(model);
+  const inputs = [`--model=${folder ?? ''}`, `--data=${debianPackage ? dataOf(debianPackage) : ''}`];
+  const output = `build/examples/${name}`;
   await buildRuntime(['relaxed', 'relaxed-threads']);
   const threads = Math.min(availableParallelism(), 4);
-  run('node', [
-    `examples/pretrained/${script}.ts`,
-    ...inputs,
-    `--output=build/examples/${name}`,
-    `--threads=${threads}`,
-    ...args,
-  ]);
+  run('node', [`examples/pretrained/${script}.ts`, ...inputs, `--output=${output}`, `--threads=${threads}`, ...args]);
+  if (smol) askElsewhere(join(smol, 'hf'), output);
 }

@@ -1,6 +1,6 @@
 """Makes the files of SmolLM2 that hubs ship, each in a folder of its own, and skips those that are there already.
 
-Usage, in the python environment: prepare_models.py FOLDER [NAME...]. The default is all names but the 1.7B model's.
+Usage, in the python environment: prepare_models.py FOLDER [NAME...]. The default is what the benchmarks of 135M need.
 """
 
 import shutil
@@ -36,6 +36,12 @@ def quantize(source: Path, out: Path) -> None:
     onnx.save(quantizer.model.model, out / "model.onnx")
 
 
+def lay_out_as_hub(source: Path, out: Path) -> None:
+    shutil.copytree(source, out, ignore=shutil.ignore_patterns("model.onnx*"))
+    (out / "onnx").mkdir()
+    (out / "onnx/model.onnx").hardlink_to(source / "model.onnx")
+
+
 def export_with_genai(source: Path, precision: str, out: Path) -> None:
     # PyTorch comes first, or the builder's package would load a system C++ library that is too old for it.
     script = "import runpy, torch; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
@@ -51,6 +57,7 @@ def prepare(folder: Path, name: str) -> Path:
         "genai-fp32": lambda out: export_with_genai(prepare(folder, "hf"), "fp32", out),
         "optimum": lambda out: export_with_optimum(prepare(folder, "hf"), out),
         "optimum-q4": lambda out: quantize(prepare(folder, "optimum"), out),
+        "hub": lambda out: lay_out_as_hub(prepare(folder, "optimum"), out),
         "1.7b-hf": lambda out: download("SmolLM2-1.7B-Instruct", out),
         "1.7b-genai-int4": lambda out: export_with_genai(prepare(folder, "1.7b-hf"), "int4", out),
     }
