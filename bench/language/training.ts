@@ -10,6 +10,7 @@ import { buildTargets } from '../../tools/build.ts';
 import { python } from '../../tools/install.ts';
 import { root } from '../../tools/process.ts';
 import { median } from '../entrants.ts';
+import { secondsOf } from '../process-time.ts';
 import { feedsOf, OPTIONS } from './step.ts';
 
 const { env, InferenceSession, Tensor, TrainingSession } = gradlet;
@@ -18,14 +19,6 @@ const pathOf = (name: string): string => join(folder, name, 'model.onnx');
 const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
 const outputOf = (command: string, args: string[]): string => execFileSync(command, args, { encoding: 'utf8' });
 env.wasm.numThreads = 1;
-
-/** By the process's own time, so that other work on the machine counts for little. */
-async function secondsOf(work: () => Promise<unknown>): Promise<number> {
-  const start = process.cpuUsage();
-  await work();
-  const { user, system } = process.cpuUsage(start);
-  return (user + system) / 1e6;
-}
 
 function measureMemory(): void {
   const script = join(import.meta.dirname, 'peak-memory.ts');

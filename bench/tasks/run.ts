@@ -10,6 +10,7 @@ import { type FitOptions, Trainer } from 'gradlet/tasks';
 import Papa from 'papaparse';
 import { writeFashion } from '../../examples/pretrained/fashion.ts';
 import { root } from '../../tools/process.ts';
+import { secondsOf } from '../process-time.ts';
 
 const MINILM = 'Xenova/all-MiniLM-L6-v2';
 const text = { type: 'string', default: '' } as const;
@@ -34,13 +35,7 @@ const baseline = <Result>(...args: string[]): Result =>
     execFileSync(values.python, [join(root, 'bench/tasks/baselines.py'), ...args], { encoding: 'utf8', stdio: 'pipe' }),
   );
 
-/** By the processor's clock, which other programs disturb less. */
-async function timed(work: () => Promise<unknown>): Promise<string> {
-  const start = process.cpuUsage();
-  await work();
-  const { user, system } = process.cpuUsage(start);
-  return `${((user + system) / 1e6).toFixed(1)} s`;
-}
+const timed = async (work: () => Promise<unknown>): Promise<string> => `${(await secondsOf(work)).toFixed(1)} s`;
 
 async function classifyIntents(options: FitOptions): Promise<void> {
   const trainer = await Trainer.create('text-classification', MINILM);

@@ -1,10 +1,10 @@
 // Asks the chat example's model its questions in transformers.js. Usage: node chat-in-transformers.ts FOLDER
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
+import { loadTransformers } from '../../tools/peer.ts';
 
 // An application would import this from its own packages.
-const { pipeline } = createRequire(join(import.meta.dirname, '../../tools/peers/'))('@huggingface/transformers');
+const { pipeline } = loadTransformers();
 const folder = resolve(process.argv[2] ?? '');
 const chat = await pipeline('text-generation', folder);
 

@@ -22,20 +22,17 @@ static_assert(kRunsInPart * kMostDepth <= std::tuple_size_v<decltype(Workspace::
 static_assert(kMostRows * kMostDepth / kChunkBytes * arrangedChunkLength(8) <=
               std::tuple_size_v<decltype(Workspace::rightPanels)>);
 
-/// Whether each column is whole blocks of unsigned codes, which `dotPacked` takes.
-bool isPackedByColumn(const plan::Matrices& right) {
-  if (!right.encoded || !right.batch.empty() || !plan::isRun(right.depth)) return false;
+/// The bits of a code if each column is whole blocks of unsigned codes, which `dotPacked` takes. Otherwise 0.
+Index packedBitsOf(const plan::Matrices& right) {
+  if (!right.encoded || !right.batch.empty() || !plan::isRun(right.depth)) return 0;
   const Encoding& encoding = right.encoded->encoding;
   const Index stride = right.lines[0].stride;
-  return (encoding.codeType == DType::Uint4 || encoding.codeType == DType::Uint8) && encoding.hasScales() &&
-         encoding.blockRows == 1 && std::has_single_bit(static_cast<uint32_t>(encoding.blockColumns)) &&
-         encoding.blockColumns * bitsOf(encoding.codeType) >= 8 * kChunkBytes && stride >= right.depth[0].size &&
-         stride % encoding.blockColumns == 0 && encoding.columns % stride == 0 && right.encoded->first % stride == 0;
-}
-
-/// 0 unless it is packed by column.
-Index packedBitsOf(const plan::Matrices& right) {
-  return right.encoded && isPackedByColumn(right) ? static_cast<Index>(bitsOf(right.encoded->encoding.codeType)) : 0;
+  const bool isPacked =
+      (encoding.codeType == DType::Uint4 || encoding.codeType == DType::Uint8) && encoding.hasScales() &&
+      encoding.blockRows == 1 && std::has_single_bit(static_cast<uint32_t>(encoding.blockColumns)) &&
+      encoding.blockColumns * bitsOf(encoding.codeType) >= 8 * kChunkBytes && stride >= right.depth[0].size &&
+      stride % encoding.blockColumns == 0 && encoding.columns % stride == 0 && right.encoded->first % stride == 0;
+  return isPacked ? static_cast<Index>(bitsOf(encoding.codeType)) : 0;
 }
 
 /// Computes strips of columns on one thread.

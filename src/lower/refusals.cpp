@@ -21,10 +21,10 @@ void checkNode(const NodeSettings& node, const onnx::NameSet& unreadable) {
     refuseIf(name.starts_with("value_string") || !std::ranges::all_of(attribute.tensors, &Tensor::operator bool),
              "the element type of its constant is not supported");
     const bool namesType = name == "to" || name == "dtype" || name == "output_dtype" || name == "output_datatype";
-    if (!namesType || node.integer(attribute.name.c_str()) == 0) continue;
-    const DType type = dtypeFromOnnx(node.integer(attribute.name.c_str()));
-    refuseIf(type == DType::Undefined || type == DType::String, "the element type ",
-             node.integer(attribute.name.c_str()), " is not supported");
+    const int64_t code = namesType ? node.integer(attribute.name.c_str()) : 0;
+    if (code == 0) continue;
+    const DType type = dtypeFromOnnx(code);
+    refuseIf(type == DType::Undefined || type == DType::String, "the element type ", code, " is not supported");
   }
   node.requireKnownParts();
   if (node.row()->check != nullptr) node.row()->check(node);

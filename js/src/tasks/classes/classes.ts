@@ -3,9 +3,9 @@ import { type Feeds, type Loss, Tensor } from '../../index.js';
 import { classesOf, type Labelled, labelsOf } from '../data/labels.js';
 import type { ClassMetrics, FitOptions, Metrics, Prediction } from '../types.js';
 
-const sum = (values: Iterable<number>): number => [...values].reduce((total, value) => total + value, 0);
+export const sum = (values: Iterable<number>): number => [...values].reduce((total, value) => total + value, 0);
 const softplus = (x: number): number => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
-export const argmax = (values: Float32Array): number =>
+const argmax = (values: Float32Array): number =>
   values.reduce((best, value, at) => (value > (values[best] as number) ? at : best), 0);
 
 function logSumExp(logits: Float32Array): number {

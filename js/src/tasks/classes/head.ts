@@ -6,7 +6,7 @@ import { openSession, usingSession } from '../models/host.js';
 import { type Defaults, Plan, restartOptimizer, unreported } from '../training/plan.js';
 import type { Split } from '../training/sampling.js';
 import type { FitOptions, Metrics } from '../types.js';
-import type { Classes } from './classes.js';
+import { type Classes, sum } from './classes.js';
 import { rowsOf } from './encoder.js';
 
 export interface Featured extends Labelled {
@@ -39,8 +39,6 @@ interface Scaling {
 
 /** This share of the mean variance is added to each feature's, so that one that hardly varies is not blown up. */
 const VARIANCE_FLOOR = 0.1;
-
-const sum = (values: Float64Array): number => values.reduce((total, value) => total + value, 0);
 
 /** Features are standardized, and brought to a length of about 1, so that one rate and one penalty suit every model. */
 function scalingOf(examples: readonly Featured[]): Scaling {

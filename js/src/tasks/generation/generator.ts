@@ -37,7 +37,7 @@ const DEFAULTS: Record<string, Defaults> = {
 };
 const LOSS = { type: 'causalLanguageModel', output: 'logits' } as const;
 const LEAST_TO_HOLD_OUT = 50;
-/** A larger batch is no faster for each token, and takes more memory. */
+/** A step's working memory grows with the tokens of its batch. */
 const TOKENS_IN_A_BATCH = 1024;
 
 interface GenerationConfig {
