@@ -7,12 +7,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout } from 'node:timers/promises';
-import type { Browser } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { openPage } from '../tools/browser.ts';
-import { python } from '../tools/install.ts';
 import { root } from '../tools/process.ts';
 import type * as InPage from './page.ts';
-import { DATA_FOLDER, type Hardware, type Workload } from './workloads.ts';
+import { type Hardware, pathOf, type Workload } from './workloads.ts';
 
 export const NAMES = {
   peer: 'onnxruntime-web 1.19.2',
@@ -20,6 +19,7 @@ export const NAMES = {
   tfjs: 'TensorFlow.js',
   artifacts: 'gradlet, same artifacts',
   plain: 'gradlet',
+  mixed: 'gradlet, mixed precision',
   written: 'gradlet, from gradlet/nn',
   pytorch: 'PyTorch',
   native: 'gradlet, native',
@@ -56,10 +56,22 @@ export async function enterPage(
   const page = await openPage(browser, hardware !== 'webgpu' && hardware > 1);
   // A new window keeps the browser busy for a moment, which is no part of an engine's start.
   await setTimeout(settling);
+  return enterOpenPage(page, contender, workload, hardware);
+}
+
+export const callerOf = (page: Page): Call =>
+  ((name, ...args) =>
+    page.evaluate(`import('/build/bench/page.js').then((page) => page.${name}(...${JSON.stringify(args)}))`)) as Call;
+
+export async function enterOpenPage(
+  page: Page,
+  contender: InPage.Contender,
+  workload: Workload,
+  hardware: Hardware,
+): Promise<PageEntrant> {
   const lines: string[] = [];
   page.on('console', (message) => lines.push(message.text()));
-  const call = ((name, ...args) =>
-    page.evaluate(`import('/build/bench/page.js').then((page) => page.${name}(...${JSON.stringify(args)}))`)) as Call;
+  const call = callerOf(page);
   const { losses, startup } = await call('prepare', contender, workload, hardware);
   return {
     contender,
@@ -73,10 +85,10 @@ export async function enterPage(
   };
 }
 
-function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads: number): [string, string[]] {
+function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads: number | string, python: string): [string, string[]] {
   const { name, network, labelCount, inputType, inputShape } = workload;
-  const folder = join(root, DATA_FOLDER);
-  if (contender === 'pytorch') return [python(), [join(root, 'bench/pytorch.py'), folder, name, String(threads)]];
+  const folder = join(root, pathOf(workload, ''));
+  if (contender === 'pytorch') return [python, [join(root, 'bench/pytorch.py'), folder, name, String(threads)]];
   const files = [`${network}/model.onnx`, `${name}.inputs`, `${name}.labels`].map((file) => join(folder, file));
   return [
     join(root, 'build/native/native_bench'),
@@ -84,12 +96,14 @@ function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads:
   ];
 }
 
+/** For PyTorch, `threads` may name a device. */
 export async function enterProcess(
   contender: 'pytorch' | 'native',
   workload: Workload,
-  threads: number,
+  threads: number | string,
+  python = '',
 ): Promise<Entrant> {
-  const child = spawn(...commandOf(contender, workload, threads), { stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(...commandOf(contender, workload, threads, python), { stdio: ['pipe', 'pipe', 'inherit'] });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const readNumbers = async (): Promise<number[]> => {
     const { value, done } = await lines.next();
@@ -103,7 +117,7 @@ export async function enterProcess(
       child.stdin.write(`${duration}\n`);
       const [milliseconds = Number.NaN] = await readNumbers();
       // PyTorch's threads spin for a fifth of a second, which would slow the next contender.
-      if (contender === 'pytorch' && threads > 1) await setTimeout(250);
+      if (contender === 'pytorch' && Number(threads) > 1) await setTimeout(250);
       return milliseconds;
     },
     // Only Linux tells the peak of a process that is still running.

@@ -1,12 +1,12 @@
 // Trains beside 5.4 GB of frozen weights, which is more than WebAssembly's memory holds: natively, and on WebGPU
 // through Dawn. `./dev bench large` runs it. With the argument `native` or `webgpu`, it does only that half.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { env, Tensor, TrainingSession } from 'gradlet';
 import { buildTargets } from '../tools/build.ts';
-import { run } from '../tools/process.ts';
+import { startDawn } from '../tools/dawn/gpu.ts';
+import { installDawn } from '../tools/install.ts';
 import { FOLDERS, prepareModels } from './weight-models.ts';
 
 interface Expected {
@@ -43,11 +43,8 @@ function trainNatively(): void {
 }
 
 async function trainOnWebGpu(): Promise<void> {
-  if (!existsSync(join(folder, 'node_modules/webgpu'))) run('npm', ['install', '--prefix', folder, 'webgpu@0.6.2']);
-  const dawn = createRequire(join(folder, 'package.json'))('webgpu');
-  // Dawn's objects last only as long as the instance is held.
-  const { gpu } = Object.assign(globalThis, dawn.globals, { gpu: dawn.create([]) as GPU });
-  env.webgpu.adapter = await gpu.requestAdapter();
+  installDawn();
+  startDawn();
   // Every instance of the engine gets its memory from here.
   const memories: WebAssembly.Memory[] = [];
   const { grow } = WebAssembly.Memory.prototype;

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import torchvision
+from large_networks import Llama, Products, ResNet18, adapt
 from torch import nn
 from torch.nn import functional
 
@@ -29,6 +29,9 @@ def cnn() -> nn.Module:
 
 
 def mobilenet() -> nn.Module:
+    # The GPU's workloads must run where there is only PyTorch itself.
+    import torchvision
+
     model: nn.Module = torchvision.models.mobilenet_v2(num_classes=10, dropout=0.0)
     return model
 
@@ -86,6 +89,9 @@ class Network:
     make: Callable[[], nn.Module]
     example_shape: tuple[int, ...]
     vocabulary: int = 0  # 0 if it takes floats
+    lora: tuple[int, tuple[str, ...]] | None = None  # the rank and the targets
+    takes_any_length: bool = False
+    is_trained: bool = True
 
 
 NETWORKS = {
@@ -95,6 +101,9 @@ NETWORKS = {
     "deep-gpt": Network(lambda: Transformer(256, 128, 4, 20, is_causal=True), (64,), 256),
     "mobilenet": Network(mobilenet, (3, 96, 96)),
     "encoder": Network(lambda: Transformer(30522, 384, 12, 6, is_causal=False), (64,), 30522),
+    "resnet": Network(ResNet18, (3, 224, 224)),
+    "llama": Network(Llama, (512,), 49152, lora=(8, ("q_proj", "v_proj")), takes_any_length=True),
+    "product": Network(Products, (), is_trained=False),
 }
 
 # The network and the batch size of each.
@@ -107,6 +116,15 @@ WORKLOADS = {
     "encoder": ("encoder", 8),
     "deep-gpt": ("deep-gpt", 8),
 }
+GPU_WORKLOADS = {
+    **{name: WORKLOADS[name] for name in ("mlp64", "cnn", "gpt")},
+    "cnn512": ("cnn", 512),
+    "gpt128": ("gpt", 128),
+    "encoder64": ("encoder", 64),
+    "resnet": ("resnet", 32),
+    "llama": ("llama", 2),
+    "product": ("product", 1),
+}
 
 
 def build(name: str) -> nn.Module:
@@ -116,4 +134,11 @@ def build(name: str) -> nn.Module:
     for tensor in model.state_dict().values():
         if tensor.is_floating_point() and tensor.dim() == 1:
             tensor.add_(torch.rand_like(tensor) * 0.02)
+    return model
+
+
+def prepare_to_train(name: str, model: nn.Module) -> nn.Module:
+    """Adds what gradlet's training options add."""
+    if lora := NETWORKS[name].lora:
+        adapt(model, *lora)
     return model

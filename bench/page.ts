@@ -1,7 +1,8 @@
 // The benchmark's code in the page.
 import type { ProfileEntry } from 'gradlet';
 import { type Form, type Opened, openSession } from './engines/sessions.ts';
-import { type Traffic, trafficOf } from './gpu-traffic.ts';
+import * as onGpu from './gpu/measures.ts';
+import { type Traffic, trafficOf } from './gpu/traffic.ts';
 import {
   type Batch,
   DATA_FOLDER,
@@ -60,15 +61,17 @@ export async function prepare(
     const path = `/build/bench/engines/${contender}.js`;
     step = await ((await import(path)) as Engine).open(workload, hardware);
   } else {
-    opened = await openSession(contender, workload, hardware, { logSeverityLevel: contender === 'peer' ? 3 : 1 });
+    opened = await openSession(contender, workload, hardware, { logSeverityLevel: contender === 'peer' || hardware === 'webgpu' ? 3 : 1 });
     ({ step } = opened);
   }
-  const first = await stepOnNext();
+  const losses: number[] = [];
+  const watched = hardware === 'webgpu' ? trafficOf : (work: () => Promise<unknown>) => work().then(() => undefined);
+  const next = () => watched(async () => losses.push(await stepOnNext()));
+  const first = await next();
   const startup = performance.now() - start;
-  const losses = [first, await stepOnNext()];
-  const third = async (): Promise<unknown> => losses.push(await stepOnNext());
-  if (hardware === 'webgpu') lastTraffic = await trafficOf(third);
-  else await third();
+  await next();
+  const third = await next();
+  lastTraffic = first && third && { ...third, pipelines: first.pipelines };
   return { losses, startup };
 }
 
@@ -80,14 +83,18 @@ export async function time(duration: number): Promise<number> {
   return (performance.now() - start) / steps;
 }
 
-/** Of the third step. */
+/** Of the third step, with the pipelines of the first. */
 export const gpuTraffic = async (): Promise<Traffic | undefined> => lastTraffic;
+
+export const timeFit = (workload: Workload, provider: 'webgpu' | 'wasm') => onGpu.timeFit(workload, provider, batches);
+export const tryLength = (workload: Workload, cut: number) =>
+  onGpu.tryLength(opened as Opened, workload, cut, batches[0] as Batch);
 
 export async function adapter(): Promise<{ name: string; isSoftware: boolean } | undefined> {
   const info = (await navigator.gpu?.requestAdapter({ powerPreference: 'high-performance' }))?.info;
   if (info === undefined) return undefined;
   const name = [info.vendor, info.architecture, info.device, info.description].filter(Boolean).join(' ');
-  return { name, isSoftware: info.isFallbackAdapter || /swiftshader|llvmpipe/i.test(name) };
+  return { name, isSoftware: info.isFallbackAdapter };
 }
 
 export async function profile(duration: number): Promise<ProfileEntry[]> {

@@ -1,13 +1,16 @@
 """Writes each network as ONNX and as bare weights, and each workload's batches. Usage: prepare.py FOLDER"""
 
 import json
+import math
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
-from networks import NETWORKS, WORKLOADS, Block, build
+from networks import NETWORKS, WORKLOADS, build, prepare_to_train
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 BATCH_COUNT = 16
 
@@ -17,59 +20,65 @@ def make_inputs(network: str, *counts: int) -> torch.Tensor:
     return torch.randint(vocabulary, shape) if vocabulary else torch.rand(shape)
 
 
+def export(name: str, model: nn.Module, path: Path, *, opset_version: int, export_params: bool = True) -> None:
+    network = NETWORKS[name]
+    example = make_inputs(name, 2 if network.is_trained else 1)
+    axes = {"input": {0: "batch"}, "output": {0: "rows"}} if network.is_trained else {}
+    if network.takes_any_length:
+        example, axes["input"][1] = example[:, :8], "length"
+    torch.onnx.export(
+        model,
+        (example,),
+        path,
+        dynamo=False,
+        opset_version=opset_version,
+        export_params=export_params,
+        training=torch.onnx.TrainingMode.TRAINING,
+        do_constant_folding=False,
+        input_names=["input"],
+        output_names=["output"],
+        dynamic_axes=axes,
+    )
+
+
 def write_network(name: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    export(name, build(name), folder / "model.onnx", opset_version=17)
     # ONNX Runtime's generator cannot differentiate the LayerNormalization node of opset 17.
-    for file, opset in (("model.onnx", 17), ("for_generator.onnx", 14)):
-        torch.onnx.export(
-            build(name),
-            (make_inputs(name, 2),),
-            folder / file,
-            dynamo=False,
-            opset_version=opset,
-            training=torch.onnx.TrainingMode.TRAINING,
-            do_constant_folding=False,
-            input_names=["input"],
-            output_names=["output"],
-            dynamic_axes={"input": {0: "batch"}, "output": {0: "rows"}},
-        )
+    export(name, build(name), folder / "for_generator.onnx", opset_version=14)
     weights = dict(build(name).named_parameters())
     (folder / "weights.json").write_text(json.dumps({key: list(value.shape) for key, value in weights.items()}))
     nn.utils.parameters_to_vector(weights.values()).detach().numpy().tofile(folder / "weights.bin")
 
 
-def count_flops(model: nn.Module, inputs: torch.Tensor) -> int:
-    """Products and convolutions, forward and for both gradients. The model's own input needs no gradient."""
-    counts = []
-
-    def count(module: nn.Module, arguments: tuple[torch.Tensor], output: torch.Tensor) -> None:
-        x = arguments[0]
-        if isinstance(module, nn.Linear | nn.Conv2d):
-            counts.append(2 * output.numel() * module.weight[0].numel() * (3 if x.requires_grad else 2))
-        if isinstance(module, Block):
-            counts.append(2 * 2 * x.numel() * x.shape[1] * 3)
-
-    for module in model.modules():
-        module.register_forward_hook(count)
-    model(inputs)
-    return sum(counts)
-
-
-def write_workload(name: str, folder: Path) -> dict[str, object]:
-    network, batch_size = WORKLOADS[name]
-    model = build(network)
-    inputs = make_inputs(network, BATCH_COUNT, batch_size)
-    rows, classes = model(inputs[0]).shape
-    inputs.numpy().tofile(folder / f"{name}.inputs")
-    torch.randint(classes, (BATCH_COUNT, rows)).numpy().tofile(folder / f"{name}.labels")
+def describe_workload(name: str, workload: tuple[str, int]) -> dict[str, Any]:
+    """As bench/workloads.ts reads it. The FLOPs are those of the products and convolutions that a step needs."""
+    network_name, batch_size = workload
+    network = NETWORKS[network_name]
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        model = prepare_to_train(network_name, network.make())
+        output = model(make_inputs(network_name, batch_size))
+        if network.is_trained:
+            output.sum().backward()
     return {
         "name": name,
-        "network": network,
-        "inputType": inputs.numpy().dtype.name,
-        "inputShape": list(inputs.shape[1:]),
-        "labelCount": rows,
-        "flops": count_flops(model, inputs[0]),
+        "network": network_name,
+        "inputType": "int64" if network.vocabulary else "float32",
+        "inputShape": [batch_size, *network.example_shape],
+        "vocabulary": network.vocabulary,
+        "labelCount": math.prod(output.shape[:-1]),
+        "classCount": math.prod(output.shape[-1:]),
+        "flops": counter.get_total_flops(),
+        **({"lora": {"rank": network.lora[0], "targets": network.lora[1]}} if network.lora else {}),
     }
+
+
+def write_batches(workload: dict[str, Any], folder: Path) -> None:
+    torch.manual_seed(2)
+    inputs = make_inputs(workload["network"], BATCH_COUNT, workload["inputShape"][0])
+    inputs.numpy().tofile(folder / f"{workload['name']}.inputs")
+    labels = torch.randint(workload["classCount"], (BATCH_COUNT, workload["labelCount"]))
+    labels.numpy().tofile(folder / f"{workload['name']}.labels")
 
 
 class Product(nn.Module):
@@ -80,8 +89,11 @@ class Product(nn.Module):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     target = Path(sys.argv[1])
-    for network_name in NETWORKS:
+    for network_name in {network for network, _ in WORKLOADS.values()}:
         write_network(network_name, target / network_name)
-    (target / "workloads.json").write_text(json.dumps([write_workload(name, target) for name in WORKLOADS]))
+    workloads = [describe_workload(*item) for item in WORKLOADS.items()]
+    for described in workloads:
+        write_batches(described, target)
+    (target / "workloads.json").write_text(json.dumps(workloads))
     matrices = (torch.zeros(512, 512), torch.zeros(512, 512))
     torch.onnx.export(Product(), matrices, target / "product.onnx", dynamo=False, input_names=["a", "b"])

@@ -1,30 +1,42 @@
-"""PyTorch as a contender. Usage: pytorch.py FOLDER WORKLOAD THREADS. bench/entrants.ts describes the dialogue."""
+"""PyTorch as a contender. Usage: pytorch.py FOLDER WORKLOAD THREADS|DEVICE. bench/entrants.ts describes the dialogue."""
 
 import itertools
+import json
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from networks import NETWORKS, WORKLOADS, build
+from networks import NETWORKS, prepare_to_train
 
 
-def main(folder: Path, workload: str, threads: int) -> None:
-    torch.set_num_threads(threads)
-    network, batch_size = WORKLOADS[workload]
-    shape, vocabulary = NETWORKS[network].example_shape, NETWORKS[network].vocabulary
-    inputs = np.fromfile(folder / f"{workload}.inputs", np.int64 if vocabulary else np.float32)
-    inputs = inputs.reshape(-1, batch_size, *shape)
-    labels = np.fromfile(folder / f"{workload}.labels", np.int64).reshape(len(inputs), -1)
+def main(folder: Path, name: str, hardware: str) -> None:
+    device = "cpu" if hardware.isdigit() else hardware
+    if hardware.isdigit():
+        torch.set_num_threads(int(hardware))
+    # Denormal numbers would slow some steps severalfold, and TensorFloat-32 is not float32.
+    torch.set_flush_denormal(True)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    workload = next(each for each in json.loads((folder / "workloads.json").read_text()) if each["name"] == name)
+    network = NETWORKS[workload["network"]]
+    inputs = np.fromfile(folder / f"{name}.inputs", workload["inputType"]).reshape(-1, *workload["inputShape"])
+    labels = np.fromfile(folder / f"{name}.labels", np.int64).reshape(len(inputs), -1)
     batches = itertools.cycle(zip(inputs, labels, strict=True))
-    model = build(network)
-    if len(shape) == 3:
+    model = network.make()
+    weights = torch.from_numpy(np.fromfile(folder / workload["network"] / "weights.bin", np.float32))
+    torch.nn.utils.vector_to_parameters(weights, model.parameters())
+    model = prepare_to_train(workload["network"], model).to(device)
+    if len(network.example_shape) == 3 and device == "cpu":
         model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.Adam(model.parameters(), eps=1e-6, fused=True)
+    optimizer = torch.optim.Adam([each for each in model.parameters() if each.requires_grad], eps=1e-6, fused=True)
 
     def step() -> float:
-        x, y = map(torch.from_numpy, next(batches))
+        x, y = (torch.from_numpy(each).to(device) for each in next(batches))
+        if not network.is_trained:
+            with torch.no_grad():
+                return float(model(x))
         loss = torch.nn.functional.cross_entropy(model(x), y)
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
@@ -41,4 +53,4 @@ def main(folder: Path, workload: str, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3])

@@ -1,5 +1,6 @@
 // Times the contenders on one workload, in turns.
 import type { Browser } from 'playwright-core';
+import { python } from '../tools/install.ts';
 import { type Contender, type Entrant, enterPage, enterProcess, inTurns, median, NAMES } from './entrants.ts';
 import type { Hardware, Workload } from './workloads.ts';
 
@@ -29,7 +30,7 @@ const isOurs = (contender: Contender): boolean => NAMES[contender].startsWith('g
 export function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   for (const { contender, losses } of others) {
     const agrees = (loss: number, step: number): boolean =>
-      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step === 0 ? 1e-4 : 0.1);
+      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step > 0 ? 0.1 : contender === 'mixed' ? 1e-2 : 1e-4);
     if (!first?.losses.every(agrees))
       throw new Error(`The losses of ${NAMES[contender]} are ${losses}, not ${first?.losses}.`);
   }
@@ -40,10 +41,11 @@ export async function race(entrants: readonly Entrant[], workload: Workload, thr
   const times = new Map<Entrant, number[]>();
   const megabytes = new Map<Entrant, number>();
   const timesOf = (entrant: Entrant): number[] => times.get(entrant) ?? [];
+  // On a GPU the peers are those on WebGPU, where there are any, and PyTorch is a yardstick.
+  const peers = entrants.filter(({ contender }) => !isOurs(contender));
+  const alike = peers.filter(({ contender }) => contender !== 'pytorch');
   const fastestPeer = (): Entrant =>
-    entrants
-      .filter(({ contender }) => !isOurs(contender))
-      .sort((a, b) => median(timesOf(a)) - median(timesOf(b)))[0] as Entrant;
+    (alike.length > 0 ? alike : peers).toSorted((a, b) => median(timesOf(a)) - median(timesOf(b)))[0] ?? (entrants[0] as Entrant);
   async function retire(entrant: Entrant): Promise<void> {
     megabytes.set(entrant, (await entrant.memoryBytes()) / 1e6);
     await entrant.close();
@@ -91,7 +93,7 @@ export async function raceInBrowser(browser: Browser, workload: Workload, thread
 
 export async function raceNatively(workload: Workload, threads: number): Promise<Result[]> {
   return race(
-    [await enterProcess('pytorch', workload, threads), await enterProcess('native', workload, threads)],
+    [await enterProcess('pytorch', workload, threads, python()), await enterProcess('native', workload, threads)],
     workload,
     threads,
   );

@@ -3,9 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { build } from 'esbuild';
 import type { Browser } from 'playwright-core';
-import { launchChromium, launchFirefox, WEBGPU_FLAGS } from '../tools/browser.ts';
+import { launchChromium, launchFirefox } from '../tools/browser.ts';
 import { buildRuntime } from '../tools/build.ts';
 import { root, run } from '../tools/process.ts';
 import { enterPage, NAMES } from './entrants.ts';
@@ -26,7 +25,6 @@ import {
   QUALITY_HEADER,
   RESULT_HEADER,
 } from './report.ts';
-import { GPU_FLAGS, measureWebGpu } from './webgpu.ts';
 import { measureWeights } from './weights.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
 import { WRITTEN } from './written.ts';
@@ -42,7 +40,6 @@ const { values, positionals } = parseArgs({
   options: {
     profile: { type: 'boolean' },
     firefox: { type: 'boolean' },
-    webgpu: { type: 'boolean' },
     threads: { type: 'string', default: '1,2' },
   },
 });
@@ -109,24 +106,14 @@ async function measure(browser: Browser, machine: string): Promise<void> {
   console.log('\nWrote results.json and chart.svg to build/bench.');
 }
 
-await build({
-  entryPoints: ['page.ts', 'engines/jax.ts', 'engines/tfjs.ts'].map((file) => join(root, 'bench', file)),
-  nodePaths: [join(root, 'tools/peers/node_modules')],
-  external: ['gradlet', 'fs', 'path', 'os', 'perf_hooks', 'worker_threads'],
-  tsconfigRaw: {},
-  bundle: true,
-  format: 'esm',
-  outdir: output,
-});
 // Puppeteer has the same few methods that are used here.
 const browser = values.firefox
   ? ((await launchFirefox()) as unknown as Browser)
-  : await launchChromium(values.webgpu ? [...WEBGPU_FLAGS, ...GPU_FLAGS] : []);
+  : await launchChromium();
 try {
   const machine = `${values.firefox ? '' : 'Chromium '}${await browser.version()} on ${cpus().length} x ${cpus()[0]?.model}`;
   console.log(machine);
-  if (values.webgpu) await measureWebGpu(browser, workloads, values.profile);
-  else await (values.profile ? showProfiles(browser) : measure(browser, machine));
+  await (values.profile ? showProfiles(browser) : measure(browser, machine));
 } finally {
   await browser.close();
 }

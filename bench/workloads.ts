@@ -5,7 +5,13 @@ export interface Workload {
   inputType: 'float32' | 'int64';
   /** With the batch size first. */
   inputShape: number[];
+  /** 0 if the input is floats. */
+  vocabulary: number;
   labelCount: number;
+  classCount: number;
+  lora?: { rank: number; targets: string[] };
+  /** Where its files are, if not in DATA_FOLDER. */
+  folder?: string;
   /** Of the products and convolutions in one step. */
   flops: number;
 }
@@ -17,16 +23,20 @@ export interface Batch {
 
 /** From the repository's root, which is also the root of the benchmark's pages. */
 export const DATA_FOLDER = '/build/bench/data';
+export const GPU_FOLDER = '/build/bench/gpu';
 
 export const sizeOf = (shape: readonly number[]): number => shape.reduce((product, size) => product * size, 1);
 
-export const fetchData = async (path: string): Promise<ArrayBuffer> =>
-  (await fetch(`${DATA_FOLDER}/${path}`)).arrayBuffer();
+export const pathOf = ({ folder = DATA_FOLDER }: Workload, file: string): string => `${folder}/${file}`;
 
-export async function fetchBatches({ name, inputType, inputShape, labelCount }: Workload): Promise<Batch[]> {
-  const file = await fetchData(`${name}.inputs`);
+export const fetchData = async (workload: Workload, file: string): Promise<ArrayBuffer> =>
+  (await fetch(pathOf(workload, file))).arrayBuffer();
+
+export async function fetchBatches(workload: Workload): Promise<Batch[]> {
+  const { name, inputType, inputShape, labelCount } = workload;
+  const file = await fetchData(workload, `${name}.inputs`);
   const inputs = inputType === 'int64' ? new BigInt64Array(file) : new Float32Array(file);
-  const labels = new BigInt64Array(await fetchData(`${name}.labels`));
+  const labels = new BigInt64Array(await fetchData(workload, `${name}.labels`));
   const size = sizeOf(inputShape);
   return Array.from({ length: labels.length / labelCount }, (_, index) => ({
     input: inputs.slice(index * size, (index + 1) * size),
@@ -34,7 +44,7 @@ export async function fetchBatches({ name, inputType, inputShape, labelCount }: 
   }));
 }
 
-/** Makes the feeds, trains on them, and returns the loss. */
+/** Makes the feeds, trains on them, and returns the loss. The network `product` is only run, and returns its result. */
 export type Step = (batch: Batch) => Promise<number>;
 
 /** A number of threads for WebAssembly, or else the GPU. */

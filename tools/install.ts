@@ -40,6 +40,10 @@ export function installPeers(): void {
   installPackages(join(root, 'tools/peers'));
 }
 
+export function installDawn(): void {
+  installPackages(join(root, 'tools/dawn'));
+}
+
 const PROGRAMS = {
   chromium: {
     variable: 'GRADLET_CHROMIUM',

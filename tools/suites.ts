@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { arm64System, emulated } from './arm64.ts';
 import { buildPackage, buildTargets } from './build.ts';
 import { FUZZ_TARGETS, fuzz, prepareFuzzers } from './fuzz.ts';
-import { environment, installBrowser, installPeers, python, unlessCurrent } from './install.ts';
+import { environment, installBrowser, installDawn, installPeers, python, unlessCurrent } from './install.ts';
 import { makeLanguageModels } from './language-models.ts';
 import { prepareNativeTests } from './native.ts';
 import { root, run, succeeds } from './process.ts';
@@ -140,6 +140,14 @@ export const suites: Record<string, Suite> = {
     run() {
       installBrowser('chromium');
       return runVitest('webgpu');
+    },
+  },
+  'webgpu-dawn': {
+    about: "the same tests under Node, on Dawn and this machine's Vulkan, Metal or Direct3D",
+    isOptional: true,
+    run() {
+      installDawn();
+      return runVitest('webgpu', { GRADLET_DAWN: 'true' });
     },
   },
   'webgpu-onnx': {

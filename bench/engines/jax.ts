@@ -12,7 +12,7 @@ import {
   valueAndGrad,
 } from '@jax-js/jax';
 import type { Hardware, Step, Workload } from '../workloads.ts';
-import { asInt32, fetchWeights, logitsOf, type Ops, type Weights } from './networks.ts';
+import { asInt32, fetchWeights, logitsOf, type Ops, productsOf, type Weights } from './networks.ts';
 
 /** Its own takes rows of an identity matrix, which for a real vocabulary does not fit in memory. */
 const oneHot = (indices: JaxArray, count: number): JaxArray =>
@@ -42,6 +42,17 @@ const ops: Ops<JaxArray> = {
     }
     return x.reshape([images.shape[0] ?? 0, -1]);
   },
+  arrange: (images) => images,
+  conv(x, filters, stride) {
+    const pad = (filters.shape[2] ?? 0) >> 1;
+    return lax.conv(x.ref, filters.ref, [stride, stride], [[pad, pad], [pad, pad]]);
+  },
+  batchNorm: (x, scale, bias) =>
+    nn.standardize(x.ref, [0, 2, 3], { epsilon: 1e-5 }).mul(scale.ref.reshape([-1, 1, 1])).add(bias.ref.reshape([-1, 1, 1])),
+  maxPool: (x) => lax.reduceWindow(np.pad(x.ref, [[0, 0], [0, 0], [1, 1], [1, 1]]), np.max, [3, 3], [2, 2]),
+  meanOfPixels: (x) => x.ref.mean([2, 3]),
+  square: (x) => np.square(x.ref),
+  multiply: (a, b) => a.ref.mul(b.ref),
 };
 
 type Arrays = Weights<JaxArray>;
@@ -73,6 +84,11 @@ export async function open(workload: Workload, hardware: Hardware): Promise<Step
 
   // Reading them back makes the transposed weights dense.
   const fetched = Object.entries(await fetchWeights(ops, workload, [0, 1, 2, 3]));
+  if (workload.network === 'product') {
+    const run = jit((weights: Arrays, factor: JaxArray) => productsOf(ops, weights, factor));
+    return async ({ input }) =>
+      (await run(tree.ref(Object.fromEntries(fetched)), np.array(input as Float32Array<ArrayBuffer>)).data())[0] ?? Number.NaN;
+  }
   const zeros = (): Arrays => Object.fromEntries(fetched.map(([name, { shape }]) => [name, np.zeros(shape)]));
   let state: State = [{}, zeros(), zeros()];
   for (const [name, value] of fetched) state[0][name] = np.array(await value.ref.data(), { shape: value.shape });

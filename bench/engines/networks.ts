@@ -19,6 +19,16 @@ export interface Ops<Value> {
   embed(table: Value, tokens: Value): Value;
   /** The convolutions of the CNN, up to its first linear layer. */
   convolve(images: Value, layers: [filters: Value, bias: Value][]): Value;
+  /** From images with their channels first, to the layout that the next four take. */
+  arrange(images: Value): Value;
+  /** It pads by half the filters' size. */
+  conv(x: Value, filters: Value, stride: number): Value;
+  batchNorm(x: Value, scale: Value, bias: Value): Value;
+  /** Over 3 by 3, with a stride of 2, of numbers that are not negative. */
+  maxPool(x: Value): Value;
+  meanOfPixels(x: Value): Value;
+  square(x: Value): Value;
+  multiply(a: Value, b: Value): Value;
 }
 
 export type Weights<Value> = Record<string, Value>;
@@ -26,22 +36,43 @@ export type Weights<Value> = Record<string, Value>;
 /** The matrices of linear layers become [inputs, outputs], and filters take `filterOrder`. */
 export async function fetchWeights<Value>(
   ops: Ops<Value>,
-  { network }: Workload,
+  workload: Workload,
   filterOrder: number[],
 ): Promise<Weights<Value>> {
+  const { network } = workload;
   const shapes: Record<string, number[]> = JSON.parse(
-    new TextDecoder().decode(await fetchData(`${network}/weights.json`)),
+    new TextDecoder().decode(await fetchData(workload, `${network}/weights.json`)),
   );
-  const values = new Float32Array(await fetchData(`${network}/weights.bin`));
+  const values = new Float32Array(await fetchData(workload, `${network}/weights.bin`));
   const weights: Weights<Value> = {};
   let start = 0;
   for (const [name, shape] of Object.entries(shapes)) {
     const stored = ops.constant(values.slice(start, start + sizeOf(shape)), shape);
-    const isMatrix = shape.length === 2 && !/^(tokens|positions)/.test(name);
+    const isMatrix = shape.length === 2 && !/^(tokens|positions|left|right)/.test(name);
     weights[name] = isMatrix || shape.length === 4 ? ops.transpose(stored, isMatrix ? [1, 0] : filterOrder) : stored;
     start += sizeOf(shape);
   }
   return weights;
+}
+
+function resnetFeatures<Value>(ops: Ops<Value>, weights: Weights<Value>, images: Value): Value {
+  const weight = (name: string): Value => weights[name] as Value;
+  const layer = (x: Value, name: string, stride: number): Value =>
+    ops.batchNorm(ops.conv(x, weight(`${name}.weight`), stride), weight(`${name}_norm.weight`), weight(`${name}_norm.bias`));
+  let x = ops.maxPool(ops.relu(layer(ops.arrange(images), 'stem', 2)));
+  for (let index = 0; `blocks.${index}.first.weight` in weights; index++) {
+    const block = `blocks.${index}`;
+    const shrinks = `${block}.skip.weight` in weights;
+    const hidden = layer(ops.relu(layer(x, `${block}.first`, shrinks ? 2 : 1)), `${block}.second`, 1);
+    x = ops.relu(ops.add(hidden, shrinks ? layer(x, `${block}.skip`, 2) : x));
+  }
+  return ops.meanOfPixels(x);
+}
+
+export function productsOf<Value>(ops: Ops<Value>, { left, right }: Weights<Value>, factor: Value): Value {
+  let x = ops.multiply(left as Value, factor);
+  for (let count = 0; count < 4; count++) x = ops.matmul(x, right as Value);
+  return ops.mean(ops.mean(ops.square(x), 1), 0);
 }
 
 export function logitsOf<Value>(ops: Ops<Value>, network: string, weights: Weights<Value>, input: Value): Value {
@@ -49,6 +80,7 @@ export function logitsOf<Value>(ops: Ops<Value>, network: string, weights: Weigh
   const linear = (x: Value, name: string): Value => ops.add(ops.matmul(x, pair(name)[0], x === input), pair(name)[1]);
   if (network === 'mlp') return linear(ops.relu(linear(input, '0')), '2');
   if (network === 'cnn') return linear(ops.relu(linear(ops.convolve(input, [pair('0'), pair('3')]), '7')), '9');
+  if (network === 'resnet') return linear(resnetFeatures(ops, weights, input), 'head');
 
   const isCausal = network === 'gpt';
   const [batch = 0, length = 0] = ops.shapeOf(input);

@@ -4,7 +4,7 @@ import '@tensorflow/tfjs-backend-webgpu';
 import * as tf from '@tensorflow/tfjs-core';
 import '@tensorflow/tfjs-core/dist/register_all_gradients.js';
 import type { Hardware, Step, Workload } from '../workloads.ts';
-import { asInt32, fetchWeights, logitsOf, type Ops } from './networks.ts';
+import { asInt32, fetchWeights, logitsOf, type Ops, productsOf } from './networks.ts';
 
 type Gradients = (gradient: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => [ofA: () => tf.Tensor, ofB: () => tf.Tensor];
 
@@ -107,6 +107,16 @@ const wasmOps: Ops<tf.Tensor> = {
       ],
     ),
   ),
+  arrange: (images) => tf.transpose(images, [0, 2, 3, 1]),
+  conv: (x, filters, stride) => tf.conv2d(x as tf.Tensor4D, filters as tf.Tensor4D, stride, (filters.shape[0] ?? 0) >> 1, 'NHWC', 1, 'floor'),
+  batchNorm(x, scale, bias) {
+    const { mean, variance } = tf.moments(x, [0, 1, 2]);
+    return tf.add(tf.mul(tf.sub(x, mean), tf.mul(tf.rsqrt(tf.add(variance, 1e-5)), scale)), bias);
+  },
+  maxPool: (x) => tf.maxPool(x as tf.Tensor4D, 3, 2, 1, 'floor'),
+  meanOfPixels: (x) => tf.mean(x, [1, 2]),
+  square: tf.square,
+  multiply: tf.mul,
 };
 
 const gpuOps: Ops<tf.Tensor> = {
@@ -138,6 +148,7 @@ export async function open(workload: Workload, hardware: Hardware): Promise<Step
   return async ({ input, labels }) => {
     const loss = tf.tidy(() => {
       const x = tf.tensor(input instanceof BigInt64Array ? asInt32(input) : input, workload.inputShape);
+      if (workload.network === 'product') return productsOf(ops, weights, x);
       const lossOf = (): tf.Scalar => {
         const logits = logitsOf(ops, workload.network, weights, x);
         return tf.losses.softmaxCrossEntropy(tf.oneHot(asInt32(labels), logits.shape[1] ?? 0), logits);

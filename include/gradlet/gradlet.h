@@ -112,6 +112,8 @@ GRADLET_API int OrtAddFreeDimensionOverride(GradletSessionOptions* options, cons
 GRADLET_API int OrtAddSessionConfigEntry(GradletSessionOptions* options, const char* key, const char* value);
 /* The bytes that a step's working memory may take. Values are computed again to fit, and a step that cannot fails. */
 GRADLET_API int GradletSetMemoryLimit(GradletSessionOptions* options, double bytes);
+/* "float32", the default, or "mixed", which changes only what a GPU does. */
+GRADLET_API int GradletSetPrecision(GradletSessionOptions* options, const char* precision);
 /* Supplies the side file that a model calls `path`. It is borrowed, not copied, while the options are in use. */
 GRADLET_API int GradletAddExternalData(GradletSessionOptions* options, const char* path, const void* data,
                                        size_t length);
@@ -370,6 +372,7 @@ typedef struct GradletTask {
  *   validation                   the same, or the share of the data's rows to hold out
  *   checkpoint: {everySteps?, everySeconds?}   without it, no task asks for a save
  *   reportSteps                  false leaves GRADLET_TASK_REPORT_STEP out
+ *   keepLosses                   true keeps each step's loss for GradletTakeStepLosses
  * A session may have one fit at a time. */
 GRADLET_API GradletCursor* GradletCreateFit(GradletTrainingSession* session, GradletOptions* options);
 /* Scores a data set as one large batch. The options are `data`, `batchSize` and `dropLast`. */
@@ -384,6 +387,8 @@ GRADLET_API int GradletFinishTask(GradletCursor* cursor, GradletTensor* const* i
                                   size_t batch_count);
 /* JSON: what fit or evaluate resolves to in the JavaScript API, so far. */
 GRADLET_API char* GradletGetCursorResult(GradletCursor* cursor);
+/* JSON: [{epoch, step, examples, loss}] for the steps that have ended since the last call. */
+GRADLET_API char* GradletTakeStepLosses(GradletCursor* cursor);
 /* The `progress` to save a checkpoint with. */
 GRADLET_API char* GradletGetFitPosition(GradletCursor* cursor);
 GRADLET_API void GradletReleaseCursor(GradletCursor* cursor);

@@ -79,6 +79,10 @@ char* GradletGetCursorResult(GradletCursor* cursor) {
   return guardedPointer([&] { return copyForCaller(checked(cursor).live().result().text()); });
 }
 
+char* GradletTakeStepLosses(GradletCursor* cursor) {
+  return guardedPointer([&] { return copyForCaller(fitOf(cursor).takeLosses().text()); });
+}
+
 char* GradletGetFitPosition(GradletCursor* cursor) {
   return guardedPointer([&] { return copyForCaller(fitOf(cursor).position().toJson().text()); });
 }

@@ -17,7 +17,7 @@ int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* 
                   feeds[i]);
     }
     const std::vector<Feeds> batches(feeds.begin(), feeds.end());
-    callOnBatches(trained, TrainingSession::Graph::Train, {batches}, [&] { result = trained.stepOnBatches(batches); });
+    callOnBatches(trained, TrainingSession::Graph::Train, {batches}, [&] { trained.stepOnBatches(batches, [&result](double found) { result = found; }); });
   });
 }
 
@@ -28,11 +28,12 @@ int GradletScore(GradletTrainingSession* session, GradletTensor* const* inputs, 
     std::vector<TensorView> feeds;
     appendFeeds(trained.computation(TrainingSession::Graph::Evaluate), arrayOf(inputs, input_count, "list of inputs"),
                 feeds);
-    Score score;
-    trained.call([&] { score = trained.score(feeds); });
-    required(loss, "loss") = score.loss();
-    required(correct, "count") = score.correct;
-    required(counted, "count") = score.counted;
+    const auto report = [=](const Score& score) {
+      required(loss, "loss") = score.loss();
+      required(correct, "count") = score.correct;
+      required(counted, "count") = score.counted;
+    };
+    trained.runtime().call([&] { trained.score(feeds, ScoreMode::Whole, report); });
   });
 }
 

@@ -130,16 +130,18 @@ void logRun(GradletRunOptions* options, std::string_view call);
 class OutputSlots {
  public:
   /// `nameOf` names an output in errors.
-  OutputSlots(std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf);
+  OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf);
   OutputSlots(const OutputSlots&) = delete;
   OutputSlots& operator=(const OutputSlots&) = delete;
   ~OutputSlots();
 
   /// An OutputAllocator.
   void* operator()(size_t index, DType type, const Shape& shape) const;
-  void commit() { created_.clear(); }
+  void commit() { isCommitted_ = true; }
 
  private:
+  Runtime& runtime_;
+  bool isCommitted_ = false;
   std::span<GradletTensor*> slots_;
   Feeds feeds_;
   FunctionRef<std::string_view(size_t)> nameOf_;

@@ -83,9 +83,11 @@ void run(InferenceSession& session, BoundInputs inputs, const Ints& wanted, std:
     feeds.push_back(inputs[i].view());
   }
   const auto nameOf = [&](size_t index) -> std::string_view { return computation.outputNames()[wanted[index]]; };
-  OutputSlots slots(outputs, feeds, nameOf);
+  OutputSlots slots(session.runtime(), outputs, feeds, nameOf);
   session.run(feeds, wanted, slots);
-  for (GradletTensor* output : outputs) strings.decode(output->tensor);
+  session.runtime().then([strings = std::move(strings), results = std::vector(outputs.begin(), outputs.end())] {
+    for (GradletTensor* result : results) strings.decode(result->tensor);
+  });
   slots.commit();
 }
 

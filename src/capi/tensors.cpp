@@ -82,10 +82,12 @@ void requireCpuLocation(int location) {
           location, ".");
 }
 
-OutputSlots::OutputSlots(std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf)
-    : slots_(slots), feeds_(feeds), nameOf_(nameOf) {}
+OutputSlots::OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf)
+    : runtime_(runtime), slots_(slots), feeds_(feeds), nameOf_(nameOf) {}
 
 OutputSlots::~OutputSlots() {
+  if (isCommitted_) return;
+  if (runtime_.device() != nullptr) runtime_.device()->dropOutputs();
   for (const size_t index : created_) release(std::exchange(slots_[index], nullptr));
 }
 

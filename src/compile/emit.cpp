@@ -88,6 +88,7 @@ class Emitter {
       case Op::Map: return add(plan::Map{makeProgram(group), task.count});
       case Op::Reduce: return emitReduce(group);
       case Op::MatMul: return emitMatMul(group, id);
+      case Op::Attention: return emitAttention(id);
       case Op::Assemble: return emitAssemble(id);
       case Op::Gather:
         return add(plan::Gather{indexing(task, startOf(task.operands[0]), locationOf(id)), encodedAt(task, 0)});
@@ -175,6 +176,19 @@ class Emitter {
                      .output = locationOf(id)});
   }
 
+  void emitAttention(TaskId id) {
+    const Task& task = list_.tasks[id];
+    const auto operand = [&](size_t index) {
+      if (index >= task.operands.size()) return plan::Matrices();
+      const Layout& layout = task.operands[index];
+      const size_t lines = layout.axes.size() - 2;
+      return plan::Matrices{startOf(layout), layout.walk(0, lines), layout.walk(lines, lines + 1),
+                            layout.walk(lines + 1, lines + 2)};
+    };
+    add(plan::Attention{static_cast<AttentionRole>(task.node->use), operand(0), operand(1), operand(2), operand(3),
+                        operand(4), operand(5), operand(6), operand(7), locationOf(id)});
+  }
+
   void emitCopy(const plan::View& from, const plan::View& to) {
     add(plan::Map{{.inputs = {from}, .outputs = {{1, to}}}, plan::lengthOf(to.walk)});
   }
@@ -207,17 +221,20 @@ class Emitter {
     const Task& task = list_.tasks[id];
     const std::vector<ir::Region>& pieces = task.node->pieces;
     const Layout target = Layout::dense(id, task.node->shape);
+    size_t firstApart = steps_.size();
     int64_t covered = 0;
     for (size_t i = 1; i < task.operands.size(); ++i) covered += elementCount(inputShape(task, i));
     if (pieces.size() == 1 && pieces[0].steps == Ints(pieces[0].steps.size(), 1)) {
       emitBorder(task, target);
     } else if (covered < task.count) {
       emitFill(task.operands[0], target);
+      ++firstApart;
     }
     for (size_t i = 1; i < task.operands.size(); ++i) {
       emitCopy(viewOf(task.operands[i]),
                viewOf(target.sliced(pieces[i - 1].starts, pieces[i - 1].steps, inputShape(task, i))));
     }
+    for (size_t i = firstApart + 1; i < steps_.size(); ++i) steps_[i].isBesideLast = true;
   }
 
   plan::Indexing indexing(const Task& task, plan::Location table, plan::Location rows) const {

@@ -10,17 +10,6 @@ namespace {
 using ir::Node;
 using ir::Op;
 
-std::vector<bool> findLiveNodes(const ir::Graph& graph) {
-  std::vector<bool> live(graph.nodes.size());
-  for (const ir::Assignment& assignment : graph.assignments) live[assignment.target] = live[assignment.value] = true;
-  for (const ir::NodeId check : graph.requiredChecks) live[check] = true;
-  for (size_t id = live.size(); id-- > 0;) {
-    if (!live[id]) continue;
-    for (const ir::NodeId input : operandsOf(graph.nodes[id])) live[input] = true;
-  }
-  return live;
-}
-
 /// Whether four neighbours along the walk are, as a rule, neighbours in memory.
 bool startsWithRun(const Walk& walk) { return !walk.empty() && walk.back().stride == 1 && walk.back().size >= 4; }
 
@@ -119,7 +108,7 @@ class TaskMaker {
           view.task = addTask(node, {Layout::dense(view.task, node.shape)}).task;
           return view;
         }
-        const bool takesStrides = node.op == Op::Map || node.op == Op::Assemble;
+        const bool takesStrides = node.op == Op::Map || node.op == Op::Assemble || node.op == Op::Attention;
         std::vector<Layout> operands;
         operands.reserve(node.inputs.size());
         for (const ir::NodeId input : node.inputs) operands.push_back(takesStrides ? layouts_[input] : dense(input));
@@ -266,6 +255,17 @@ class TaskMaker {
 };
 
 }  // namespace
+
+std::vector<bool> findLiveNodes(const ir::Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (const ir::Assignment& assignment : graph.assignments) live[assignment.target] = live[assignment.value] = true;
+  for (const ir::NodeId check : graph.requiredChecks) live[check] = true;
+  for (size_t id = live.size(); id-- > 0;) {
+    if (!live[id]) continue;
+    for (const ir::NodeId input : operandsOf(graph.nodes[id])) live[input] = true;
+  }
+  return live;
+}
 
 TaskList makeTasks(const ir::Graph& graph, int64_t sumParts) { return TaskMaker(graph, sumParts).run(); }
 

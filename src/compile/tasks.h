@@ -45,6 +45,9 @@ struct TaskList {
   }
 };
 
+/// By node: whether an assignment or a required check needs it.
+std::vector<bool> findLiveNodes(const ir::Graph& graph);
+
 TaskList makeTasks(const ir::Graph& graph, int64_t sumParts);
 
 }  // namespace gradlet::compile

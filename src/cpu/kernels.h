@@ -22,6 +22,8 @@ struct Context {
 void runKernel(const plan::Map& step, const Context& context);
 void runKernel(const plan::Reduce& step, const Context& context);
 void runKernel(const plan::MatMul& step, const Context& context);
+/// Only for the role Output.
+void runKernel(const plan::Attention& step, const Context& context);
 void runKernel(const plan::Decode& step, const Context& context);
 void runKernel(const plan::Gather& step, const Context& context);
 void runKernel(const plan::Scatter& step, const Context& context);

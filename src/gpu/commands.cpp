@@ -19,6 +19,7 @@ void Commands::createProgram(int32_t program, const wgsl::Translation& translati
                                  {"workgroups", Json::array(dispatch.workgroups)},
                                  {"buffers", Json::array(dispatch.buffers)},
                                  {"parameters", Json::array(dispatch.parameters)},
+                                 {"parameterRoom", dispatch.parameterRoom},
                                  {"writesStatus", dispatch.writesStatus}}));
   }
   add("program", program, Json::array(translation.sources), dispatches);

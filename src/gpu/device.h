@@ -1,11 +1,14 @@
-// A GPU, as a session sees it. The engine cannot wait for one, so it records commands for the host to carry out.
+// A GPU, as a session sees it. The engine cannot wait for one, so it records commands for the host to submit.
 //
-// A call that needs a result from the GPU throws Pending. The host carries out the commands, and makes the same call
-// again. This time the work that is done already is not recorded but answered, with its outputs or its failed check.
-// So the session's logic is the CPU's, and a whole training step still takes only one round.
+// A run is submitted and the call returns. When the GPU has answered, the host has the engine collect the run, which
+// writes its outputs and does whatever was to follow it, or reports its failed check.
+//
+// A call that cannot go on without data from the GPU, such as a shape that depends on the weights, asks for it and
+// throws Pending before it has changed anything. The host makes that call again once the data has come.
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <memory>
 
 #include "plan/plan.h"
@@ -22,18 +25,26 @@ struct Slot {
   size_t byteSize;
   Tensor state;
   bool isOutput = false;
+  bool isWritten = false;
 };
 
 /// A plan in the device's own form.
 struct Program;
 
+/// A catch block for a failure that comes later, within those that enclose it.
+struct Handler {
+  /// It runs while the exception is current, and ends the failure unless it throws.
+  std::function<void()> recover;
+  std::shared_ptr<const Handler> outer;
+};
+
 struct Run {
-  const plan::Plan& plan;
-  const Program& program;
+  std::shared_ptr<const Program> program;
+  /// The memory of the outputs must last until the run is collected.
   std::span<std::byte* const> slots;
-  /// The outputs are the caller's, and not just a value that lowering looks at.
-  bool isForCaller;
-  bool isTimed;
+  std::shared_ptr<const Handler> handler;
+  /// If it is set, the run is timed, and this gets the time of each dispatch under the first of its steps.
+  std::function<void(size_t step, double seconds)> noteTime;
 };
 
 class Device {
@@ -44,22 +55,32 @@ class Device {
   virtual ~Device() = default;
 
   virtual uint64_t largestBuffer() const = 0;
+  /// From now on products round their operands to float16.
+  virtual void useMixedPrecision() = 0;
+  /// Otherwise the host's memory for some of this call's feeds only stands in for a buffer.
+  virtual bool areFeedsOnHost() const = 0;
   /// Null if a step of the plan touches too many buffers.
   virtual std::shared_ptr<const Program> load(const plan::Plan& plan, std::span<const Slot> slots) = 0;
 
-  /// These enclose a call, with one `beginAttempt` for each time that it is made.
-  virtual void beginAttempt() = 0;
-  virtual void endCall() = 0;
-  /// Writes the outputs or throws for a failed check, but only in an attempt after the one that recorded it. If the
-  /// run is timed, one attempt gets the seconds of each step.
-  virtual std::vector<double> run(const Run& run) = 0;
-  /// Throws Pending unless every run so far has been answered.
+  /// If a check fails, this run and all that are submitted before it is collected change nothing.
+  virtual void submit(const Run& run) = 0;
+  /// Whether a run has yet to be collected.
+  virtual bool isBusy() const = 0;
+  /// `sequel` follows the latest run, if that succeeds. The device must be busy.
+  virtual void follow(std::function<void()> sequel) = 0;
+  /// The memory for the outputs of the runs so far is gone.
+  virtual void dropOutputs() = 0;
+  /// Throws Pending while it is busy.
   virtual void wait() = 0;
+  /// Throws Pending until it has the outputs of a run that writes no state. A call that is made again must ask for the
+  /// same observations in the same order, up to its next `submit`.
+  virtual void observe(const Run& run) = 0;
 
   /// Throws Pending unless the host's memory of each has its latest contents.
   virtual void fetch(std::span<const Tensor> tensors) = 0;
   /// The host has written all of it.
   virtual void noteChanged(const Tensor& tensor) = 0;
+  /// A failed check does not stop these two.
   virtual void copy(const Tensor& to, const Tensor& from) = 0;
   virtual void setToZero(const Tensor& tensor) = 0;
   /// Its memory goes with the last program that uses it.

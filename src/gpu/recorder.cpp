@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "plan/violation.h"
 #include "store/computed.h"
 
 namespace gradlet::gpu {
@@ -33,26 +32,34 @@ struct Program {
   std::map<size_t, Passing> outputs;
   size_t firstOutput = 0;
   uint64_t arenaSize = 0;
-  uint64_t scratchSize = 0;
-  std::vector<size_t> stepOfDispatch;
+  /// It has lost its sources, which only the host needs.
+  std::shared_ptr<const wgsl::Translation> translation;
 };
 
-Recorder::Recorder(wgsl::Limits limits) : limits_(limits), residents_(commands_, limits.bufferSize) {}
+Recorder::Recorder(wgsl::Capabilities device) : setting_{device}, residents_(commands_, device.bufferSize) {}
+
+void Recorder::beginCall(bool areFeedsOnHost) {
+  areFeedsOnHost_ = areFeedsOnHost;
+  hasRunForCaller_ = false;
+  flights_.forgetObservations();
+}
 
 std::string Recorder::takeCommands() {
-  hasUnanswered_ = false;
+  flights_.rewindObservations();
   const bool waits = commands_->isSuspended();
-  return Json::object({{"commands", commands_->take()}, {"waits", waits}, {"isUnfinished", !journal_.empty()}}).text();
+  return Json::object(
+             {{"commands", commands_->take()}, {"number", submission_++}, {"waits", waits}, {"isBroken", isBroken_}})
+      .text();
 }
 
 Place Recorder::inArena(uint64_t offset) {
-  const auto index = static_cast<size_t>(offset / limits_.bufferSize);
+  const auto index = static_cast<size_t>(offset / largestBuffer());
   while (arena_.size() <= index) arena_.push_back({commands_->newNumber()});
-  return {arena_[index].number, offset % limits_.bufferSize};
+  return {arena_[index].number, offset % largestBuffer()};
 }
 
 std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<const Slot> slots) {
-  const uint64_t largest = limits_.bufferSize;
+  const uint64_t largest = largestBuffer();
   auto program = std::make_shared<Program>(*commands_);
   program->arenaSize = plan.arenaSize;
   program->firstOutput = std::ranges::find(slots, true, &Slot::isOutput) - slots.begin();
@@ -77,7 +84,7 @@ std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<
     if (isConstant || slots[index].state) {
       Program::Use& use = program->residents[location.buffer];
       use.resident = isConstant ? residents_.place(plan.constants[index - slots.size()], Residents::Kind::Constant)
-                                : residents_.place(slots[index].state, Residents::Kind::State);
+                                : residents_.place(slots[index].state, Residents::Kind::State, slots[index].isWritten);
       use.writes = use.writes || isWritten;
       start = use.resident->place();
     } else {
@@ -85,27 +92,16 @@ std::shared_ptr<const Program> Recorder::load(const plan::Plan& plan, std::span<
     }
     return Place{start.buffer, start.offset + location.offset};
   };
-  const std::optional<wgsl::Translation> translation = wgsl::translate(plan, limits_, place);
+  std::optional<wgsl::Translation> translation = wgsl::translate(plan, setting_, place);
   if (!translation) return nullptr;
-  program->scratchSize = translation->scratchSize;
-  for (const wgsl::Dispatch& dispatch : translation->dispatches) program->stepOfDispatch.push_back(dispatch.step);
   commands_->createProgram(program->number, *translation);
+  translation->sources = {};
+  program->translation = std::make_shared<const wgsl::Translation>(std::move(*translation));
   return program;
 }
 
-void Recorder::beginAttempt() {
-  isInCall_ = true;
-  hasRunForCaller_ = false;
-  next_ = 0;
-}
-
-void Recorder::endCall() {
-  isInCall_ = false;
-  journal_.clear();
-}
-
 void Recorder::wait() {
-  if (hasUnanswered_ || commands_->isSuspended()) commands_->suspend();
+  if (isBusy() || commands_->isSuspended()) commands_->suspend();
 }
 
 void Recorder::grow(Growing& buffer, uint64_t size) {
@@ -114,37 +110,63 @@ void Recorder::grow(Growing& buffer, uint64_t size) {
   buffer.size = size;
 }
 
-std::vector<double> Recorder::run(const Run& run) {
-  std::vector<double> seconds;
-  if (next_ == journal_.size()) {
-    record(run);
-    ++next_;
-  } else {
-    seconds = answer(run, journal_[next_++]);
-  }
-  hasRunForCaller_ = hasRunForCaller_ || run.isForCaller;
-  return seconds;
+void Recorder::submit(const Run& run) {
+  record(run, false);
+  hasRunForCaller_ = hasRunForCaller_ || !run.program->outputs.empty();
+  flights_.forgetObservations();
 }
 
-void Recorder::record(const Run& run) {
-  const Program& program = run.program;
-  Entry entry{Tensor(DType::Uint8, {sizeof(wgsl::Status)})};
-  for (const auto& [index, output] : program.outputs)
-    entry.outputs.push_back(Tensor::unfilled(DType::Uint8, {static_cast<int64_t>(output.slot.byteSize)}));
-  if (run.isTimed) entry.seconds = Tensor(DType::Float64, {std::ssize(program.stepOfDispatch)});
-  journal_.push_back(entry);
+void Recorder::observe(const Run& run) {
+  const Flight* known = flights_.takeObservation();
+  if (known == nullptr) {
+    record(run, true);
+    commands_->suspend();
+  }
+  known->requireSuccess();
+  for (size_t i = 0; const auto& [index, output] : run.program->outputs) known->outputs[i++].bytes.copyTo(run.slots[index]);
+}
 
+void Recorder::record(const Run& run, bool isObservation) {
+  const Program& program = *run.program;
+  Flight made{.submission = submission_,
+              .translation = program.translation,
+              .status = Tensor(DType::Uint8, {sizeof(wgsl::Status)}),
+              .noteTime = run.noteTime,
+              .handler = run.handler,
+              .isObservation = isObservation};
+  for (const auto& [index, output] : program.outputs) {
+    made.outputs.push_back({Tensor::unfilled(DType::Uint8, {static_cast<int64_t>(output.slot.byteSize)}),
+                            isObservation ? nullptr : run.slots[index]});
+  }
+  if (run.noteTime) made.seconds = Tensor(DType::Float64, {std::ssize(program.translation->dispatches)});
+  const Flight& flight = flights_.add(std::move(made));
+
+  isBroken_ = true;
+  sendInputs(run);
+  if (flights_.takeFailure()) commands_->clear({kStatusBuffer, 0}, sizeof(wgsl::Status));
+  commands_->run(program.number, run.noteTime ? flight.seconds.elements<double>().data() : nullptr);
+  commands_->read({kStatusBuffer, 0}, flight.status.data(), sizeof(wgsl::Status));
+  const bool areCallers = !isObservation && !hasRunForCaller_;
+  for (size_t i = 0; const auto& [index, output] : program.outputs) {
+    commands_->read(output.place, flight.outputs[i++].bytes.data(), output.slot.byteSize,
+                    areCallers ? static_cast<int64_t>(index - program.firstOutput) : -1, output.slot.type);
+  }
+  isBroken_ = false;
+}
+
+void Recorder::sendInputs(const Run& run) {
+  const Program& program = *run.program;
   residents_.createBlocks();
-  grow(scratch_, program.scratchSize);
-  for (uint64_t start = 0; start < program.arenaSize; start += limits_.bufferSize) {
+  grow(scratch_, program.translation->scratchSize);
+  for (uint64_t start = 0; start < program.arenaSize; start += largestBuffer()) {
     inArena(start);
-    grow(arena_[start / limits_.bufferSize], std::min(program.arenaSize - start, limits_.bufferSize));
+    grow(arena_[start / largestBuffer()], std::min(program.arenaSize - start, largestBuffer()));
   }
   if (!program.feeds.empty() && arenaBatch_ == commands_->batch()) commands_->startBatch();
   for (const auto& [index, feed] : program.feeds) {
     const Bytes bytes{run.slots[index], feed.slot.byteSize};
     if (feed.slot.type == DType::String) {
-      // The numbers that stand for strings last only as long as this attempt.
+      // The numbers that stand for strings last only as long as this call.
       commands_->write(feed.place, Tensor::fromBytes(DType::Uint8, {std::ssize(bytes)}, bytes));
     } else {
       commands_->write(feed.place, bytes.data(), bytes.size());
@@ -153,41 +175,7 @@ void Recorder::record(const Run& run) {
   for (const auto& [buffer, use] : program.residents) residents_.use(*use.resident, use.writes);
   // An upload may have started a new batch since the first of them.
   for (const auto& [buffer, use] : program.residents) use.resident->lastBatch = commands_->batch();
-  arenaBatch_ = commands_->batch();
-
-  if (!std::exchange(hasUnanswered_, true)) commands_->clear({kStatusBuffer, 0}, sizeof(wgsl::Status));
-  commands_->run(program.number, run.isTimed ? entry.seconds.elements<double>().data() : nullptr);
-  commands_->read({kStatusBuffer, 0}, entry.status.data(), sizeof(wgsl::Status));
-  const bool areCallers = run.isForCaller && !hasRunForCaller_;
-  for (size_t i = 0; const auto& [index, output] : program.outputs) {
-    commands_->read(output.place, entry.outputs[i++].data(), output.slot.byteSize,
-                    areCallers ? static_cast<int64_t>(index - program.firstOutput) : -1, output.slot.type);
-  }
-}
-
-std::vector<double> Recorder::answer(const Run& run, Entry& entry) {
-  wgsl::Status status{};
-  entry.status.copyTo(&status);
-  if (status.stepNumber != 0) {
-    // The runs after this one did nothing.
-    journal_.resize(next_);
-    const auto& check = std::get<plan::Check>(run.plan.steps.at(status.stepNumber - 1).kernel);
-    plan::reportViolation(check, status.position(check), status.value(check));
-  }
-  for (size_t i = 0; const auto& [index, output] : run.program.outputs) entry.outputs[i++].copyTo(run.slots[index]);
-  const Tensor times = std::exchange(entry.seconds, {});
-  std::vector<double> seconds(times ? run.plan.steps.size() : 0);
-  for (int64_t i = 0; i < times.size(); ++i) seconds[run.program.stepOfDispatch[i]] += times.number(i);
-  return seconds;
-}
-
-bool Recorder::isDone() {
-  if (!isInCall_) return false;
-  // A failed check would not stop such work, so it must not follow a run whose outcome is open.
-  wait();
-  if (next_++ < journal_.size()) return true;
-  journal_.emplace_back();
-  return false;
+  if (program.arenaSize > 0) arenaBatch_ = commands_->batch();
 }
 
 void Recorder::fetch(std::span<const Tensor> tensors) {
@@ -207,7 +195,7 @@ void Recorder::noteChanged(const Tensor& tensor) {
 }
 
 void Recorder::copy(const Tensor& to, const Tensor& from) {
-  if (isDone() || to.size() == 0) return;
+  if (to.size() == 0) return;
   // WebGPU copies only between different buffers.
   const auto alone = [&](const Tensor& tensor) {
     std::shared_ptr<Resident> resident = residents_.place(tensor, Residents::Kind::State);
@@ -222,7 +210,6 @@ void Recorder::copy(const Tensor& to, const Tensor& from) {
 }
 
 void Recorder::setToZero(const Tensor& tensor) {
-  if (isDone()) return;
   const std::shared_ptr<Resident> resident = residents_.find(tensor);
   if (!resident) return tensor.setToZero();
   residents_.createBlocks();

@@ -1,27 +1,37 @@
-// The one kind of Device: it turns runs into commands, and keeps a journal of the call under way.
+// The one kind of Device: it turns runs into commands, and keeps them until they are collected.
 #pragma once
 
 #include "gpu/device.h"
+#include "gpu/flights.h"
 #include "gpu/residents.h"
 
 namespace gradlet::gpu {
 
 class Recorder final : public Device {
  public:
-  explicit Recorder(wgsl::Limits limits);
+  explicit Recorder(wgsl::Capabilities device);
 
-  /// JSON: the `commands`, whether the call `waits` for them, and whether a call `isUnfinished`.
+  wgsl::Setting& setting() { return setting_; }
+  /// Not for a call that is made again.
+  void beginCall(bool areFeedsOnHost);
+  /// JSON: the `commands`, their `number`, whether the call `waits` for them, and whether they are `isBroken` off.
   std::string takeCommands();
+  /// Once the GPU has answered the commands of that number, and all before.
+  void collect(int64_t number) { flights_.collect(number); }
 
   /// See Residents::receive.
   void receive(const Tensor& tensor) const { residents_.receive(tensor); }
 
-  uint64_t largestBuffer() const override { return limits_.bufferSize; }
+  uint64_t largestBuffer() const override { return setting_.device.bufferSize; }
+  void useMixedPrecision() override { setting_.isMixed = true; }
+  bool areFeedsOnHost() const override { return areFeedsOnHost_; }
   std::shared_ptr<const Program> load(const plan::Plan& plan, std::span<const Slot> slots) override;
-  void beginAttempt() override;
-  void endCall() override;
-  std::vector<double> run(const Run& run) override;
+  void submit(const Run& run) override;
+  bool isBusy() const override { return flights_.isBusy(); }
+  void follow(std::function<void()> sequel) override { flights_.latest().sequels.push_back(std::move(sequel)); }
+  void dropOutputs() override { flights_.dropOutputs(); }
   void wait() override;
+  void observe(const Run& run) override;
   void fetch(std::span<const Tensor> tensors) override;
   void noteChanged(const Tensor& tensor) override;
   void copy(const Tensor& to, const Tensor& from) override;
@@ -29,13 +39,6 @@ class Recorder final : public Device {
   void forget(const Tensor& tensor) override { residents_.forget(tensor); }
 
  private:
-  /// What the host writes for a run. Other work has an empty entry.
-  struct Entry {
-    Tensor status;
-    std::vector<Tensor> outputs;
-    Tensor seconds;
-  };
-
   struct Growing {
     int32_t number;
     uint64_t size = 0;
@@ -43,12 +46,10 @@ class Recorder final : public Device {
 
   Place inArena(uint64_t offset);
   void grow(Growing& buffer, uint64_t size);
-  void record(const Run& run);
-  std::vector<double> answer(const Run& run, Entry& entry);
-  /// For work that cannot fail. It tells whether an earlier attempt has recorded it.
-  bool isDone();
+  void record(const Run& run, bool isObservation);
+  void sendInputs(const Run& run);
 
-  wgsl::Limits limits_;
+  wgsl::Setting setting_;
   /// Weights that outlive the session share it.
   std::shared_ptr<Commands> commands_ = std::make_shared<Commands>();
   Residents residents_;
@@ -56,11 +57,12 @@ class Recorder final : public Device {
   Growing scratch_{kScratchBuffer};
   uint64_t arenaBatch_ = 0;  // the last that used it
 
-  std::vector<Entry> journal_;
-  size_t next_ = 0;  // in the journal
-  bool isInCall_ = false;
-  bool hasUnanswered_ = false;
+  Flights flights_;
+  int64_t submission_ = 1;
+  bool areFeedsOnHost_ = true;
   bool hasRunForCaller_ = false;
+  /// Set while a run is half recorded. It stays so if memory runs out then.
+  bool isBroken_ = false;
 };
 
 }  // namespace gradlet::gpu

@@ -28,9 +28,9 @@ std::shared_ptr<Resident> Residents::find(const Tensor& tensor) const {
   return found == byId_.end() ? nullptr : found->second.lock();
 }
 
-std::shared_ptr<Resident> Residents::place(const Tensor& tensor, Kind kind) {
+std::shared_ptr<Resident> Residents::place(const Tensor& tensor, Kind kind, bool isWritten) {
   if (std::shared_ptr<Resident> known = find(tensor)) return known;
-  auto resident = std::make_shared<Resident>(Resident{tensor, DeviceBytes::of(tensor), false});
+  auto resident = std::make_shared<Resident>(Resident{tensor, isWritten ? nullptr : DeviceBytes::of(tensor), false});
   if (!resident->bytes) {
     requireRoom(tensor.byteSize(), largestBuffer_);
     // The host may still want a constant that it made itself, such as a value that a plan assumes.
@@ -76,8 +76,16 @@ void Residents::use(Resident& resident, bool writes) {
       resident.latest = Latest::Both;
     }
   } else if (host.backing() != resident.bytes.get()) {
+    const std::shared_ptr<DeviceBytes> former = DeviceBytes::of(host);
+    const Tensor contents = host.moveTo(resident.bytes);
     resident.bytes->head.clear();
-    upload(resident, host.moveTo(resident.bytes));
+    if (former) {
+      resident.bytes->head = former->head;
+      resident.bytes->fingerprint = former->fingerprint;
+      commands_->copy(resident.place(), former->place(), host.byteSize());
+    } else {
+      upload(resident, contents);
+    }
   }
   host.unload();
   resident.lastBatch = commands_->batch();

@@ -35,8 +35,9 @@ class Residents {
 
   /// Null if the tensor has not been placed.
   std::shared_ptr<Resident> find(const Tensor& tensor) const;
-  /// New ones can be used after the next `createBlocks`.
-  std::shared_ptr<Resident> place(const Tensor& tensor, Kind kind);
+  /// New ones can be used after the next `createBlocks`. One that plans write leaves any buffer of its own for a shared
+  /// one, so that a single dispatch can update all parameters.
+  std::shared_ptr<Resident> place(const Tensor& tensor, Kind kind, bool isWritten = false);
   void createBlocks();
   /// Makes state last only as long as a constant does.
   void forget(const Tensor& tensor) { std::erase(state_, find(tensor)); }

@@ -45,6 +45,14 @@ class Adjoint {
     return true;
   }
 
+  /// What has been added so far.
+  std::vector<Value*> terms() {
+    std::vector<Value*> all;
+    if (sum_) all.push_back(&sum_);
+    for (Piece& piece : pieces_) all.push_back(&piece.value);
+    return all;
+  }
+
   /// Empty if nothing was added.
   Value finish(Value of) {
     if (!pieces_.empty()) add(assemble(of.shape(), std::exchange(pieces_, {}), scalarLike(of, 0)));
@@ -69,9 +77,31 @@ std::vector<bool> findVaryingNodes(const Graph& graph, const Values& variables, 
   return varies;
 }
 
+bool isProduct(const Node& node) {
+  return node.op == Op::MatMul || node.composite == Composite::Convolution ||
+         node.composite == Composite::TransposedConvolution;
+}
+
+/// Multiplies the gradients so far by the power of two that brings the largest to between 16 and 32, and returns it.
+/// float16 then has room for gradients that are 2,000 times larger, and keeps all digits of those 250,000 times smaller.
+Value scaleForHalves(std::span<Adjoint> adjoints, Builder& builder) {
+  constexpr double kMostScale = 0x1p24;
+  Value peak = builder.scalar(DType::Float32, 16 / kMostScale);
+  for (Adjoint& adjoint : adjoints) {
+    for (const Value* term : adjoint.terms())
+      peak = maximum(peak, reshape(reduce(ScalarOp::Max, abs(cast(*term, DType::Float32)), range(0, term->rank())), {}));
+  }
+  const Value exponent = map(ScalarOp::BitAnd, reinterpret(minimum(peak, 16 * kMostScale), DType::Uint32), 0x7f800000);
+  const Value scale = 16 / reinterpret(exponent, DType::Float32);
+  for (Adjoint& adjoint : adjoints) {
+    for (Value* term : adjoint.terms()) *term = *term * cast(scale, term->type());
+  }
+  return scale;
+}
+
 }  // namespace
 
-Values pullBack(const Values& outputs, const Values& seeds, const Values& variables) {
+Values pullBack(const Values& outputs, const Values& seeds, const Values& variables, Scaling scaling) {
   if (variables.empty()) return {};
   Builder& builder = variables[0].builder();
   const NodeId first = std::ranges::min(variables, {}, &Value::id).id();
@@ -85,11 +115,16 @@ Values pullBack(const Values& outputs, const Values& seeds, const Values& variab
   }
 
   const int32_t origin = builder.origin();
+  Value scale;
   for (auto id = static_cast<NodeId>(first + varies.size()); id-- > first;) {
     const Value output(&builder, id);
     const Node& node = output.node();
     builder.setOrigin(origin >= 0 ? origin : node.origin);
+    if (scaling == Scaling::ForHalves && !scale && isProduct(node) && !adjoints[id - first].terms().empty())
+      scale = scaleForHalves(adjoints, builder);
     const Value gradient = adjoints[id - first].finish(output);
+    // Only a variable's is needed again.
+    if (node.op != Op::Input && node.op != Op::StopGradient) adjoints[id - first] = {};
     // Weights tend to be the later inputs. Taking them first frees the activation that they need sooner.
     for (size_t i = node.inputs.size(); gradient && i-- > firstDifferentiableInput(node);) {
       if (!isVarying(node.inputs[i])) continue;
@@ -104,12 +139,13 @@ Values pullBack(const Values& outputs, const Values& seeds, const Values& variab
   for (const Value variable : variables) {
     const Value gradient = adjoints[variable.id() - first].finish(variable);
     results.push_back(gradient ? gradient : zerosLike(variable));
+    if (gradient && scale) results.back() = gradient / cast(scale, gradient.type());
   }
   return results;
 }
 
-Values gradients(Value loss, const Values& variables) {
-  return pullBack({loss}, {filled(loss.builder(), loss.type(), loss.shape(), 1)}, variables);
+Values gradients(Value loss, const Values& variables, Scaling scaling) {
+  return pullBack({loss}, {filled(loss.builder(), loss.type(), loss.shape(), 1)}, variables, scaling);
 }
 
 Value isolated(Value x, int64_t role) {

@@ -4,6 +4,7 @@
 #include "base/function_ref.h"
 #include "ir/composites.h"
 #include "ir/convolution.h"
+#include "ir/fused_attention.h"
 
 namespace gradlet::grad {
 namespace {
@@ -98,6 +99,7 @@ Value compositeGradient(Value marker, Value gradient, size_t index) {
       if (index == 2) return convolutionWeightGradient(gradient, x, windows);
       return convolution(gradient, marker.input(2), windows);
     }
+    case Composite::Attention: return fusedAttentionGradient(marker, gradient, index);
     case Composite::Linearized: return index == 1 ? gradient : gradient * marker.input(index + 1);
     case Composite::None: break;
   }
@@ -139,6 +141,7 @@ Value inputGradient(Value output, Value gradient, size_t index) {
     case Op::MaxPool: return maxPoolPrimitiveGradient(gradient, output);
     case Op::Composite: return compositeGradient(output, gradient, index);
     case Op::Winograd:
+    case Op::Attention:
     case Op::MaxPoolGrad: break;
   }
   fail(ErrorCode::NotImplemented, "the gradient of a convolution or a pool cannot itself be differentiated");

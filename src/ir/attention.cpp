@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/attention_blocks.h"
 #include "ir/composites.h"
+#include "ir/fused_attention.h"
 
 namespace gradlet::ir {
 namespace {
@@ -15,12 +16,29 @@ Value multiplyByGroups(Value x, Value shared) {
   return reshape(product, joined(sublist(x.shape(), 0, 3), {shared.size(3)}));
 }
 
+double scaleOf(const AttentionInputs& inputs) {
+  return inputs.scale != 0 ? inputs.scale : 1 / std::sqrt(inputs.query.size(3));
+}
+
+/// Empty unless one kernel can do it all.
+Value attendFused(const AttentionInputs& inputs) {
+  Builder& builder = inputs.query.builder();
+  if (!builder.blocking().fusesAttention || inputs.softcap > 0 || inputs.sink) return {};
+  const auto forEachHead = [&](Value x) {
+    const Shape grouped{inputs.query.size(0), x.size(1), inputs.query.size(1) / x.size(1), x.size(2), x.size(3)};
+    return mergeAxes(broadcast(withAxis(widened(x), 2), grouped), 1);
+  };
+  const FusedAttention fused{widened(inputs.query), forEachHead(inputs.key), forEachHead(inputs.value),
+                             builder.scalar(DType::Float32, scaleOf(inputs)),
+                             inputs.bias ? inputs.bias : builder.scalar(DType::Float32, 0)};
+  return fused.isPossible() ? cast(fused.output(), inputs.query.type()) : Value();
+}
+
 Attention attendAtOnce(const AttentionInputs& inputs) {
   const Value query = widened(inputs.query);
   require(query.rank() == 4 && inputs.key.rank() == 4 && inputs.value.rank() == 4,
           "its queries, keys and values differ in rank");
-  const double scale = inputs.scale != 0 ? inputs.scale : 1 / std::sqrt(query.size(3));
-  Attention result{.scaled = multiplyByGroups(query, transposeMatrices(widened(inputs.key))) * scale};
+  Attention result{.scaled = multiplyByGroups(query, transposeMatrices(widened(inputs.key))) * scaleOf(inputs)};
   result.capped = inputs.softcap > 0 ? tanh(result.scaled / inputs.softcap) * inputs.softcap : result.scaled;
   result.biased = result.capped;
   Value scores = result.capped;
@@ -60,6 +78,10 @@ Value AttentionInputs::keyPositions() const { return iota(key.builder(), DType::
 
 Attention attend(const AttentionInputs& inputs) {
   Attention result = attendAtOnce(inputs);
+  if (const Value fused = attendFused(inputs)) {
+    result.output = fused;
+    return result;
+  }
   if (!hasBlocks(result.weights)) return result;
   result.output = attendByBlocks(result.weights, inputs.bias, [&](const AttentionBlock& block) {
     AttentionInputs part = inputs;

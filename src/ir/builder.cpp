@@ -61,6 +61,7 @@ double workOf(const Node& node, const Graph& graph) {
   const Shape& first = graph.nodes[node.inputs[0]].shape;
   const auto size = static_cast<double>(elementCount(node.shape));
   if (node.op == Op::MatMul) return 2 * size * static_cast<double>(first.back());
+  if (node.op == Op::Attention) return 4 * size * static_cast<double>(graph.nodes[node.inputs[3]].shape.back());
   if (node.op == Op::MaxPool) return size * static_cast<double>(elementCount(node.windows->kernel));
   return std::max(size, static_cast<double>(elementCount(first)));
 }

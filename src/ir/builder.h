@@ -56,6 +56,8 @@ struct Blocking {
   int64_t queries = 128;
   /// The logits that a cross-entropy takes whole.
   int64_t logits = 1 << 22;
+  /// Attention is one kernel where it can be, which goes by blocks itself.
+  bool fusesAttention = false;
 };
 
 constexpr Blocking kNoBlocking{kMaxElements, kMaxElements};
@@ -84,6 +86,10 @@ class Builder {
   int32_t origin() const { return origin_; }
   void setOrigin(int32_t origin) { origin_ = origin; }
 
+  /// A GPU has far more arithmetic for each byte that it moves, and shares out a long sum by itself.
+  bool isForGpu() const { return isForGpu_; }
+  void aimAtGpu() { isForGpu_ = blocking_.fusesAttention = true; }
+
   Blocking& blocking() { return blocking_; }
   /// The nodes that are added between these two calls form a block. What passes between them is not kept for readers
   /// outside it, such as gradients, but computed again. Only the results of reductions are kept.
@@ -103,6 +109,7 @@ class Builder {
   /// By node.
   std::vector<std::unique_ptr<Value::Place>> places_;
   Blocking blocking_;
+  bool isForGpu_ = false;
   std::unordered_multimap<uint64_t, NodeId> nodesByHash_;
   std::unordered_map<NodeId, Tensor> demanded_;
   std::vector<Tensor> countings_;

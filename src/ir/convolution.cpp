@@ -114,7 +114,8 @@ Value filterGradient(Value padded, Value gradient, const Windows& windows) {
   // A small result offers threads nothing to share, so parts of the batch are summed apart first.
   constexpr int64_t kSmallResult = 8192;
   constexpr int64_t kMostParts = 8;
-  const int64_t parts = filterSize * gradient.size(-1) <= kSmallResult ? largestDivisor(padded.size(0), kMostParts) : 1;
+  const bool isSmall = filterSize * gradient.size(-1) <= kSmallResult && !padded.builder().isForGpu();
+  const int64_t parts = isSmall ? largestDivisor(padded.size(0), kMostParts) : 1;
   const int64_t pixels = patches.size(1) / parts;
   const Value left = transpose(reshape(patches, {groups, parts, pixels, filterSize}), {1, 0, 3, 2});
   const Value right = transpose(reshape(gradient, {parts, pixels, groups, gradient.size(-1) / groups}), {0, 2, 1, 3});

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/attention.h"
 #include "base/encoding.h"
 #include "base/scalar_op.h"
 #include "base/tensor.h"
@@ -39,6 +40,7 @@ enum class Op : uint8_t {
   TopK,         // [rows, size] to the int64 positions [rows, k] of each row's Min or Max elements, best first
   MatMul,       // float32 [B..., M, K] by [B..., K, N]
   Winograd,     // only inside a convolution
+  Attention,    // only inside its composite; Node::use is an AttentionRole
   MaxPool,      // float32 [N, S..., C]
   MaxPoolGrad,  // inputs: those of MaxPool, its result and the result's gradient
 
@@ -56,6 +58,7 @@ enum class Composite : uint8_t {
   Arctangent,
   Convolution,
   TransposedConvolution,
+  Attention,
   /// One number for each row. The arguments are that result, then pairs of rows and the result's derivative in them.
   Linearized,
 };
@@ -102,7 +105,7 @@ struct Node {
   /// MatMul: the result is [M, B..., N].
   bool isRowsFirst = false;
   WinogradStep winogradStep = WinogradStep::Input;
-  /// Winograd and StopGradient: tells apart nodes that would otherwise be shared.
+  /// Winograd, Attention and StopGradient: tells apart nodes that would otherwise be shared.
   int32_t use = 0;
   /// Scatter: the bytes of the element that `scalarOp` starts from.
   int64_t identityBytes = 0;

@@ -4,6 +4,7 @@
 
 #include "ir/attention_blocks.h"
 #include "ir/composites.h"
+#include "ir/fused_attention.h"
 
 namespace gradlet::ir {
 namespace {
@@ -117,14 +118,75 @@ class Formula {
   std::unordered_map<NodeId, Value> built_;
 };
 
+/// What a guard gives for the rows that are not masked throughout, if it gives zeros for the others. Otherwise `x`.
+Value withoutGuard(Value x) {
+  if (x.op() != Op::Map || x.node().scalarOp != ScalarOp::Select || uniformValue(x.input(2)) != 0) return x;
+  const Value test = x.input(0).op() == Op::Broadcast ? x.input(0).input(0) : x.input(0);
+  const bool isGuard = test.op() == Op::Map && test.node().scalarOp == ScalarOp::Equal && testsPeak(test.input(0));
+  return isGuard ? x.input(1) : x;
+}
+
+/// The scores `x` as a factor times the dot products plus a bias. It has no queries if they are not of that form.
+FusedAttention affineFormOf(Value x, Formula& formula) {
+  if (x.type() != DType::Float32 || !formula.holds(x)) return {};
+  if (x.op() == Op::MatMul) return {x.input(0), transposeMatrices(x.input(1)), {}, scalarLike(x, 1), scalarLike(x, 0)};
+  if (x.op() == Op::Reshape) {
+    FusedAttention form = affineFormOf(x.input(0), formula);
+    if (!form.queries) return {};
+    for (Value* part : {&form.factor, &form.bias}) {
+      const std::optional<double> number = uniformValue(*part);
+      *part = number ? scalarLike(x, *number) : reshape(broadcast(*part, x.input(0).shape()), x.shape());
+    }
+    for (Value* part : {&form.queries, &form.keys})
+      *part = reshape(*part, joined(sublist(x.shape(), 0, x.rank() - 2), {part->size(-2), part->size(-1)}));
+    return form;
+  }
+  if (x.op() != Op::Map) return {};
+  Values operands;
+  std::vector<size_t> members;
+  for (size_t i = 0; i < x.node().inputs.size(); ++i) {
+    if (formula.holds(operands.emplace_back(x.input(i)))) members.push_back(i);
+  }
+  const size_t member = members[0];
+  FusedAttention form = members.size() == 1 ? affineFormOf(operands[member], formula) : FusedAttention();
+  if (!form.queries) return {};
+  const ScalarOp op = x.node().scalarOp;
+  const auto appliedTo = [&](Value part) {
+    operands[member] = part;
+    return map(op, operands);
+  };
+  const bool scales = op == ScalarOp::Multiply || (op == ScalarOp::Divide && member == 0);
+  if (!scales && op != ScalarOp::Select && op != ScalarOp::Add && (op != ScalarOp::Subtract || member != 0)) return {};
+  if (!scales || uniformValue(form.bias) != 0) form.bias = appliedTo(form.bias);
+  if (op == ScalarOp::Select) operands[3 - member] = scalarLike(x, 0);
+  if (scales || op == ScalarOp::Select) form.factor = appliedTo(form.factor);
+  return form;
+}
+
+/// Empty unless one kernel can do it all.
+Value fuse(Value weights, Value values, Value softmax, Formula& formula) {
+  Value plain = weights;
+  while (plain.op() == Op::Reshape) plain = plain.input(0);
+  if (!weights.builder().blocking().fusesAttention || withoutGuard(plain) != softmax) return {};
+  FusedAttention form = affineFormOf(plain == softmax ? softmax.input(1) : withoutGuard(softmax.input(1)), formula);
+  const Shape batch = sublist(weights.shape(), 0, weights.rank() - 2);
+  if (!form.queries || broadcastShapes(batch, sublist(values.shape(), 0, values.rank() - 2)) != batch) return {};
+  const Shape matrix = sublist(values.shape(), values.rank() - 2, values.rank());
+  form.values = reshape(broadcast(values, joined(batch, matrix)), joined(sublist(softmax.shape(), 0, softmax.rank() - 2), matrix));
+  return form.isPossible() ? reshape(form.output(), joined(batch, {weights.size(-2), values.size(-1)})) : Value();
+}
+
 }  // namespace
 
 Value recognizeAttention(Value weights, Value values) {
   constexpr int kMostAfterSoftmax = 8;
-  const Value softmax = hasBlocks(weights) && values.rank() > 2 ? findSoftmax(weights, kMostAfterSoftmax) : Value();
+  const bool mayGain = hasBlocks(weights) || (weights.builder().blocking().fusesAttention && weights.rank() > 2);
+  const Value softmax = mayGain && values.rank() > 2 ? findSoftmax(weights, kMostAfterSoftmax) : Value();
   if (!softmax) return {};
   Formula formula(softmax);
   if (!formula.holds(softmax) || !formula.holds(weights)) return {};
+  if (const Value fused = fuse(weights, values, softmax, formula)) return fused;
+  if (!hasBlocks(weights)) return {};
   return attendByBlocks(weights, formula.bias(), [&](const AttentionBlock& block) {
     const Value part = formula.restricted(weights, block);
     return matmul(part, block.keysOf(values, -2));

@@ -43,15 +43,16 @@ bool suitsWinograd(Value padded, int64_t filterCount, const Windows& windows) {
       windows.isExact || padded.type() != DType::Float32) {
     return false;
   }
-  // Measured costs, in multiply-adds: of moving one element of a plane, and of transforming one filter.
-  constexpr double kPerPlaneElement = 6;
+  // Costs in multiply-adds: of moving one element of a plane, and of transforming one filter. The CPU's are measured.
+  // A GPU's follows from about 12 multiply-adds for each byte of bandwidth, and a write and a read of four bytes.
+  const double perPlaneElement = padded.builder().isForGpu() ? 96 : 6;
   constexpr double kPerFilter = 400;
   const auto channels = static_cast<double>(padded.size(3));
   const auto filters = static_cast<double>(filterCount);
   const auto tiles = static_cast<double>(padded.size(0) * divideRoundingUp<int64_t>(windows.positions[0], 2) *
                                          divideRoundingUp<int64_t>(windows.positions[1], 2));
   const double direct = 9 * channels * filters * static_cast<double>(padded.size(0) * elementCount(windows.positions));
-  const double cost = kPlanes * tiles * (channels * filters + kPerPlaneElement * (channels + filters)) +
+  const double cost = kPlanes * tiles * (channels * filters + perPlaneElement * (channels + filters)) +
                       kPerFilter * channels * filters;
   return cost < 0.85 * direct && kPlanes * tiles * std::max(channels, filters) <= (1 << 26);
 }

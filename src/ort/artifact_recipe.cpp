@@ -84,6 +84,8 @@ std::unique_ptr<Computation> makeOptimize(const std::shared_ptr<const onnx::Mode
 }  // namespace
 
 Recipe recipeFromArtifacts(const Artifacts& artifacts, const SessionOptions& sessionOptions) {
+  require(!sessionOptions.isMixed,
+          "The precision 'mixed' needs a plain model, since the gradients in training artifacts cannot be scaled.");
   const GraphRoles train = rolesInTrainingGraph(*artifacts.train, *artifacts.checkpoint);
   lower::requireSupported(*artifacts.train, onnx::namesOf(artifacts.train->outputs), "training model");
   Recipe recipe{.state = std::make_unique<TrainingState>(artifacts.checkpoint, train.parameters),

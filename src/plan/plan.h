@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/attention.h"
 #include "base/encoding.h"
 #include "base/scalar_op.h"
 #include "base/tensor.h"
@@ -143,6 +144,22 @@ struct MatMul {
   Location output;
 };
 
+/// Each operand's lines are queries or keys, and its depth their features. See base/attention.h.
+struct Attention {
+  AttentionRole role;
+  Matrices queries;
+  Matrices keys;
+  Matrices values;
+  /// The lines of these two are the queries, and their depth the keys.
+  Matrices factor;
+  Matrices bias;
+  /// Only gradients have these three. The last is each query's output times that output's gradient.
+  Matrices outputGradients;
+  Matrices statistics;
+  Matrices meanGradients;
+  Location output;
+};
+
 /// Between a table [outer, size, inner] and its rows [outer, count, inner] at `count` int64 indices.
 struct Indexing {
   DType type;
@@ -216,11 +233,13 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check, Decode>;
+using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check, Decode, Attention>;
 
 struct Step {
   Kernel kernel;
   int32_t origin;  // see ir::Node::origin
+  /// It writes other elements of the same tensor as the step before, so they may run at once.
+  bool isBesideLast = false;
 };
 
 struct Plan {

@@ -57,6 +57,15 @@ Computation::Computation(std::string name, std::shared_ptr<const onnx::Model> mo
 }
 
 void Computation::runPrepared(Runtime& runtime, OutputAllocator allocateOutput) {
+  runtime.run(plans_.front().executable, bindOutputs(allocateOutput), name_, model_.get());
+}
+
+void Computation::observe(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput) {
+  prepare(runtime, feeds, variant);
+  runtime.observe(plans_.front().executable, bindOutputs(allocateOutput));
+}
+
+std::span<std::byte* const> Computation::bindOutputs(OutputAllocator allocateOutput) {
   Compiled& compiled = plans_.front();
   std::vector<std::byte*>& slots = compiled.bindings.slots;
   const size_t firstOutput = slots.size() - compiled.outputs.size();
@@ -64,7 +73,7 @@ void Computation::runPrepared(Runtime& runtime, OutputAllocator allocateOutput) 
     slots[firstOutput + i] =
         static_cast<std::byte*>(allocateOutput(i, compiled.outputs[i].type, compiled.outputs[i].shape));
   }
-  runtime.run(compiled.executable, slots, name_, model_.get());
+  return slots;
 }
 
 std::optional<Shape> Computation::latestShapeOf(std::string_view input) const {
@@ -125,8 +134,7 @@ void Computation::findOrCompile(Runtime& runtime, Feeds feeds, Variant variant) 
     if (!compiled->bindings.assumptionsHold(runtime, foundValues_)) continue;
     plans_.splice(plans_.begin(), plans_, compiled);
     compiled->lastUse = ++uses_;
-    // On a GPU, the call that made a plan finds it again in its next attempt.
-    if (!compiled->madeInCall || compiled->madeInCall != runtime.callNumber()) missesOnValues_ = 0;
+    missesOnValues_ = 0;
     // The arena is gone if it once failed to grow.
     return runtime.reserve(plans_.front().executable);
   }
@@ -159,7 +167,7 @@ void Computation::trimCache() {
 
 Computation::Compiled Computation::compileFor(Runtime& runtime, Feeds feeds, Variant variant) const {
   const auto start = std::chrono::steady_clock::now();
-  Compiled compiled{.variant = Ints(variant.begin(), variant.end()), .madeInCall = runtime.callNumber()};
+  Compiled compiled{.variant = Ints(variant.begin(), variant.end())};
   Scope scope(runtime, feeds, foundValues_);
   try {
     const ir::Values outputs = definition_(scope, variant);

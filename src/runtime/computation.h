@@ -62,6 +62,8 @@ class Computation {
   }
   /// The second half of `run`, straight after `prepare`.
   void runPrepared(Runtime& runtime, OutputAllocator allocateOutput);
+  /// Like `run`, through Runtime::observe.
+  void observe(Runtime& runtime, Feeds feeds, Variant variant, OutputAllocator allocateOutput);
 
  private:
   struct Signature {
@@ -75,11 +77,12 @@ class Computation {
     std::vector<Signature> outputs;
     Bindings bindings;
     Executable executable;
-    std::optional<int64_t> madeInCall;
     size_t estimatedBytes = 0;
     uint64_t lastUse = 0;
   };
 
+  /// Returns the slots of the plan that was prepared last.
+  std::span<std::byte* const> bindOutputs(OutputAllocator allocateOutput);
   void findOrCompile(Runtime& runtime, Feeds feeds, Variant variant);
   void trimCache();
   void checkFeeds(Feeds feeds) const;

@@ -32,8 +32,8 @@ InferenceSession::InferenceSession(const std::shared_ptr<const onnx::Model>& mod
                    }) {}
 
 void InferenceSession::run(Feeds feeds, Variant wanted, OutputAllocator allocateOutput) {
-  runtime_.call([&] { computation_.run(runtime_, feeds, wanted, allocateOutput); }, [] {});
-  random_.advance();
+  runtime_.call([&] { computation_.run(runtime_, feeds, wanted, allocateOutput); });
+  runtime_.then([this] { random_.advance(); });
 }
 
 }  // namespace gradlet

@@ -55,6 +55,16 @@ KernelSummary summarize(const plan::MatMul& step) {
           2 * count * sizes[2]};
 }
 
+KernelSummary summarize(const plan::Attention& step) {
+  const Ints sizes{plan::lengthOf(step.queries.batch), plan::lengthOf(step.queries.lines),
+                   plan::lengthOf(step.keys.lines), plan::lengthOf(step.keys.depth)};
+  // Each role does one product more than the one before.
+  const int64_t products = 2 + static_cast<int64_t>(step.role);
+  const int64_t results = step.role == AttentionRole::KeyAndValueGradients ? 2 * sizes[2] : sizes[1];
+  return {text("attention ", sizes, step.role == AttentionRole::Output ? "" : " gradient"),
+          arenaBytes(step.output, sizes[0] * results * sizes[3]), 2 * products * sizes[0] * sizes[1] * sizes[2] * sizes[3]};
+}
+
 KernelSummary summarize(const plan::Gather& step) {
   return {text("gather ", Ints{step.outer, step.count, step.inner}, describeSource(step.encoded)),
           arenaBytes(step.rows, step.outer * step.count * step.inner, step.type)};

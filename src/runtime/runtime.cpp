@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "compile/tasks.h"
 #include "runtime/memory.h"
 
 namespace gradlet {
@@ -20,12 +21,29 @@ std::vector<onnx::ValueInfo> SessionOptions::withOverrides(std::vector<onnx::Val
 }
 
 Runtime::Runtime(const SessionOptions& options)
-    : device_(options.device), compileOptions_(options.compiler), log_(options.log) {
+    : device_(options.device), roundsToHalves_(options.isMixed && device_), compileOptions_(options.compiler), log_(options.log) {
   if (options.isProfiling) startProfiling();
   if (!device_) return;
   compileOptions_.largestBuffer = device_->largestBuffer();
   compileOptions_.sumParts = 256;
+  if (roundsToHalves_) device_->useMixedPrecision();
 }
+
+bool Runtime::suitsHost(const ir::Graph& graph, std::span<const gpu::Slot> slots) const {
+  constexpr int64_t kMostElements = 1 << 22;
+  if (!device_ || !device_->areFeedsOnHost()) return false;
+  const std::vector<bool> live = compile::findLiveNodes(graph);
+  int64_t elements = 0;
+  for (size_t id = 0; id < live.size(); ++id) {
+    const ir::Node& node = graph.nodes[id];
+    if (!live[id]) continue;
+    const bool isState = node.op == ir::Op::Input && slots[node.slot].state;
+    if (isState || node.constant.backing() != nullptr || node.op == ir::Op::MatMul || node.op == ir::Op::Attention) return false;
+    if (node.op == ir::Op::Map) elements += elementCount(node.shape);
+  }
+  return elements <= kMostElements;
+}
+
 
 Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> slots, bool isLimited) {
   compile::Options options = compileOptions_;
@@ -60,40 +78,49 @@ void Runtime::run(const Executable& executable, std::span<std::byte* const> slot
   const plan::Plan& plan = executable.plan;
   if (!executable.program)
     return executor_.run(plan, slots, profile_ ? profile_->countRun(plan, name, model) : std::span<double>());
-  const std::vector<double> seconds = device_->run({plan, *executable.program, slots, true, profile_.has_value()});
-  if (seconds.empty() || !profile_) return;
-  const std::span<double> totals = profile_->countRun(plan, name, model);
-  for (size_t i = 0; i < seconds.size(); ++i) totals[i] += seconds[i];
+  gpu::Run submitted{executable.program, slots, handler_};
+  if (profile_) {
+    submitted.noteTime = [profile = profile_, totals = profile_->countRun(plan, name, model)](size_t step, double seconds) {
+      totals[step] += seconds;
+    };
+  }
+  device_->submit(submitted);
 }
 
 void Runtime::observe(const Executable& executable, std::span<std::byte* const> slots) {
   // Only a session's constructor looks at values outside a call, and then the host has them all.
   if (!executable.program || !isInCall_) return executor_.run(executable.plan, slots);
-  device_->run({executable.plan, *executable.program, slots, false, false});
-  device_->wait();
+  device_->observe({executable.program, slots});
 }
 
-void Runtime::call(FunctionRef<void()> work, FunctionRef<void()> rewind) {
-  if (!device_) return work();
-  isInCall_ = true;
-  device_->beginAttempt();
-  std::exception_ptr failure;
+void Runtime::call(FunctionRef<void()> work) {
+  isInCall_ = device_ != nullptr;
   try {
     work();
   } catch (...) {
-    failure = std::current_exception();
-  }
-  isInCall_ = false;
-  try {
-    // Even after a failure: a run before it may have failed first.
-    device_->wait();
-  } catch (const gpu::Pending&) {
-    rewind();
+    isInCall_ = false;
     throw;
   }
-  device_->endCall();
-  ++finishedCalls_;
-  if (failure) std::rethrow_exception(failure);
+  isInCall_ = false;
+}
+
+void Runtime::wait() const {
+  if (device_) device_->wait();
+}
+
+void Runtime::attempt(FunctionRef<void()> work, FunctionRef<void()> recover,
+                      std::shared_ptr<const gpu::Handler> handler) {
+  std::swap(handler_, handler);
+  try {
+    work();
+    handler_ = handler;
+  } catch (const gpu::Pending&) {
+    handler_ = handler;
+    throw;
+  } catch (...) {
+    handler_ = handler;
+    recover();
+  }
 }
 
 void Runtime::fetch(std::span<const Tensor> tensors) {

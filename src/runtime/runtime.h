@@ -14,6 +14,8 @@ struct SessionOptions {
   compile::Options compiler;
   Log log;
   bool isProfiling = false;
+  /// A GPU's products round their operands to float16. The CPU would gain nothing, and stays with float32.
+  bool isMixed = false;
   /// Pins symbolic sizes: a feed must then have that size there.
   std::map<std::string, int64_t, std::less<>> dimensionOverrides;
   /// Null for a session on the CPU. A device serves one session.
@@ -34,25 +36,42 @@ class Runtime {
 
   const Log& log() const { return log_; }
   gpu::Device* device() const { return device_.get(); }
+  bool roundsToHalves() const { return roundsToHalves_; }
 
   /// With `isLimited`, a plan that needs more than the memory limit is a MemoryShortage.
   Executable compile(const ir::Graph& graph, std::span<const gpu::Slot> slots, bool isLimited = false);
+  /// Whether the host had better compute this than wait for a GPU to: it is light, and needs nothing that is there.
+  bool suitsHost(const ir::Graph& graph, std::span<const gpu::Slot> slots) const;
   /// The size of the arena that `compile` would plan.
   uint64_t workingBytes(const ir::Graph& graph) const { return compile::compile(graph, compileOptions_).arenaSize; }
   /// Afterwards running it on the CPU allocates nothing. It throws a MemoryShortage if the arena cannot be had.
   void reserve(const Executable& executable);
-  /// On a GPU, this must be part of a `call`.
+  /// On a GPU this only submits it, and must be part of a `call`. Whatever needs the outputs goes in `then`.
   void run(const Executable& executable, std::span<std::byte* const> slots, std::string_view name,
            const onnx::Model* model);
-  /// The same for a value that lowering looks at: it is there on return.
+  /// The same for a plan that writes no state, and whose outputs are there on return. It may throw gpu::Pending.
   void observe(const Executable& executable, std::span<std::byte* const> slots);
 
-  /// Does `work`. If that must wait for a GPU, `rewind` takes back whatever it changed on the host, and gpu::Pending
-  /// asks the host to try again.
-  void call(FunctionRef<void()> work, FunctionRef<void()> rewind);
+  /// Does `work`, which may run plans.
+  void call(FunctionRef<void()> work);
+  /// Whether a GPU has runs whose outcome is still open.
+  bool isBusy() const { return device_ && device_->isBusy(); }
+  /// Throws gpu::Pending while it has.
+  void wait() const;
 
-  /// The same in every attempt of one call. Empty on the CPU, where a call has only one.
-  std::optional<int64_t> callNumber() const { return device_ ? std::optional(finishedCalls_) : std::nullopt; }
+  /// Does `sequel` once the runs so far have succeeded, which on the CPU is now.
+  template <class Sequel>
+  void then(Sequel sequel) {
+    if (isBusy()) return device_->follow(std::move(sequel));
+    sequel();
+  }
+
+  /// Like `try { work(); } catch (...) { recover(); }`, and it also covers the runs of `work` that fail later.
+  template <class Recovery>
+  void guard(FunctionRef<void()> work, Recovery recover) {
+    // On the CPU a step allocates nothing.
+    attempt(work, recover, device_ ? std::make_shared<gpu::Handler>(gpu::Handler{recover, handler_}) : nullptr);
+  }
 
   // The host's access to state that plans may write. On a GPU `fetch` may throw gpu::Pending.
   void fetch(std::span<const Tensor> tensors);
@@ -78,18 +97,22 @@ class Runtime {
   bool observesOnHost() const { return !isInCall_; }
 
   /// Starts from an empty profile.
-  void startProfiling() { profile_.emplace(); }
+  void startProfiling() { profile_ = std::make_shared<Profile>(); }
   /// Stops profiling, and returns what Profile::toJson does.
   std::string endProfiling();
 
  private:
+  void attempt(FunctionRef<void()> work, FunctionRef<void()> recover, std::shared_ptr<const gpu::Handler> handler);
+
   cpu::Executor executor_;
   std::shared_ptr<gpu::Device> device_;
   bool isInCall_ = false;
-  int64_t finishedCalls_ = 0;
+  bool roundsToHalves_;
+  /// The innermost of the guards around the work under way.
+  std::shared_ptr<const gpu::Handler> handler_;
   compile::Options compileOptions_;
   Log log_;
-  std::optional<Profile> profile_;
+  std::shared_ptr<Profile> profile_;  // runs in flight share it
 };
 
 }  // namespace gradlet

@@ -9,6 +9,7 @@ namespace gradlet {
 
 bool Bindings::assumptionsHold(Runtime& runtime, std::vector<const Tensor*>& found) {
   if (!std::ranges::all_of(compactParameters, &Parameter::isCompact)) return false;
+  if (readsFeedsOnHost && !runtime.device()->areFeedsOnHost()) return false;
   for (size_t index = 0; Assumption& assumption : assumptions) {
     if (index == found.size()) {
       for (size_t i = 0; i < assumption.sources.size(); ++i) assumption.slots[i] = slots[assumption.sources[i]];
@@ -23,6 +24,7 @@ bool Bindings::assumptionsHold(Runtime& runtime, std::vector<const Tensor*>& fou
 
 Scope::Scope(Runtime& runtime, std::span<const TensorView> feeds, std::span<const Tensor* const> found)
     : runtime_(runtime), found_(found), builder_([this](ir::Graph graph) { return evaluate(std::move(graph)); }) {
+  if (runtime.device() != nullptr) builder_.aimAtGpu();
   for (const TensorView& feed : feeds) feeds_.push_back(addInput(feed));
 }
 
@@ -59,6 +61,20 @@ void Scope::addOutput(ir::Value value) {
   roles_.back().isOutput = true;
 }
 
+std::optional<Executable> Scope::compileForHost(const ir::Graph& graph, std::span<const gpu::Slot> roles) {
+  if (!runtime_.suitsHost(graph, roles)) return std::nullopt;
+  bindings_.readsFeedsOnHost = true;
+  return Executable{compile::compile(graph)};
+}
+
+Executable Scope::compile() {
+  const ir::Graph& graph = builder_.graph();
+  if (std::optional<Executable> onHost = prefersHost_ ? compileForHost(graph, roles_) : std::nullopt)
+    return std::move(*onHost);
+  for (const ir::Assignment& assignment : graph.assignments) roles_[graph.nodes[assignment.target].slot].isWritten = true;
+  return runtime_.compile(graph, roles_, !feeds_.empty());
+}
+
 Tensor Scope::evaluate(ir::Graph graph) {
   // Only the slots in use are passed on, so that a fold costs the same in a graph of any size.
   Assumption assumption;
@@ -91,8 +107,9 @@ Tensor Scope::evaluate(ir::Graph graph) {
     return result;
   }
   roles.push_back({result.type(), result.byteSize(), {}, true});
-  assumption.executable = runtime_.compile(graph, roles);
-  // A GPU's journal needs each value to be computed once in a call, whether or not a cached plan asked for it first.
+  std::optional<Executable> onHost = compileForHost(graph, roles);
+  assumption.executable = onHost ? std::move(*onHost) : runtime_.compile(graph, roles);
+  // A GPU's observations go by their order, so each value is computed once, whether or not a cached plan asked first.
   if (const size_t index = bindings_.assumptions.size(); index < found_.size()) {
     result.copyFrom(found_[index]->data());
   } else {

@@ -23,6 +23,8 @@ struct Bindings {
   std::vector<Assumption> assumptions;
   /// The parameters that the plan has as constants. It is stale once one is no longer compact.
   std::vector<const Parameter*> compactParameters;
+  /// The session is on a GPU, but some of the work is left to the host.
+  bool readsFeedsOnHost = false;
 
   /// Plans for the same shapes assume something of the same values, up to the first on which they differ.
   /// `found` keeps those values from one plan to the next.
@@ -46,13 +48,18 @@ class Scope {
   void addOutput(ir::Value value);
 
   /// The memory limit is for steps on a batch, and not for such plans as the optimizer's.
-  Executable compile() const { return runtime_.compile(builder_.graph(), roles_, !feeds_.empty()); }
+  Executable compile();
+  /// For a graph whose outputs the host must wait for. It computes them itself if it can.
+  void preferHost() { prefersHost_ = true; }
+  Runtime& runtime() const { return runtime_; }
   /// For a graph that will be measured and not run. Its feeds need no data: where lowering looks, they hold ones.
   void assumeOnes() { assumesOnes_ = true; }
   Bindings takeBindings() { return std::move(bindings_); }
 
  private:
   ir::Value addInput(const TensorView& tensor, const Tensor& state = {});
+  /// Empty unless the host is to run it.
+  std::optional<Executable> compileForHost(const ir::Graph& graph, std::span<const gpu::Slot> roles);
   Tensor evaluate(ir::Graph graph);
 
   Runtime& runtime_;
@@ -63,6 +70,7 @@ class Scope {
   std::vector<gpu::Slot> roles_;  // of its slots
   std::unordered_map<const void*, ir::Value> stateById_;
   bool assumesOnes_ = false;
+  bool prefersHost_ = false;
 };
 
 }  // namespace gradlet

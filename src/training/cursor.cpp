@@ -15,6 +15,7 @@ void requireBatchesOf(const Task& task, std::span<const Feeds> batches, const Ba
 }
 
 Task Evaluation::task() {
+  session_.runtime().wait();
   if (isDone()) return {};
   return {.kind = mode_ == ScoreMode::Whole ? Task::Kind::Validate : Task::Kind::CheckValidation,
           .epoch = epoch_,
@@ -30,14 +31,15 @@ void Evaluation::finish(std::span<const Feeds> batches) {
   requireBatchesOf(current, batches, data_);
   hasEnded_ = batches.empty();
   if (hasEnded_) return;
-  const Batches given{batches, data_.name(), current.rows, finished_};
+  const Batches given = Batches{batches, data_.name(), current.rows, finished_}.keptFor(session_.runtime());
   // A model may take numbers that are not finite, such as for missing values, and only its loss tells.
   const ScoreMode mode = mode_ == ScoreMode::Whole || !areFinite(batches[0]) ? ScoreMode::Whole : mode_;
-  Score part;
-  callOnBatches(session_, TrainingSession::Graph::Evaluate, given, [&] { part = session_.score(batches[0], mode); });
-  if (!std::isfinite(part.loss())) blameNonFiniteFeed(session_.computation(TrainingSession::Graph::Evaluate), given);
-  if (mode_ == ScoreMode::Whole) score_.add(part);
-  ++finished_;
+  const auto add = [this, given](const Score& part) {
+    if (!std::isfinite(part.loss())) blameNonFiniteFeed(session_.computation(TrainingSession::Graph::Evaluate), given);
+    if (mode_ == ScoreMode::Whole) score_.add(part);
+    ++finished_;
+  };
+  callOnBatches(session_, TrainingSession::Graph::Evaluate, given, [&] { session_.score(batches[0], mode, add); });
 }
 
 std::optional<double> Evaluation::accuracy() const {

@@ -89,12 +89,10 @@ std::string adviceOnDivergence(const TrainingState& state) {
               state.baseLearningRate, ", or set 'optimizer.clipNorm'.");
 }
 
-}  // namespace
-
-void callOnBatches(TrainingSession& session, TrainingSession::Graph graph, const Batches& batches,
-                   FunctionRef<void()> work) {
+/// A catch block.
+[[noreturn]] void explainFailure(TrainingSession& session, TrainingSession::Graph graph, const Batches& batches) {
   try {
-    session.call(work);
+    throw;
   } catch (const plan::Violation& violation) {
     const bool isOfFloats = isFloat(violation.check.type);
     const std::optional<Cell> cell =
@@ -108,6 +106,24 @@ void callOnBatches(TrainingSession& session, TrainingSession::Graph graph, const
                         : text(violation.check.message, ", but one is ", violation.found.integer, ". The "),
           session.computation(graph), batches, *cell);
   }
+}
+
+}  // namespace
+
+Batches Batches::keptFor(const Runtime& runtime) const {
+  if (runtime.device() == nullptr || lists) return *this;
+  const auto own = std::make_shared<Lists>();
+  for (const Feeds batch : feeds) own->views.emplace_back(batch.begin(), batch.end());
+  own->feeds.assign(own->views.begin(), own->views.end());
+  own->rows.assign(rows.begin(), rows.end());
+  return {own->feeds, name, own->rows, firstBatch, own};
+}
+
+void callOnBatches(TrainingSession& session, TrainingSession::Graph graph, const Batches& batches,
+                   FunctionRef<void()> work) {
+  Runtime& runtime = session.runtime();
+  runtime.guard([&] { runtime.call(work); },
+                [&session, graph, kept = batches.keptFor(runtime)] { explainFailure(session, graph, kept); });
 }
 
 bool areFinite(Feeds feeds) {

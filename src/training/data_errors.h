@@ -14,6 +14,17 @@ struct Batches {
   std::span<const uint32_t> rows;
   /// The index of the first batch in its stream.
   int64_t firstBatch = 0;
+
+  struct Lists {
+    std::vector<std::vector<TensorView>> views;
+    std::vector<Feeds> feeds;
+    std::vector<uint32_t> rows;
+  };
+  /// What the spans above point into, if this owns that.
+  std::shared_ptr<const Lists> lists;
+
+  /// The same, good until a GPU has answered. The host keeps the feeds' own memory that long.
+  Batches keptFor(const Runtime& runtime) const;
 };
 
 /// Makes `work` a call of the session, and adds the likely cause to the error of a check that fails in it.

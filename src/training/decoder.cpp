@@ -1,6 +1,7 @@
 #include "training/decoder.h"
 
 #include <algorithm>
+#include <utility>
 #include <array>
 #include <bit>
 
@@ -134,6 +135,7 @@ Decoder::Layout Decoder::chooseLayout() const {
 }
 
 void Decoder::restart() {
+  hasLogits_ = false;
   seen_ = 0;
   capacity_ = 0;
   tooLong_ = INT32_MAX;
@@ -180,23 +182,33 @@ Decoder::Sizes Decoder::chooseSizes(int64_t count) const {
 }
 
 std::span<const float> Decoder::advance(Runtime& runtime, std::span<const int64_t> ids) {
+  if (!hasLogits_) submit(runtime, ids);
+  return std::exchange(hasLogits_, false) ? logits_.elements<float>() : std::span<float>();
+}
+
+void Decoder::submit(Runtime& runtime, std::span<const int64_t> ids) {
   if (layout_ == Layout::None) seen_ = 0;
   const int64_t most =
       layout_ == Layout::None ? INT64_MAX : std::clamp<int64_t>((tooLong_ - seen_) / 4, 1, kLongestRun);
   const int64_t count = std::min<int64_t>(std::ssize(ids) - seen_, most);
   const Sizes sizes = chooseSizes(count);
-  try {
-    runtime.call([&] { run(runtime, sizes, ids.subspan(seen_, count)); }, [] {});
-  } catch (const Error& error) {
-    // The spare room may be what the model cannot take, so the next call tries with less.
-    const int64_t total = sizes.total(layout_);
-    if (error.code() != ErrorCode::InvalidArgument || total <= seen_ + count || total >= tooLong_) throw;
-    tooLong_ = total;
-    return {};
-  }
-  capacity_ = sizes.capacity;
-  if (sizes.tokens > 0) seen_ += count;
-  return seen_ == std::ssize(ids) ? logits_.elements<float>() : std::span<float>();
+  const auto read = [&] {
+    runtime.call([&] { run(runtime, sizes, ids.subspan(seen_, count)); });
+    runtime.then([this, sizes, count, length = std::ssize(ids)] {
+      capacity_ = sizes.capacity;
+      if (sizes.tokens > 0) seen_ += count;
+      hasLogits_ = seen_ == length;
+    });
+  };
+  runtime.guard(read, [this, count, total = sizes.total(layout_)] {
+    try {
+      throw;
+    } catch (const Error& error) {
+      // The spare room may be what the model cannot take, so the next call tries with less.
+      if (error.code() != ErrorCode::InvalidArgument || total <= seen_ + count || total >= tooLong_) throw;
+      tooLong_ = total;
+    }
+  });
 }
 
 void Decoder::run(Runtime& runtime, const Sizes& sizes, std::span<const int64_t> ids) {

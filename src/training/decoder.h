@@ -76,6 +76,7 @@ class Decoder {
   Layout chooseLayout() const;
   Sizes chooseSizes(int64_t count) const;
   int64_t roomFor(int64_t needed, int64_t wanted) const;
+  void submit(Runtime& runtime, std::span<const int64_t> ids);
   void run(Runtime& runtime, const Sizes& sizes, std::span<const int64_t> ids);
 
   ir::Values define(Scope& scope, const Sizes& sizes);
@@ -97,10 +98,12 @@ class Decoder {
   int64_t capacity_ = 0;
   /// The least length at which a run has failed, as one does beyond a table of positions.
   int64_t tooLong_ = INT32_MAX;
-  // A GPU reads the feeds after the attempt that recorded them.
+  // A GPU reads the feeds after the call that submitted them.
   Ints fedIds_;
   Ints fedCounts_;
   Tensor logits_;
+  /// They follow all of the ids, and have not been returned yet. A GPU's come between two calls.
+  bool hasLogits_ = false;
 };
 
 }  // namespace gradlet

@@ -82,6 +82,11 @@ Task Fit::task() {
 
 /// Does all that needs nothing of the host, and returns what comes then.
 Kind Fit::advance() {
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  // Only another step can begin without knowing how those in flight have gone.
+  if (isEpochOpen_ && hasStepsLeft() && !options_.reportsSteps && !isSaveDue_ && session_.runtime().isBusy())
+    return Kind::Train;
+  session_.runtime().wait();
   while (true) {
     // A callback may change the session, so it comes before the save.
     if (position_.report) return position_.report->isOfEpoch ? Kind::ReportEpoch : Kind::ReportStep;
@@ -176,22 +181,52 @@ void Fit::train(const Task& task, std::span<const Feeds> batches) {
   requireBatchesOf(task, batches, options_.data);
   if (!batches.empty()) {
     requireSchedule(task);
-    double loss = 0;
-    callOnBatches(session_, TrainingSession::Graph::Train, {batches, options_.data.name(), task.rows, task.firstBatch},
-                  [&] { loss = session_.stepOnBatches(batches); });
     int64_t examples = 0;
     for (const Feeds feeds : batches) examples += exampleCount(feeds);
+    submitStep(task, batches, examples);
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     PartialEpoch& current = position_.current;
     current.batches += std::ssize(batches);
     ++current.steps;
     current.examples += examples;
-    current.lossSum += static_cast<double>(examples) * loss;
     examplesTrained_ += examples;
     ++unsavedSteps_;
-    if (options_.reportsSteps) position_.report = {false, current.steps, loss};
     noteProgress(false);
   }
   hasStreamEnded_ = std::ssize(batches) < task.batchCount;
+}
+
+void Fit::submitStep(const Task& task, std::span<const Feeds> batches, int64_t examples) {
+  // Noting a step that has been made must not fail.
+  if (options_.keepsLosses && losses_.size() == losses_.capacity()) losses_.reserve(2 * losses_.size() + 1);
+  const auto note = [this, examples, made = StepLoss{task.epoch, task.step + 1, examplesTrained_ + examples}](double loss) {
+    position_.current.lossSum += static_cast<double>(examples) * loss;
+    if (options_.reportsSteps) position_.report = {false, made.step, loss};
+    if (options_.keepsLosses) losses_.emplace_back(made).loss = loss;
+  };
+  const auto submit = [&] {
+    callOnBatches(session_, TrainingSession::Graph::Train, {batches, options_.data.name(), task.rows, task.firstBatch},
+                  [&] { session_.stepOnBatches(batches, note); });
+  };
+  session_.runtime().guard(submit, [this, before = position_.current, trained = examplesTrained_,
+                                    unsaved = unsavedSteps_, wasSaved = isSaved_] {
+    const double lossSum = position_.current.lossSum;
+    position_.current = before;
+    position_.current.lossSum = lossSum;
+    examplesTrained_ = trained;
+    unsavedSteps_ = unsaved;
+    isSaved_ = wasSaved;
+    isSaveDue_ = hasStreamEnded_ = false;
+    failure_ = std::current_exception();
+  });
+}
+
+Json Fit::takeLosses() {
+  Json list = Json::array();
+  for (const StepLoss& made : losses_)
+    list.add(Json::object({{"epoch", made.epoch}, {"step", made.step}, {"examples", made.examples}, {"loss", made.loss}}));
+  losses_.clear();
+  return list;
 }
 
 void Fit::startValidation(ScoreMode mode) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 
 #include "training/cursor.h"
 #include "training/fit_options.h"
@@ -22,16 +23,27 @@ class Fit final : public Cursor {
   void finish(std::span<const Feeds> batches) override;
   /// {epochs, bestEpoch?, stoppedEarly?}
   Json result() const override;
+  /// [{epoch, step, examples, loss}] of the steps that have ended since the last call, if the options keep those.
+  Json takeLosses();
   const FitPosition& position() const { return position_; }
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  struct StepLoss {
+    int64_t epoch;
+    int64_t step;
+    int64_t examples;
+    double loss = 0;
+  };
 
   Task::Kind advance();
   bool hasLostPatience() const;
   bool hasStepsLeft() const;
   void openEpoch();
   void train(const Task& task, std::span<const Feeds> batches);
+  /// If the step fails, now or later, the position goes back to before it and `failure_` is set.
+  void submitStep(const Task& task, std::span<const Feeds> batches, int64_t examples);
   void requireSchedule(const Task& task);
   void startValidation(ScoreMode mode);
   void endEpoch();
@@ -42,6 +54,9 @@ class Fit final : public Cursor {
   FitOptions options_;
   FitPosition position_;
   std::optional<Evaluation> evaluation_;
+  /// A GPU may report it during another call on the session, so it waits here for the next call on the fit.
+  std::exception_ptr failure_;
+  std::vector<StepLoss> losses_;
   bool isValidationChecked_ = false;
   bool isEpochOpen_ = false;
   bool hasStreamEnded_ = false;

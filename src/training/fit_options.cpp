@@ -25,10 +25,11 @@ FitOptions::FitOptions(const Option& root, const TrainingSession& session)
       accumulate(root["accumulate"].count(1)),
       shuffles(root["shuffle"].flag(true)),
       reportsSteps(root["reportSteps"].flag(true)),
+      keepsLosses(root["keepLosses"].flag(false)),
       data(root["data"], "the data", root, session.batchRules()),
       validation(validationOf(root, data, shuffles, session.batchRules())) {
   root.allowOnly({"data", "epochs", "batchSize", "shuffle", "dropLast", "accumulate", "validation", "earlyStopping",
-                  "checkpoint", "reportSteps"});
+                  "checkpoint", "reportSteps", "keepLosses"});
   data.requireBatches();
   if (validation) validation->requireBatches();
   if (const Option stopping = root["earlyStopping"]; stopping.exists()) {

@@ -24,6 +24,7 @@ struct FitOptions {
   int64_t accumulate;
   bool shuffles;
   bool reportsSteps;
+  bool keepsLosses;
   Batching data;
   std::optional<Batching> validation;
   std::optional<EarlyStopping> earlyStopping;

@@ -11,6 +11,7 @@ ir::Values scoreOutputs(Scope& scope, const LoweredLoss& loss, Variant variant) 
   ir::Values outputs{weightsOf(loss.terms)};
   if (variant[0] == static_cast<int64_t>(ScoreMode::WeightsOnly)) {
     requireChecksOfFeeds(scope);
+    scope.preferHost();
     return outputs;
   }
   outputs.push_back(valuesOf(loss.terms));

@@ -12,6 +12,8 @@
 namespace gradlet {
 namespace {
 
+constexpr auto kNoOutputs = [](size_t, DType, const Shape&) -> void* { return nullptr; };
+
 void requireFit(std::string_view name, const TensorView& value, DType type, const Shape& shape) {
   require(value.type == type && std::ranges::equal(value.shape, shape), "'", name, "' is ", type, shape,
           ", but the new value is ", value.type, value.shape, ".");
@@ -57,7 +59,7 @@ void requireSameBatchSize(std::span<const onnx::ValueInfo> inputs, Feeds feeds) 
 }  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
-    : runtime_(options), recipe_(std::move(recipe)), scaleGradients_(makeGradientScaling()) {
+    : runtime_(options), recipe_(std::move(recipe)), scaleGradients_(makeGradientScaling()), copyStatistics_(makeStatisticsCopy()) {
   askedSchedule_ = state().schedule;
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
@@ -74,6 +76,26 @@ Computation TrainingSession::makeGradientScaling() {
             }
             return ir::Values();
           }};
+}
+
+Computation TrainingSession::makeStatisticsCopy() {
+  return {"train", nullptr, {}, {}, [this](Scope& scope, Variant variant) {
+            state().copyStatistics(scope, variant[0], variant[1] != 0);
+            return ir::Values();
+          }};
+}
+
+void TrainingSession::backUpStatistics() {
+  const auto count = static_cast<int64_t>(state().statisticCount());
+  if (count == 0) return;
+  // Afterwards restoring them needs no memory.
+  copyStatistics_.prepare(runtime_, {}, std::array{count, int64_t{1}});
+  copyStatistics_.run(runtime_, {}, std::array{count, int64_t{0}}, kNoOutputs);
+  backedUpCount_ = count;
+}
+
+void TrainingSession::restoreStatistics() {
+  if (backedUpCount_ > 0) copyStatistics_.run(runtime_, {}, std::array{backedUpCount_, int64_t{1}}, kNoOutputs);
 }
 
 Computation* TrainingSession::find(Graph graph) const {
@@ -118,28 +140,28 @@ void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
   requireSameBatchSize(inputs, feeds);
 }
 
-void TrainingSession::call(FunctionRef<void()> work) {
-  TrainingState& live = state();
-  const GradientMode mode = gradientMode_;
-  const int64_t steps = live.checkpoint().completedSteps;
-  const int64_t position = live.random.position();
-  const int64_t evaluationPosition = live.evaluationRandom.position();
-  runtime_.call(work, [&] {
+void TrainingSession::runOrRewind(FunctionRef<void()> work) {
+  runtime_.guard(work, [this, mode = gradientMode_, steps = state().checkpoint().completedSteps,
+                        position = state().random.position(),
+                        backedUp = backedUpCount_] {
+    TrainingState& live = state();
     gradientMode_ = mode;
     live.checkpoint().completedSteps = steps;
     live.random.moveTo(live.random.seed(), position);
-    live.evaluationRandom.moveTo(live.evaluationRandom.seed(), evaluationPosition);
+    backedUpCount_ = backedUp;
+    unfinished_.reset();
+    throw;
   });
 }
 
 void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
-  prepareTrainStep(feeds);
+  prepareTrainStep(feeds, gradientMode_);
   runPreparedTrainStep(allocateOutput);
 }
 
-void TrainingSession::prepareTrainStep(Feeds feeds, bool isPart) {
+void TrainingSession::prepareTrainStep(Feeds feeds, GradientMode mode, bool isPart) {
   requireBatch(Graph::Train, feeds);
-  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(gradientMode_), int64_t{isPart ? 1 : 0}});
+  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(mode), int64_t{isPart ? 1 : 0}});
 }
 
 void TrainingSession::discardGradients() {
@@ -148,7 +170,7 @@ void TrainingSession::discardGradients() {
 }
 
 void TrainingSession::runPreparedTrainStep(OutputAllocator allocateOutput) {
-  recipe_.train->runPrepared(runtime_, allocateOutput);
+  runOrRewind([&] { recipe_.train->runPrepared(runtime_, allocateOutput); });
   gradientMode_ = GradientMode::Accumulate;
   state().random.advance();
 }
@@ -157,44 +179,48 @@ void TrainingSession::optimizerStep() {
   requireOptimizer();
   requireValues();
   state().prepareOptimizerStep();
-  uint8_t isUpdated = 0;
-  try {
-    recipe_.optimize->run(runtime_, {}, state().optimizerVariant(),
-                          [&](size_t, DType, const Shape&) { return &isUpdated; });
-  } catch (Error& error) {
-    discardGradients();
-    // Assigning keeps the error's class, and with it what a failed check found.
-    error = Error(error.code(), text(error.what(), " No parameter was changed, and the gradients were discarded."));
-    throw;
-  }
+  const auto update = [&] {
+    recipe_.optimize->run(runtime_, {}, state().optimizerVariant(), [&](size_t, DType, const Shape&) { return &isUpdated_; });
+  };
+  runtime_.guard([&] { runOrRewind(update); }, [this] {
+    try {
+      throw;
+    } catch (Error& error) {
+      discardGradients();
+      // Assigning keeps the error's class, and with it what a failed check found.
+      error = Error(error.code(), text(error.what(), " No parameter was changed, and the gradients were discarded."));
+      throw;
+    }
+  });
   if (state().schedule.hasEndedAfter(state().checkpoint().completedSteps) &&
       !std::exchange(hasWarnedOfSchedule_, true)) {
     runtime_.log().write(LogLevel::Warning, "The schedule has ended after its ", state().schedule.totalSteps,
                          " steps, so the learning rate is 0 and further steps change no weight. Raise its totalSteps.");
   }
-  if (isUpdated != 0) ++state().checkpoint().completedSteps;
+  ++state().checkpoint().completedSteps;
+  runtime_.then([this] {
+    if (isUpdated_ == 0) --state().checkpoint().completedSteps;
+  });
 }
 
 void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
   prepareOptimizer();
   // Compiling is what finds the statistics.
-  prepareTrainStep(feeds);
-  state().backUpStatistics(runtime_);
+  prepareTrainStep(feeds, gradientMode_);
+  backUpStatistics();
   runPreparedTrainStep(allocateOutput);
-  try {
-    optimizerStep();
-  } catch (...) {
-    state().restoreStatistics(runtime_);
+  runtime_.guard([&] { optimizerStep(); }, [this] {
+    restoreStatistics();
     state().random.advance(-1);
     throw;
-  }
+  });
   resetGradientsLazily();
 }
 
 void TrainingSession::evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput) {
   requireBatch(graph, feeds);
   computation(graph).run(runtime_, feeds, {}, allocateOutput);
-  state().evaluationRandom.advance();
+  runtime_.then([this] { state().evaluationRandom.advance(); });
 }
 
 int64_t TrainingSession::flatSize(bool trainableOnly) const {
@@ -321,6 +347,8 @@ CheckpointLoad TrainingSession::load(const Checkpoint& saved, CheckpointLoad::Mo
     }
     std::swap(recipe_, other);
     scaleGradients_ = makeGradientScaling();
+    copyStatistics_ = makeStatisticsCopy();
+    backedUpCount_ = 0;
     for (const TrainingState::Entry* entry : state().entries(true)) runtime_.expectChecks(entry->gradient);
   }
   if (moment == CheckpointLoad::Moment::Later) discardGradients();

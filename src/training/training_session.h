@@ -23,8 +23,8 @@ class TrainingSession {
   /// Fails while a checkpoint has not given it all of its weights.
   void requireValues() const;
 
-  /// Each use of the methods from here to `score` must be the `work` of one such call. See Runtime::call.
-  void call(FunctionRef<void()> work);
+  // Each use of the methods from here to `score` must be the work of a Runtime::call. On a GPU they go on as if their
+  // runs had succeeded, and take that back if one is later found to have failed.
 
   /// Adds to the gradients, or overwrites them if a reset is pending.
   void trainStep(Feeds feeds, OutputAllocator allocateOutput);
@@ -35,11 +35,11 @@ class TrainingSession {
   void step(Feeds feeds, OutputAllocator allocateOutput);
   void evaluate(Graph graph, Feeds feeds, OutputAllocator allocateOutput);
 
-  /// One optimizer step, as if on one batch that joins them all. Returns its loss. Unless its first batch is refused,
-  /// it drops the gradients from before.
-  double stepOnBatches(std::span<const Feeds> batches);
+  /// One optimizer step, as if on one batch that joins them all. `takeLoss` follows it. Unless its first batch is
+  /// refused, it drops the gradients from before.
+  void stepOnBatches(std::span<const Feeds> batches, std::function<void(double)> takeLoss);
   /// With only the weights it costs little, and still finds what is wrong with the shapes, labels and indices.
-  Score score(Feeds feeds, ScoreMode mode = ScoreMode::Whole);
+  void score(Feeds feeds, ScoreMode mode, std::function<void(const Score&)> takeScore);
 
   /// The required inputs, with the types and shapes of the feeds that losses add. `knownShapes` are by input.
   std::vector<onnx::ValueInfo> describeFeeds(Graph graph, std::span<const std::optional<Shape>> knownShapes) const;
@@ -77,10 +77,20 @@ class TrainingSession {
   onnx::Model exportForInference(const std::vector<std::string>& outputs);
 
  private:
+  struct Accumulation;
+
   Computation makeGradientScaling();
+  Computation makeStatisticsCopy();
+  /// If a run of `work` fails, the counts and the random stream go back to where they are now.
+  void runOrRewind(FunctionRef<void()> work);
+  void backUpStatistics();
+  void restoreStatistics();
   Computation* find(Graph graph) const;
-  void prepareTrainStep(Feeds feeds, bool isPart = false);
-  Score runScore(Computation& computation, Feeds feeds, ScoreMode mode);
+  void prepareTrainStep(Feeds feeds, GradientMode mode, bool isPart = false);
+  std::shared_ptr<Accumulation> weighBatches(std::span<const Feeds> batches);
+  void addBatch(Accumulation& step, Feeds feeds);
+  /// Covers `work`, which follows that many batches of a step.
+  void guardAccumulation(const Accumulation& step, FunctionRef<void()> work);
   void runPreparedTrainStep(OutputAllocator allocateOutput);
   void discardGradients();
   void scaleGradients(double factor);
@@ -95,6 +105,12 @@ class TrainingSession {
   Recipe recipe_;
   Tensor gradientFactor_{DType::Float32, {}};
   Computation scaleGradients_;
+  /// It is a plan so that, on a GPU, it does nothing after a failed check.
+  Computation copyStatistics_;
+  /// A step that had to wait for a GPU between two of its batches.
+  std::shared_ptr<Accumulation> unfinished_;
+  int64_t backedUpCount_ = 0;
+  uint8_t isUpdated_ = 0;
   GradientMode gradientMode_ = GradientMode::Overwrite;
   Schedule askedSchedule_;
   bool hasWarnedOfSchedule_ = false;

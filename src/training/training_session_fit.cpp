@@ -1,6 +1,5 @@
 // The part of TrainingSession that a loop over a data set uses.
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -24,9 +23,13 @@ class Results {
   }
 
   double meanOf(size_t index) const {
-    const std::vector<double> numbers = numbersOf(index);
-    return numbers.empty() ? 0 : std::accumulate(numbers.begin(), numbers.end(), 0.0) / numbers.size();
+    double sum = 0;
+    const int64_t count = index < tensors_.size() ? tensors_[index].size() : 0;
+    for (int64_t i = 0; i < count; ++i) sum += tensors_[index].number(i);
+    return count == 0 ? 0 : sum / static_cast<double>(count);
   }
+
+  Score score() const { return {numbersOf(0), numbersOf(1), meanOf(2), meanOf(3)}; }
 
  private:
   mutable std::vector<Tensor> tensors_;
@@ -34,75 +37,108 @@ class Results {
 
 }  // namespace
 
+/// A step on several batches.
+struct TrainingSession::Accumulation {
+  /// The weights of each batch. There are none if it is the only one.
+  std::vector<Score> parts;
+  Score whole;
+  GradientMode modeBefore;
+  int64_t finished = 0;
+  /// The plan of artifacts can only add its gradients, so the sum is kept in units of the latest batch's share.
+  double unit = 1;
+  /// By batch: its outputs, and what its loss counts for.
+  std::vector<Results> results;
+  std::vector<double> shares;
+};
+
 void TrainingSession::scaleGradients(double factor) {
   if (factor == 1) return;
   gradientFactor_.setNumber(0, factor);
   scaleGradients_.run(runtime_, {}, {}, Results());
 }
 
-double TrainingSession::stepOnBatches(std::span<const Feeds> batches) {
-  require(!batches.empty(), "A step needs at least one batch.");
-  prepareOptimizer();
-  const bool hasParts = batches.size() > 1;
-  std::vector<Score> parts;
-  Score whole;
-  for (const Feeds feeds : batches.first(hasParts ? batches.size() : 0)) {
+std::shared_ptr<TrainingSession::Accumulation> TrainingSession::weighBatches(std::span<const Feeds> batches) {
+  auto step = std::make_shared<Accumulation>(Accumulation{.modeBefore = gradientMode_});
+  step->results.resize(batches.size());
+  step->shares.resize(batches.size());
+  for (const Feeds feeds : batches.first(batches.size() > 1 ? batches.size() : 0)) {
     requireBatch(Graph::Train, feeds);
-    whole.add(
-        parts.emplace_back(runScore(recipe_.weigh ? *recipe_.weigh : *recipe_.score, feeds, ScoreMode::WeightsOnly)));
+    const Results results;
+    (recipe_.weigh ? recipe_.weigh : recipe_.score)
+        ->observe(runtime_, feeds, std::array{static_cast<int64_t>(ScoreMode::WeightsOnly)}, results);
+    step->whole.add(step->parts.emplace_back(results.score()));
   }
-  // The shares are known only once a GPU has answered.
-  if (hasParts && runtime_.device() != nullptr) runtime_.device()->wait();
+  return step;
+}
 
-  const GradientMode modeBefore = std::exchange(gradientMode_, GradientMode::Overwrite);
-  const Tensor& shares = recipe_.termShares;
-  int64_t finished = 0;
-  double loss = 0;
-  try {
-    // The plan of artifacts can only add its gradients, so the sum is kept in units of the latest batch's share.
-    double unit = 1;
-    for (const Feeds feeds : batches) {
-      prepareTrainStep(feeds, hasParts && shares);
-      if (finished == 0) state().backUpStatistics(runtime_);
-      for (size_t term = 0; shares && term < std::min<size_t>(whole.weights.size(), shares.size()); ++term)
-        shares.setNumber(term, whole.shareOf(parts[finished], term));
-      if (hasParts && shares && runtime_.device() != nullptr) runtime_.device()->noteChanged(shares);
-      const double share = hasParts && !shares ? whole.shareOf(parts[finished], 0) : 1;
-      // With no labels the gradients are 0, in any unit.
-      if (share != 0) {
-        if (finished > 0) scaleGradients(unit / share);
-        unit = share;
-      }
-      const Results results;
-      runPreparedTrainStep(results);
-      ++finished;
-      loss += share * results.meanOf(0);
-    }
-    scaleGradients(unit);
-    optimizerStep();
-  } catch (...) {
+void TrainingSession::guardAccumulation(const Accumulation& step, FunctionRef<void()> work) {
+  runtime_.guard(work, [this, finished = step.finished, modeBefore = step.modeBefore] {
+    unfinished_.reset();
     gradientMode_ = modeBefore;
     if (finished == 0) throw;
-    state().restoreStatistics(runtime_);
+    restoreStatistics();
     state().random.advance(-finished);
     discardGradients();
     throw;
+  });
+}
+
+void TrainingSession::addBatch(Accumulation& step, Feeds feeds) {
+  const bool hasParts = !step.parts.empty();
+  const Tensor& termShares = recipe_.termShares;
+  const int64_t index = step.finished;
+  const GradientMode mode = index == 0 ? GradientMode::Overwrite : GradientMode::Accumulate;
+  prepareTrainStep(feeds, mode, hasParts && termShares);
+  if (index == 0) backUpStatistics();
+  if (hasParts && termShares) {
+    for (size_t term = 0; term < std::min<size_t>(step.whole.weights.size(), termShares.size()); ++term)
+      termShares.setNumber(term, step.whole.shareOf(step.parts[index], term));
+    if (runtime_.device() != nullptr) runtime_.device()->noteChanged(termShares);
   }
+  const double share = step.shares[index] = hasParts && !termShares ? step.whole.shareOf(step.parts[index], 0) : 1;
+  // With no labels the gradients are 0, in any unit.
+  if (share != 0) {
+    if (index > 0) scaleGradients(step.unit / share);
+    step.unit = share;
+  }
+  runPreparedTrainStep(step.results[index]);
+  ++step.finished;
+}
+
+void TrainingSession::stepOnBatches(std::span<const Feeds> batches, std::function<void(double)> takeLoss) {
+  require(!batches.empty(), "A step needs at least one batch.");
+  prepareOptimizer();
+  const std::shared_ptr<Accumulation> step = unfinished_ ? unfinished_ : weighBatches(batches);
+  while (step->finished < std::ssize(batches)) {
+    guardAccumulation(*step, [&] {
+      addBatch(*step, batches[step->finished]);
+      // This keeps the memory of the outputs until they have come.
+      runtime_.then([step] {});
+    });
+    unfinished_ = step;
+  }
+  unfinished_.reset();
+  guardAccumulation(*step, [&] {
+    scaleGradients(step->unit);
+    optimizerStep();
+  });
   resetGradientsLazily();
-  return loss;
+  runtime_.then([step, takeLoss = std::move(takeLoss)] {
+    double loss = 0;
+    for (size_t i = 0; i < step->results.size(); ++i) loss += step->shares[i] * step->results[i].meanOf(0);
+    takeLoss(loss);
+  });
 }
 
-Score TrainingSession::runScore(Computation& computation, Feeds feeds, ScoreMode mode) {
-  const Results results;
-  computation.run(runtime_, feeds, std::array{static_cast<int64_t>(mode)}, results);
-  return {results.numbersOf(0), results.numbersOf(1), results.meanOf(2), results.meanOf(3)};
-}
-
-Score TrainingSession::score(Feeds feeds, ScoreMode mode) {
+void TrainingSession::score(Feeds feeds, ScoreMode mode, std::function<void(const Score&)> takeScore) {
   requireBatch(Graph::Evaluate, feeds);
-  Score result = runScore(*recipe_.score, feeds, mode);
-  state().evaluationRandom.advance();
-  return result;
+  const auto results = std::make_shared<Results>();
+  recipe_.score->run(runtime_, feeds, std::array{static_cast<int64_t>(mode)}, *results);
+  runtime_.then([this, results, takeScore = std::move(takeScore)] {
+    const Score found = results->score();
+    state().evaluationRandom.advance();
+    takeScore(found);
+  });
 }
 
 std::vector<onnx::ValueInfo> TrainingSession::describeFeeds(Graph graph,

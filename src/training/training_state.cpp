@@ -153,12 +153,9 @@ bool TrainingState::isTrackedStatistic(const Entry& entry) const {
       statistics_, [&](const Statistic& statistic) { return statistic.live.id() == entry.parameter->value.id(); });
 }
 
-void TrainingState::backUpStatistics(Runtime& runtime) const {
-  for (const Statistic& statistic : statistics_) runtime.copy(statistic.backup, statistic.live);
-}
-
-void TrainingState::restoreStatistics(Runtime& runtime) const {
-  for (const Statistic& statistic : statistics_) runtime.copy(statistic.live, statistic.backup);
+void TrainingState::copyStatistics(Scope& scope, size_t count, bool restores) const {
+  for (const auto& [live, backup] : std::span(statistics_).first(count))
+    scope.builder().assign(scope.state(restores ? live : backup), scope.state(restores ? backup : live));
 }
 
 }  // namespace gradlet

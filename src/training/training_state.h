@@ -44,8 +44,9 @@ class TrainingState {
   /// Notes that a train step updates these running statistics.
   void trackStatistics(const Scope& scope, const ir::Values& statistics);
   bool isTrackedStatistic(const Entry& entry) const;
-  void backUpStatistics(Runtime& runtime) const;
-  void restoreStatistics(Runtime& runtime) const;
+  size_t statisticCount() const { return statistics_.size(); }
+  /// Copies the first `count` to their backups, or back.
+  void copyStatistics(Scope& scope, size_t count, bool restores) const;
 
   /// Anchors the trainable parameters where they are.
   void setProximalTerm(Runtime& runtime, double strength);

@@ -1,47 +1,61 @@
 // The shaders that look for bad indices and for numbers that are not finite, and what they report.
 #include <cmath>
 
+#include "plan/violation.h"
 #include "wgsl/kernels.h"
 
 namespace gradlet::wgsl {
 namespace {
 
-/// The first detail is inverted, so that the largest is the earliest. Its two low bits say what was found.
-void addFiniteCheck(Target& target, Shader& shader, const plan::Check& step, const std::string& number) {
+constexpr int64_t kElementsOfWorkgroup = 4 * kThreads;
+
+/// The first detail is a position in the whole dispatch. It is inverted, so that the largest is the earliest, and its
+/// two low bits say what was found.
+void addFiniteCheck(Target& target, Shader& shader, const plan::Check& step) {
   const Region values = shader.input(step.values, step.type);
-  const int64_t lanes = values.isAligned && step.count % 4 == 0 ? 4 : 1;
-  shader.forEachIndex(step.count / lanes);
-  shader.line("let found = ",
-              lanes == 4 ? shader.loadFour(values, "index * 4u") : text("vec4f(", shader.load(values, "index"), ")"),
-              ";\nfor (var lane = 0u; lane < ", word(lanes), R"(; lane++) {
-  let x = found[lane];
+  shader.defineSizes({{"elements", step.count}});
+  shader.forEachIndex(divideRoundingUp<int64_t>(step.count, 4));
+  if (values.isAligned) shader.line("let four = ", shader.loadFour(values, "index * 4u"), ";");
+  shader.fill(R"(for (var lane = 0u; lane < min(4u, sizes.elements - index * 4u); lane++) {
+  let x = $element;
   if (isFinite(x)) { continue; }
   let earlier = atomicLoad(&status[0]);
-  if (earlier != 0u && earlier != )",
-              number, ") { return; }\n  atomicStore(&status[0], ", number, ");\n  atomicMax(&status[1], ~((index * ",
-              word(lanes), " + lane) * 4u + select(u32(hasSignBit(x)), 2u, isNan(x))));\n}");
-  target.addEach(shader, step.count / lanes);
+  if (earlier != 0u && earlier != sizes.dispatch) { return; }
+  atomicStore(&status[0], sizes.dispatch);
+  let position = (sizes.firstGroup * threads + index) * 4u + lane;
+  atomicMax(&status[1], ~(position * 4u + select(u32(hasSignBit(x)), 2u, isNan(x))));
+})",
+              {{"element", values.isAligned ? "four[lane]" : shader.load(values, "index * 4u + lane")}});
+  target.addCheck(shader, divideRoundingUp<int64_t>(step.count, kElementsOfWorkgroup), step, true);
 }
 
-std::string literalOf(int64_t number) { return text("vec2u(", word(number), ", ", word(number >> 32), ")"); }
+std::string wideParameter(Shader& shader, int64_t number) {
+  const std::string low = shader.parameter(number);
+  return text("vec2u(", low, ", ", shader.parameter(number >> 32), ")");
+}
 
 /// One workgroup, so that it can agree on the first bad value and report it whole.
-void addRangeCheck(Target& target, Shader& shader, const plan::Check& step, const std::string& number) {
+void addRangeCheck(Target& target, Shader& shader, const plan::Check& step) {
   const Region values = shader.input(step.values, step.type);
-  shader.line("var<workgroup> first: atomic<u32>;");
+  shader.defineSizes({{"elements", step.count}});
+  shader.line("var<workgroup> first: atomic<u32>;\nfn valueAt(i: u32) -> vec2u { return ", shader.load(values, "i"), "; }");
   shader.beginMain();
-  shader.line("for (var i = thread; i < ", word(step.count), "; i += ", word(kThreads),
-              ") {\n  let x = ", shader.load(values, "i"), ";\n  if ((isLess(x, ", literalOf(step.low),
-              ", true) || !isLess(x, ", literalOf(step.high), ", true)) && any(x != ", literalOf(step.exempt),
-              R"()) { atomicMax(&first, ~i); }
+  shader.fill(R"(for (var i = thread; i < sizes.elements; i += threads) {
+  let x = valueAt(i);
+  if ((isLess(x, $low, true) || !isLess(x, $high, true)) && any(x != $exempt)) { atomicMax(&first, ~i); }
 }
 workgroupBarrier();
 let found = atomicLoad(&first);
 if (thread != 0u || found == 0u || atomicLoad(&status[0]) != 0u) { return; }
-let x = )",
-              shader.load(values, "~found"), ";\natomicStore(&status[0], ", number,
-              ");\natomicStore(&status[1], found);\natomicStore(&status[2], x.x);\natomicStore(&status[3], x.y);");
-  target.add(shader, 1);
+let x = valueAt(~found);
+atomicStore(&status[0], sizes.dispatch);
+atomicStore(&status[1], found);
+atomicStore(&status[2], x.x);
+atomicStore(&status[3], x.y);)",
+              {{"low", wideParameter(shader, step.low)},
+               {"high", wideParameter(shader, step.high)},
+               {"exempt", wideParameter(shader, step.exempt)}});
+  target.addCheck(shader, 1, step, false);
 }
 
 }  // namespace
@@ -49,17 +63,23 @@ let x = )",
 void addKernel(Target& target, const plan::Check& step) {
   Shader shader(target.placer);
   shader.writesStatus = true;
-  const std::string number = shader.parameter(static_cast<uint32_t>(target.step + 1));
-  (isFloat(step.type) ? addFiniteCheck : addRangeCheck)(target, shader, step, number);
+  (isFloat(step.type) ? addFiniteCheck : addRangeCheck)(target, shader, step);
 }
 
-plan::Index Status::position(const plan::Check& check) const {
-  return static_cast<plan::Index>(~details[0] / (isFloat(check.type) ? 4 : 1));
-}
-
-Scalar Status::value(const plan::Check& check) const {
-  if (isFloat(check.type)) return {.real = std::array{INFINITY, -INFINITY, NAN, NAN}[~details[0] % 4]};
-  return {.integer = static_cast<int64_t>(uint64_t{details[2]} << 32 | details[1])};
+void Status::report(std::span<const PlacedCheck> checks) const {
+  const uint32_t found = ~details[0];
+  const PlacedCheck* failed = nullptr;
+  for (const PlacedCheck& placed : checks) {
+    if (placed.dispatch + 1 == dispatchNumber && placed.firstWorkgroup * kElementsOfWorkgroup <= found / 4)
+      failed = &placed;
+  }
+  if (failed == nullptr) fail(ErrorCode::RuntimeException, "The GPU reported the failure of a check that does not exist.");
+  if (!isFloat(failed->check.type)) {
+    plan::reportViolation(failed->check, static_cast<plan::Index>(found),
+                          {.integer = static_cast<int64_t>(uint64_t{details[2]} << 32 | details[1])});
+  }
+  plan::reportViolation(failed->check, static_cast<plan::Index>(found / 4 - failed->firstWorkgroup * kElementsOfWorkgroup),
+                        {.real = std::array{INFINITY, -INFINITY, NAN, NAN}[found % 4]});
 }
 
 }  // namespace gradlet::wgsl

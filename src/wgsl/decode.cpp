@@ -55,7 +55,7 @@ bool defineDecoder(Shader& shader, std::string_view name, const plan::Encoded& s
       encoding.blockColumns == 1 ? encoding.zeroPointStride % 4 == 0 : encoding.blockColumns % 4 == 0;
   const bool hasFours =
       source.first % 4 == 0 && (encoding.isJustCodes() || (encoding.columns % 4 == 0 && blocksTakeFours));
-  const std::string first = shader.parameter(static_cast<uint32_t>(source.first));
+  const std::string first = shader.parameter(source.first);
   for (const bool isFour : {false, true}) {
     const std::string_view width = isFour ? "Four" : "One";
     std::string value = text(codes, width, "(index)");

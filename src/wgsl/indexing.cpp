@@ -1,7 +1,6 @@
 // Gather and its adjoint.
 #include "wgsl/decode.h"
 #include "wgsl/kernels.h"
-#include "wgsl/scalars.h"
 
 namespace gradlet::wgsl {
 namespace {
@@ -9,15 +8,15 @@ namespace {
 /// Gives each thread `lanes` elements of [outer, count, inner], of which `slab`, `row` and `column` are the first.
 void forEachOfRows(Shader& shader, const plan::Indexing& step, int64_t lanes) {
   shader.forEachIndex(step.outer * step.count * step.inner / lanes);
-  shader.line(filledIn(R"(let position = index * $0;
-let column = position % $1;
-let row = position / $1 % $2;
-let slab = position / $1 / $2;)",
-                       std::array{word(lanes), word(step.inner), word(step.count)}));
+  shader.defineSizes({{"lanes", lanes}, {"columns", step.inner}, {"rows", step.count}, {"tableRows", step.size}});
+  shader.line(R"(let position = index * sizes.lanes;
+let column = position % sizes.columns;
+let row = position / sizes.columns % sizes.rows;
+let slab = position / sizes.columns / sizes.rows;)");
 }
 
-std::string elementOf(const plan::Indexing& step, int64_t rows, std::string_view row) {
-  return text("(slab * ", word(rows), " + ", row, ") * ", word(step.inner), " + column");
+std::string elementOf(std::string_view rows, std::string_view row) {
+  return text("(slab * sizes.", rows, " + ", row, ") * sizes.columns + column");
 }
 
 void addFill(Target& target, const plan::Scatter& step) {
@@ -42,7 +41,7 @@ void addKernel(Target& target, const plan::Gather& step) {
   Shader shader(target.placer);
   const Region rows = shader.output(step.rows, step.type);
   const std::string source =
-      elementOf(step, step.size, shader.load(shader.input(step.indices, DType::Int64), "row") + ".x");
+      elementOf("tableRows", shader.load(shader.input(step.indices, DType::Int64), "row") + ".x");
   int64_t lanes = 1;
   if (step.type != DType::Float32) {
     forEachOfRows(shader, step, lanes);
@@ -68,15 +67,27 @@ void addKernel(Target& target, const plan::Scatter& step) {
   const Region table = shader.output(step.table, step.type);
   shader.line("fn indexAt(rank: u32) -> u32 { return ",
               shader.load(shader.input(step.indices, DType::Int64), shader.loadBits(order, "rank")), ".x; }");
-  forEachOfRows(shader, step, 1);
-  shader.line(
-      "let chosen = indexAt(row);\nif (row > 0u && indexAt(row - 1u) == chosen) { return; }\nlet place = ",
-      elementOf(step, step.size, "chosen"), ";\nvar result = ", shader.load(table, "place"),
-      ";\nfor (var rank = row; rank < ", word(step.count), " && indexAt(rank) == chosen; rank++) {\nlet term = ",
-      shader.load(shader.input(step.rows, step.type), elementOf(step, step.count, shader.loadBits(order, "rank"))),
-      ";\nresult = ", apply(step.op, step.type, step.type, std::array<std::string, 2>{"result", "term"}), ";\n}");
-  shader.store(table, "place", "result");
-  target.addEach(shader, step.outer * step.count * step.inner);
+  const Region rows = shader.input(step.rows, step.type);
+  const bool isByFours = step.type == DType::Float32 && step.op == ScalarOp::Add && step.inner % 4 == 0 &&
+                         table.isAligned && rows.isAligned;
+  const auto load = [&](const Region& region, const std::string& index) {
+    return isByFours ? shader.loadFour(region, index) : shader.load(region, index);
+  };
+  forEachOfRows(shader, step, isByFours ? 4 : 1);
+  shader.fill(R"(let chosen = indexAt(row);
+if (row > 0u && indexAt(row - 1u) == chosen) { return; }
+let place = $place;
+var result = $identity;
+for (var rank = row; rank < sizes.rows && indexAt(rank) == chosen; rank++) {
+  let term = $term;
+  result = $combined;
+})",
+              {{"place", elementOf("tableRows", "chosen")},
+               {"identity", load(table, "place")},
+               {"term", load(rows, elementOf("rows", shader.loadBits(order, "rank")))},
+               {"combined", apply(step.op, step.type, step.type, std::array<std::string, 2>{"result", "term"})}});
+  (shader.*(isByFours ? &Shader::storeFour : &Shader::store))(table, "place", "result");
+  target.addEach(shader, step.outer * step.count * step.inner / (isByFours ? 4 : 1));
 }
 
 }  // namespace gradlet::wgsl

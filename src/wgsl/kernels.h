@@ -1,26 +1,9 @@
 // The shaders for each kind of step.
 #pragma once
 
-#include <unordered_map>
-
-#include "wgsl/shader.h"
+#include "wgsl/target.h"
 
 namespace gradlet::wgsl {
-
-/// The translation under way.
-struct Target {
-  Limits limits;
-  Placer placer;
-  Translation translation;
-  size_t step = 0;
-  std::unordered_map<std::string, size_t> sourceNumbers;
-
-  /// It holds its contents until the next step.
-  plan::Location scratch(uint64_t size);
-  void add(const Shader& shader, int64_t workgroups);
-  /// For a shader that began with `forEachIndex(count)`.
-  void addEach(const Shader& shader, int64_t count) { add(shader, divideRoundingUp(count, kThreads)); }
-};
 
 /// A large GPU has about this many threads in flight. Long sums are split until there are as many.
 constexpr int64_t kBusyThreads = 65536;
@@ -28,6 +11,7 @@ constexpr int64_t kBusyThreads = 65536;
 void addKernel(Target& target, const plan::Map& step);
 void addKernel(Target& target, const plan::Reduce& step);
 void addKernel(Target& target, const plan::MatMul& step);
+void addKernel(Target& target, const plan::Attention& step);
 void addKernel(Target& target, const plan::Decode& step);
 void addKernel(Target& target, const plan::Gather& step);
 void addKernel(Target& target, const plan::Scatter& step);

@@ -21,6 +21,9 @@ fn isFinite(x: f32) -> bool { return sizeBits(x) < 0x7f800000u; }
 fn isBelow(a: f32, b: f32) -> bool { return (a < b) & !isNan(a) & !isNan(b); }
 fn keepNan(x: f32, result: f32) -> f32 { return select(result, x, isNan(x)); }
 fn within(x: f32, low: f32, high: f32) -> f32 { return keepNan(x, min(max(x, low), high)); }
+fn addOuter(sums: mat4x4f, a: vec4f, b: vec4f) -> mat4x4f {
+  return mat4x4f(fma(a.xxxx, b, sums[0]), fma(a.yyyy, b, sums[1]), fma(a.zzzz, b, sums[2]), fma(a.wwww, b, sums[3]));
+}
 fn flushTiny(x: f32) -> f32 { return select(x, 0.0, sizeBits(x) < sizeBits(1e-30)); }
 fn widenHalves(codes: vec4u) -> vec4f {
   let size = codes & vec4u(0x7fff);
@@ -168,6 +171,7 @@ fn orderOfFloat(x: f32) -> u32 {
 constexpr std::string_view kFunctions = R"(
 fn sqrtOf(x: f32) -> f32 { return select(select(x, sqrt(x), isFinite(x) & (x > 0.0)), notANumber(), isBelow(x, 0.0)); }
 fn expOf(x: f32) -> f32 { return keepNan(x, select(select(exp(x), 0.0, x < -87.0), infinity(), x > 88.722)); }
+fn expOfFour(x: vec4f) -> vec4f { return vec4f(expOf(x.x), expOf(x.y), expOf(x.z), expOf(x.w)); }
 fn expm1Of(x: f32) -> f32 {
   let tail = 1.0 / 24 + x * (1.0 / 120 + x * (1.0 / 720 + x * (1.0 / 5040 + x / 40320)));
   return select(expOf(x) - 1.0, x * (1.0 + x * (0.5 + x * (1.0 / 6 + x * tail))), abs(x) < 0.5);

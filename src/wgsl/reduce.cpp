@@ -3,16 +3,9 @@
 
 #include "wgsl/kernels.h"
 #include "wgsl/map_program.h"
-#include "wgsl/scalars.h"
 
 namespace gradlet::wgsl {
 namespace {
-
-/// The threads that share one result: `size` of them, `spacing` apart. The variable `member` tells which this is.
-struct Team {
-  int64_t size;
-  int64_t spacing;
-};
 
 /// Each thread has `count` results in the making, in the variables sum0 and on.
 class Sums {
@@ -27,19 +20,25 @@ class Sums {
     for (int64_t lane = 0; lane < lanes; ++lane) add(lane % count_, nameOf(step_.value, lane));
   }
 
-  /// Afterwards the team's first member has its results.
-  void join(Team team) {
-    if (team.size == 1) return;
+  /// The threads that share a result are a team: `sizes.team` of them, `spacing` apart, of which this is `member`.
+  /// Afterwards the first member has its results.
+  void join(std::string_view spacing) {
     const auto shared = [&](int64_t i, std::string_view thread) {
       return text("shared_", heldAs(step_.type), "[", word(i * kThreads), " + ", thread, "]");
     };
-    shader_.line("for (var reach = ", word(team.size / 2), "; reach > 0u; reach /= 2u) {");
+    shader_.line("var reach = sizes.team / 2u;\nfor (; reach >= ", shader_.usesSubgroups ? "subgroupSize" : "1u",
+                 "; reach /= 2u) {");
     // Those who write in one round are not those who were read in the round before, so one barrier is enough.
     shader_.line("if (member >= reach && member < 2u * reach) {");
     for (int64_t i = 0; i < count_; ++i) shader_.line(shared(i, "thread"), " = sum", i, ";");
     shader_.line("}\nworkgroupBarrier();\nif (member < reach) {");
-    for (int64_t i = 0; i < count_; ++i) add(i, shared(i, "thread + reach * " + word(team.spacing)));
+    for (int64_t i = 0; i < count_; ++i) add(i, shared(i, text("thread + reach * ", spacing)));
     shader_.line("}\n}");
+    if (!shader_.usesSubgroups) return;
+    // The rest of the same tree lies within a subgroup, and needs no barrier.
+    shader_.line("for (; reach > 0u; reach /= 2u) {\nlet other = subgroupShuffleDown(sum0, reach);");
+    add(0, "other");
+    shader_.line("}");
   }
 
   void store(std::string_view index) {
@@ -69,10 +68,10 @@ void declareShared(Shader& shader, int64_t count) {
 }
 
 /// Opens a loop in which the team visits every `position` of its row.
-void beginRowLoop(Shader& shader, int64_t length, Team team) {
-  const int64_t lanes = lanesFor(length);
-  shader.line("for (var i = member * ", word(lanes), "; isLive && i < ", word(length),
-              "; i += ", word(team.size * lanes), ") {\nlet position = row * ", word(length), " + i;");
+void beginRowLoop(Shader& shader, int64_t length) {
+  shader.fill(R"(for (var i = member * $lanes; isLive && i < $length; i += sizes.team * $lanes) {
+let position = row * $length + i;)",
+              {{"lanes", word(lanesFor(length))}, {"length", shader.parameter(length)}});
 }
 
 }  // namespace
@@ -80,31 +79,36 @@ void beginRowLoop(Shader& shader, int64_t length, Team team) {
 bool addRowKernel(Target& target, std::span<const plan::Kernel* const> steps) {
   const auto& first = std::get<plan::Reduce>(*steps[0]);
   const int64_t rows = first.outer;
-  const Team team{powerOfTwo(first.length / 8, kThreads), 1};
+  const int64_t team = powerOfTwo(first.length / 8, kThreads);
   Shader shader(target.placer);
+  shader.usesSubgroups = target.setting.device.hasSubgroups;
+  shader.defineSizes({{"rows", rows}, {"team", team}});
   declareShared(shader, 1);
   shader.beginMain();
-  shader.line("let member = thread % ", word(team.size), ";\nlet row = group * ", word(kThreads / team.size),
-              " + thread / ", word(team.size), ";\nlet isLive = row < ", word(rows), ";");
+  shader.line(R"(let member = thread % sizes.team;
+let row = group * (threads / sizes.team) + thread / sizes.team;
+let isLive = row < sizes.rows;)");
+  std::vector<Access> accesses;
   for (const plan::Kernel* kernel : steps) {
     shader.line(kernel == steps[0] ? "{" : "storageBarrier();\nworkgroupBarrier();\n{");
     if (const auto* reduce = std::get_if<plan::Reduce>(kernel)) {
       Sums sums(shader, *reduce, 1);
-      beginRowLoop(shader, reduce->length, team);
+      beginRowLoop(shader, reduce->length);
       sums.take(lanesFor(reduce->length));
       shader.line("}");
-      sums.join(team);
+      sums.join("1u");
       sums.store("row");
     } else {
       const auto& map = std::get<plan::Map>(*kernel);
-      beginRowLoop(shader, map.count / rows, team);
+      beginRowLoop(shader, map.count / rows);
       emitProgram(shader, map.program, lanesFor(map.count / rows));
       shader.line("}");
     }
     shader.line("}");
+    for (const Access& access : accessesOf(*kernel, 1)) accesses.push_back(access);
   }
-  if (steps.size() > 1 && shader.buffers().size() > target.limits.storageBuffers) return false;
-  target.add(shader, divideRoundingUp(rows, kThreads / team.size));
+  if (steps.size() > 1 && shader.buffers().size() > target.setting.device.storageBuffers) return false;
+  target.addJob(shader, divideRoundingUp(rows, kThreads / team), accesses);
   return true;
 }
 
@@ -114,23 +118,29 @@ void addKernel(Target& target, const plan::Reduce& step) {
   const int64_t lanes = lanesFor(step.inner);
   const int64_t columns = step.outer * step.inner / lanes;
   const int64_t wanted = std::min<int64_t>(step.length / 4, divideRoundingUp(kBusyThreads, columns));
-  const int64_t size = powerOfTwo(wanted, kThreads / powerOfTwo(step.inner / lanes, kShortestRun));
-  const Team team{size, kThreads / size};
+  const int64_t team = powerOfTwo(wanted, kThreads / powerOfTwo(step.inner / lanes, kShortestRun));
+  const int64_t spacing = kThreads / team;
   Shader shader(target.placer);
+  shader.defineConstants({{"lanes", lanes}});
+  shader.defineSizes({{"team", team},
+                      {"spacing", spacing},
+                      {"columns", columns * lanes},
+                      {"length", step.length},
+                      {"inner", step.inner}});
   declareShared(shader, lanes);
   shader.beginMain();
-  shader.line("let member = thread / ", word(team.spacing), ";\nlet column = (group * ", word(team.spacing),
-              " + thread % ", word(team.spacing), ") * ", word(lanes), ";\nlet isLive = column < ",
-              word(columns * lanes), ";");
   Sums sums(shader, step, lanes);
-  shader.line("for (var i = member; isLive && i < ", word(step.length), "; i += ", word(team.size),
-              ") {\nlet position = (column / ", word(step.inner), " * ", word(step.length), " + i) * ",
-              word(step.inner), " + column % ", word(step.inner), ";");
+  shader.line(R"(let member = thread / sizes.spacing;
+let column = (group * sizes.spacing + thread % sizes.spacing) * lanes;
+let isLive = column < sizes.columns;
+let first = column / sizes.inner * sizes.length * sizes.inner + column % sizes.inner;
+for (var i = member; isLive && i < sizes.length; i += sizes.team) {
+let position = first + i * sizes.inner;)");
   sums.take(lanes);
   shader.line("}");
-  sums.join(team);
+  sums.join("sizes.spacing");
   sums.store("column");
-  target.add(shader, divideRoundingUp(columns, team.spacing));
+  target.addJob(shader, divideRoundingUp(columns, spacing), accessesOf(step, 1));
 }
 
 }  // namespace gradlet::wgsl

@@ -1,7 +1,9 @@
 #include "wgsl/scalars.h"
 
+#include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "base/small_float.h"
 #include "base/text.h"
 
@@ -12,83 +14,82 @@ using enum ScalarOp;
 
 std::string_view patternForFloats(ScalarOp op) {
   switch (op) {
-    case Negate: return "(-$0)";
-    case Abs: return "abs($0)";
-    case Floor: return "floor($0)";
-    case Round: return "round($0)";
-    case Relu: return "select($0, 0.0, isBelow($0, 0.0))";
-    case Sqrt: return "sqrtOf($0)";
-    case Exp: return "expOf($0)";
-    case Expm1: return "expm1Of($0)";
-    case Log: return "logOf($0)";
-    case Log1p: return "log1pOf($0)";
-    case Tanh: return "tanhOf($0)";
-    case Sigmoid: return "sigmoidOf($0)";
-    case Erf: return "erfOf($0)";
-    case Sin: return "sineOf($0, 0.0)";
-    case Cos: return "sineOf($0, 1.0)";
-    case Tan: return "(sineOf($0, 0.0) / sineOf($0, 1.0))";
-    case Sinh: return "(0.5 * (expm1Of($0) - expm1Of(-$0)))";
-    case Cosh: return "(0.5 * (expOf($0) + expOf(-$0)))";
-    case Asin: return "angleOf($0, sqrtOf((1.0 - $0) * (1.0 + $0)))";
-    case Acos: return "angleOf(sqrtOf((1.0 - $0) * (1.0 + $0)), $0)";
-    case Atan: return "angleOf($0, 1.0)";
-    case Asinh: return "asinhOf($0)";
-    case Acosh: return "acoshOf($0)";
-    case Atanh: return "(0.5 * (log1pOf($0) - log1pOf(-$0)))";
-    case Gelu: return "geluOf($0)";
-    case TanhGelu: return "tanhGeluOf($0)";
-    case FlushTiny: return "flushTiny($0)";
-    case Add: return "($0 + $1)";
-    case Subtract: return "($0 - $1)";
-    case Multiply: return "($0 * $1)";
-    case Divide: return "($0 / $1)";
-    case Remainder: return "floatRemainder($0, $1)";
-    case Power: return "floatPower($0, $1)";
-    case Min: return "select($0, $1, isBelow($1, $0) | isNan($1))";
-    case Max: return "select($0, $1, isBelow($0, $1) | isNan($1))";
-    case Equal: return "flagOf(($0 == $1) & !isNan($0) & !isNan($1))";
-    case Less: return "flagOf(isBelow($0, $1))";
-    case LessOrEqual: return "flagOf(($0 <= $1) & !isNan($0) & !isNan($1))";
-    case KeepIfPositive: return "select(0.0, $0, isBelow(0.0, $1))";
-    case Saturate: return "within($0, 0.0, $1)";
-    case GeluGradient: return "($0 * geluSlope($1))";
-    case TanhGeluGradient: return "($0 * tanhGeluSlope($1))";
-    case SquaredDifference: return "(($0 - $1) * ($0 - $1))";
-    case MultiplyAdd: return "($0 * $1 + $2)";
-    case ScaledDifference: return "(($0 - $1) * $2)";
-    case KeepIfBetween: return "select(0.0, $0, isBelow(0.0, $1) & ($1 < $2))";
-    case MovingAverage: return "flushTiny((1.0 - $2) * $0 + $2 * $1)";
-    case MovingSquare: return "flushTiny((1.0 - $2) * $0 + $2 * $1 * $1)";
-    case DivideByRoot: return "($0 / (sqrt($1) + $2))";
-    default: return "$0";
+    case Negate: return "(-$x)";
+    case Abs: return "abs($x)";
+    case Floor: return "floor($x)";
+    case Round: return "round($x)";
+    case Relu: return "select($x, 0.0, isBelow($x, 0.0))";
+    case Sqrt: return "sqrtOf($x)";
+    case Exp: return "expOf($x)";
+    case Expm1: return "expm1Of($x)";
+    case Log: return "logOf($x)";
+    case Log1p: return "log1pOf($x)";
+    case Tanh: return "tanhOf($x)";
+    case Sigmoid: return "sigmoidOf($x)";
+    case Erf: return "erfOf($x)";
+    case Sin: return "sineOf($x, 0.0)";
+    case Cos: return "sineOf($x, 1.0)";
+    case Tan: return "(sineOf($x, 0.0) / sineOf($x, 1.0))";
+    case Sinh: return "(0.5 * (expm1Of($x) - expm1Of(-$x)))";
+    case Cosh: return "(0.5 * (expOf($x) + expOf(-$x)))";
+    case Asin: return "angleOf($x, sqrtOf((1.0 - $x) * (1.0 + $x)))";
+    case Acos: return "angleOf(sqrtOf((1.0 - $x) * (1.0 + $x)), $x)";
+    case Atan: return "angleOf($x, 1.0)";
+    case Asinh: return "asinhOf($x)";
+    case Acosh: return "acoshOf($x)";
+    case Atanh: return "(0.5 * (log1pOf($x) - log1pOf(-$x)))";
+    case Gelu: return "geluOf($x)";
+    case TanhGelu: return "tanhGeluOf($x)";
+    case FlushTiny: return "flushTiny($x)";
+    case Add: return "($x + $y)";
+    case Subtract: return "($x - $y)";
+    case Multiply: return "($x * $y)";
+    case Divide: return "($x / $y)";
+    case Remainder: return "floatRemainder($x, $y)";
+    case Power: return "floatPower($x, $y)";
+    case Min: return "select($x, $y, isBelow($y, $x) | isNan($y))";
+    case Max: return "select($x, $y, isBelow($x, $y) | isNan($y))";
+    case Equal: return "flagOf(($x == $y) & !isNan($x) & !isNan($y))";
+    case Less: return "flagOf(isBelow($x, $y))";
+    case LessOrEqual: return "flagOf(($x <= $y) & !isNan($x) & !isNan($y))";
+    case KeepIfPositive: return "select(0.0, $x, isBelow(0.0, $y))";
+    case Saturate: return "within($x, 0.0, $y)";
+    case GeluGradient: return "($x * geluSlope($y))";
+    case TanhGeluGradient: return "($x * tanhGeluSlope($y))";
+    case SquaredDifference: return "(($x - $y) * ($x - $y))";
+    case MultiplyAdd: return "($x * $y + $z)";
+    case ScaledDifference: return "(($x - $y) * $z)";
+    case KeepIfBetween: return "select(0.0, $x, isBelow(0.0, $y) & ($y < $z))";
+    case MovingAverage: return "flushTiny((1.0 - $z) * $x + $z * $y)";
+    case MovingSquare: return "flushTiny((1.0 - $z) * $x + $z * $y * $y)";
+    case DivideByRoot: return "($x / (sqrt($y) + $z))";
+    default: return "$x";
   }
 }
 
-/// $3 tells whether they are signed.
 std::string_view patternForIntegers(ScalarOp op) {
   switch (op) {
-    case Negate: return "negated($0)";
-    case Abs: return "magnitudeOf($0, $3)";
-    case Relu: return "select($0, vec2u(), isNegative($0, $3))";
-    case Add: return "sumOf($0, $1)";
-    case Subtract: return "sumOf($0, negated($1))";
-    case Multiply: return "productOf($0, $1)";
-    case Divide: return "divided($0, $1, $3).xy";
-    case Remainder: return "divided($0, $1, $3).zw";
-    case Power: return "integerPower($0, $1, $3)";
-    case Min: return "select($0, $1, isLess($1, $0, $3))";
-    case Max: return "select($0, $1, isLess($0, $1, $3))";
-    case Equal: return "flagOf(all($0 == $1))";
-    case Less: return "flagOf(isLess($0, $1, $3))";
-    case LessOrEqual: return "flagOf(!isLess($1, $0, $3))";
-    case KeepIfPositive: return "select(vec2u(), $0, isLess(vec2u(), $1, $3))";
-    case BitAnd: return "($0 & $1)";
-    case BitOr: return "($0 | $1)";
-    case BitXor: return "($0 ^ $1)";
-    case ShiftLeft: return "shiftedLeft($0, $1)";
-    case ShiftRight: return "shiftedRight($0, $1, $3)";
-    default: return "$0";
+    case Negate: return "negated($x)";
+    case Abs: return "magnitudeOf($x, $isSigned)";
+    case Relu: return "select($x, vec2u(), isNegative($x, $isSigned))";
+    case Add: return "sumOf($x, $y)";
+    case Subtract: return "sumOf($x, negated($y))";
+    case Multiply: return "productOf($x, $y)";
+    case Divide: return "divided($x, $y, $isSigned).xy";
+    case Remainder: return "divided($x, $y, $isSigned).zw";
+    case Power: return "integerPower($x, $y, $isSigned)";
+    case Min: return "select($x, $y, isLess($y, $x, $isSigned))";
+    case Max: return "select($x, $y, isLess($x, $y, $isSigned))";
+    case Equal: return "flagOf(all($x == $y))";
+    case Less: return "flagOf(isLess($x, $y, $isSigned))";
+    case LessOrEqual: return "flagOf(!isLess($y, $x, $isSigned))";
+    case KeepIfPositive: return "select(vec2u(), $x, isLess(vec2u(), $y, $isSigned))";
+    case BitAnd: return "($x & $y)";
+    case BitOr: return "($x | $y)";
+    case BitXor: return "($x ^ $y)";
+    case ShiftLeft: return "shiftedLeft($x, $y)";
+    case ShiftRight: return "shiftedRight($x, $y, $isSigned)";
+    default: return "$x";
   }
 }
 
@@ -117,23 +118,24 @@ std::string converted(DType from, DType to, const std::string& value) {
 }
 
 std::string exactly(ScalarOp op, DType type, std::span<const std::string> operands) {
-  std::array<std::string, 4> parts{{{}, {}, {}, std::string(signOf(type))}};
-  for (size_t i = 0; i < operands.size(); ++i) parts[i] = operands[i];
-  return filledIn(isFloat(type) ? patternForFloats(op) : patternForIntegers(op), parts);
+  const auto operand = [&](size_t i) { return i < operands.size() ? operands[i] : std::string_view(); };
+  return filledIn(isFloat(type) ? patternForFloats(op) : patternForIntegers(op),
+                  {{"x", operand(0)}, {"y", operand(1)}, {"z", operand(2)}, {"isSigned", signOf(type)}});
 }
 
 }  // namespace
 
-std::string filledIn(std::string_view pattern, std::span<const std::string> parts) {
+std::string filledIn(std::string_view pattern, std::initializer_list<Filling> fillings) {
   std::string result;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] == '$') {
-      result += parts[pattern[++i] - '0'];
-    } else {
-      result += pattern[i];
-    }
+  for (size_t mark = pattern.find('$'); mark != std::string_view::npos; mark = pattern.find('$')) {
+    result += pattern.substr(0, mark);
+    pattern.remove_prefix(mark + 1);
+    const auto* filling = std::ranges::find_if(fillings, [&](const Filling& each) { return pattern.starts_with(each.name); });
+    require(filling != fillings.end(), "a shader has a placeholder with no text: ", pattern);
+    result += filling->text;
+    pattern.remove_prefix(filling->name.size());
   }
-  return result;
+  return result += pattern;
 }
 
 std::string fromBits(DType type, std::string_view bits) {
@@ -167,7 +169,7 @@ std::string apply(ScalarOp op, DType type, DType resultType, std::span<const std
     case Cast: return narrowed(resultType, converted(type, resultType, operands[0]));
     case Reinterpret: return narrowed(resultType, fromBits(resultType, toBits(type, operands[0])));
     case Random: return text("randomAt(", operands[0], ", ", position, ")");
-    case Select: return filledIn("select($2, $1, $0.x != 0u)", operands);
+    case Select: return text("select(", operands[2], ", ", operands[1], ", ", operands[0], ".x != 0u)");
     default: return isComparison(op) ? exactly(op, type, operands) : narrowed(resultType, exactly(op, type, operands));
   }
 }

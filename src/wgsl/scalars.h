@@ -9,8 +9,13 @@
 
 namespace gradlet::wgsl {
 
-/// Replaces $0 to $9.
-std::string filledIn(std::string_view pattern, std::span<const std::string> parts);
+struct Filling {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// Replaces each `$name`. What follows the name stays, so `$nameBlock` makes a longer identifier.
+std::string filledIn(std::string_view pattern, std::initializer_list<Filling> fillings);
 
 inline std::string_view heldAs(DType type) { return isFloat(type) ? "f32" : "vec2u"; }
 

@@ -1,38 +1,61 @@
 #include "wgsl/shader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "wgsl/scalars.h"
 
 namespace gradlet::wgsl {
 namespace {
 
-// In these, $0 is the binding's number among the buffers.
-constexpr std::string_view kAccessByFours = R"(var<storage, read_write> memory$0: array<vec4u>;
-fn read$0(i: u32) -> u32 { return memory$0[i / 4u][i % 4u]; }
-fn readFour$0(i: u32) -> vec4u { return memory$0[i / 4u]; }
-fn writeFour$0(i: u32, v: vec4u) { memory$0[i / 4u] = v; }
+constexpr std::string_view kAccessByFours = R"(var<storage, read_write> memory$binding: array<vec4u>;
+fn read$binding(i: u32) -> u32 { return memory$binding[i / 4u][i % 4u]; }
+fn readFour$binding(i: u32) -> vec4u { return memory$binding[i / 4u]; }
+fn writeFour$binding(i: u32, v: vec4u) { memory$binding[i / 4u] = v; }
 )";
 
-constexpr std::string_view kAccessByWords = R"(var<storage, read_write> memory$0: array<u32>;
-fn read$0(i: u32) -> u32 { return memory$0[i]; }
-fn write$0(i: u32, v: u32) { memory$0[i] = v; }
+constexpr std::string_view kAccessByWords = R"(var<storage, read_write> memory$binding: array<u32>;
+fn read$binding(i: u32) -> u32 { return memory$binding[i]; }
+fn write$binding(i: u32, v: u32) { memory$binding[i] = v; }
 )";
 
-constexpr std::string_view kAccessByAtomics = R"(var<storage, read_write> memory$0: array<atomic<u32>>;
-fn read$0(i: u32) -> u32 { return atomicLoad(&memory$0[i]); }
-fn write$0(i: u32, v: u32) { atomicStore(&memory$0[i], v); }
-fn writePart$0(i: u32, bits: u32, v: u32) {
+constexpr std::string_view kAccessByAtomics = R"(var<storage, read_write> memory$binding: array<atomic<u32>>;
+fn read$binding(i: u32) -> u32 { return atomicLoad(&memory$binding[i]); }
+fn write$binding(i: u32, v: u32) { atomicStore(&memory$binding[i], v); }
+fn writePart$binding(i: u32, bits: u32, v: u32) {
   let shift = i * bits % 32u;
   let mask = ((1u << bits) - 1u) << shift;
-  atomicAnd(&memory$0[i / (32u / bits)], ~mask);
-  atomicOr(&memory$0[i / (32u / bits)], (v << shift) & mask);
+  atomicAnd(&memory$binding[i / (32u / bits)], ~mask);
+  atomicOr(&memory$binding[i / (32u / bits)], (v << shift) & mask);
 }
 )";
 
 constexpr std::string_view kFoursFromWords =
-    R"(fn readFour$0(i: u32) -> vec4u { return vec4u(read$0(i), read$0(i + 1u), read$0(i + 2u), read$0(i + 3u)); }
-fn writeFour$0(i: u32, v: vec4u) { write$0(i, v.x); write$0(i + 1u, v.y); write$0(i + 2u, v.z); write$0(i + 3u, v.w); }
+    R"(fn readFour$binding(i: u32) -> vec4u {
+  return vec4u(read$binding(i), read$binding(i + 1u), read$binding(i + 2u), read$binding(i + 3u));
+}
+fn writeFour$binding(i: u32, v: vec4u) {
+  write$binding(i, v.x); write$binding(i + 1u, v.y); write$binding(i + 2u, v.z); write$binding(i + 3u, v.w);
+}
+)";
+
+constexpr std::string_view kMain = R"(@compute @workgroup_size(threads)
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u, $builtins) {
+var group = id.x + grid.x * (id.y + grid.y * id.z);
+)";
+
+constexpr std::string_view kFindJob = R"(var job = 0u;
+for (var last = jobs[0].jobCount - 1u; job < last;) {
+  let middle = (job + last) / 2u;
+  if (group < jobs[middle].endGroup) { last = middle; } else { job = middle + 1u; }
+}
+let sizes = jobs[job];
+)";
+
+// WGSL does not say which invocations form a subgroup, so they number themselves.
+constexpr std::string_view kNumberBySubgroup = R"(var firstThread = 0u;
+if (subgroupLane == 0u) { firstThread = atomicAdd(&numberedThreads, subgroupSize); }
+let thread = subgroupBroadcast(firstThread, 0u) + subgroupLane;
 )";
 
 std::string at(const Region& region, std::string_view index) { return text("(", region.start, " + ", index, ")"); }
@@ -41,14 +64,9 @@ std::string at(const Region& region, std::string_view index) { return text("(", 
 
 std::string word(int64_t number) { return text(static_cast<uint32_t>(number), "u"); }
 
-std::string offsetIn(const plan::Walk& walk, std::string_view position) {
+std::string Offsets::at(std::string_view position) const {
   std::string sum;
-  int64_t inner = 1;
-  for (size_t i = walk.size(); i-- > 0; inner *= walk[i].size) {
-    if (walk[i].stride == 0) continue;
-    sum += text(sum.empty() ? "(" : " + (", position, ")", inner > 1 ? " / " + word(inner) : "",
-                i > 0 ? " % " + word(walk[i].size) : "", walk[i].stride != 1 ? " * " + word(walk[i].stride) : "");
-  }
+  for (const std::string& term : terms) sum += text(sum.empty() ? "(" : " + (", position, ")", term);
   return sum.empty() ? "0u" : sum;
 }
 
@@ -69,16 +87,40 @@ int64_t powerOfTwo(int64_t wanted, int64_t most) {
 
 Region Shader::bind(Place place, DType type) {
   const auto binding =
-      static_cast<size_t>(std::ranges::find(bindings_, place.buffer, &Binding::buffer) - bindings_.begin());
+      static_cast<size_t>(std::ranges::find(bindings_, place.buffer, &Memory::buffer) - bindings_.begin());
   if (binding == bindings_.size()) bindings_.push_back({place.buffer});
   const auto start = static_cast<uint32_t>(place.offset / sizeOf(type));
   return {type, binding, parameter(start), start % 4 == 0};
 }
 
-std::string Shader::parameter(uint32_t value) {
-  const size_t index = parameters_.size();
-  parameters_.push_back(value);
-  return text("parameters[", index / 4, "][", index % 4, "]");
+std::string Shader::parameter(int64_t value, std::string_view name) {
+  const std::string member = name.empty() ? text("number", parameters_.size()) : std::string(name);
+  parameters_.push_back(static_cast<uint32_t>(value));
+  members_ += text(member, ": u32, ");
+  return "sizes." + member;
+}
+
+void Shader::defineSizes(std::initializer_list<Named> sizes) {
+  for (const auto& [name, value] : sizes) parameter(value, name);
+}
+
+void Shader::defineConstants(std::initializer_list<Named> constants) {
+  for (const auto& [name, value] : constants) line("const ", name, " = ", word(value), ";");
+}
+
+Offsets Shader::offsetsOf(const plan::Walk& walk, Binding binding) {
+  const auto number = [&](int64_t value) { return binding == Binding::Early ? word(value) : parameter(value); };
+  Offsets offsets;
+  int64_t inner = 1;
+  for (size_t i = walk.size(); i-- > 0; inner *= walk[i].size) {
+    const bool isInnermost = i + 1 == walk.size();
+    if (walk[i].stride == 0) continue;
+    std::string term = isInnermost ? "" : " / " + number(inner);
+    if (i > 0) term += " % " + number(walk[i].size);
+    if (!isInnermost || walk[i].stride != 1) term += " * " + number(walk[i].stride);
+    offsets.terms.push_back(term);
+  }
+  return offsets;
 }
 
 void Shader::noteWrite(const Region& region, Grain grain) {
@@ -132,47 +174,43 @@ void Shader::addLine(std::initializer_list<TextPart> parts) {
   code_ += '\n';
 }
 
-void Shader::beginMain() {
-  line("@compute @workgroup_size(", kThreads, R"()
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
-        @builtin(local_invocation_index) thread: u32) {
-let group = id.x + grid.x * (id.y + grid.y * id.z);
-if (group >= parameters[0][0])",
-       writesStatus ? "" : " || status.x != 0u", ") { return; }");
-}
+void Shader::beginMain() { declarations_ = std::exchange(code_, {}); }
 
 void Shader::forEachIndex(int64_t count) {
   beginMain();
-  line("let index = group * ", word(kThreads), " + thread;\nif (index >= ", parameter(static_cast<uint32_t>(count)),
-       ") { return; }");
+  parameter(count, "count");
+  line("let index = group * threads + thread;\nif (index >= sizes.count) { return; }");
 }
 
-std::string Shader::source() const {
+std::string Shader::source(size_t jobRoom) const {
   std::string source = text(
-      "@group(0) @binding(0) var<uniform> parameters: array<vec4u, ", divideRoundingUp<size_t>(parameters_.size(), 4),
-      ">;\n@group(0) @binding(1) ",
+      usesSubgroups ? "enable subgroups;\n" : "", usesHalves ? "enable f16;\n" : "", "const threads = ", word(threads_),
+      ";\nstruct Sizes { @align(16) firstGroup: u32, endGroup: u32, jobCount: u32, dispatch: u32, ", members_,
+      "}\n@group(0) @binding(0) var<uniform> ", jobRoom > 1 ? text("jobs: array<Sizes, ", jobRoom, ">") : "sizes: Sizes",
+      ";\n@group(0) @binding(1) ",
       writesStatus ? "var<storage, read_write> status: array<atomic<u32>, 4>;\n" : "var<uniform> status: vec4u;\n");
   for (size_t i = 0; i < bindings_.size(); ++i) {
-    const Binding& binding = bindings_[i];
-    const std::array number{text(i)};
+    const Memory& binding = bindings_[i];
+    const std::string number = text(i);
     const bool isByFours = binding.hasFours && binding.grain == Grain::Four;
     const std::string_view narrow = binding.grain == Grain::PartOfWord ? kAccessByAtomics : kAccessByWords;
-    source += text("@group(0) @binding(", i + 2, ") ", filledIn(isByFours ? kAccessByFours : narrow, number));
-    if (binding.hasFours && !isByFours) source += filledIn(kFoursFromWords, number);
+    source +=
+        text("@group(0) @binding(", i + 2, ") ", filledIn(isByFours ? kAccessByFours : narrow, {{"binding", number}}));
+    if (binding.hasFours && !isByFours) source += filledIn(kFoursFromWords, {{"binding", number}});
   }
-  return text(source, code_, "}\n");
-}
-
-std::vector<uint32_t> Shader::parameters(int64_t workgroups) const {
-  std::vector<uint32_t> all = parameters_;
-  all[0] = static_cast<uint32_t>(workgroups);
-  return all;
+  const std::string_view builtins =
+      usesSubgroups ? "@builtin(subgroup_invocation_id) subgroupLane: u32, @builtin(subgroup_size) subgroupSize: u32"
+                    : "@builtin(local_invocation_index) thread: u32";
+  return text(source, declarations_, usesSubgroups ? "var<workgroup> numberedThreads: atomic<u32>;\n" : "",
+              filledIn(kMain, {{"builtins", builtins}}), jobRoom > 1 ? kFindJob : "", "if (group >= sizes.endGroup",
+              writesStatus ? "" : " || status.x != 0u", ") { return; }\ngroup -= sizes.firstGroup;\n",
+              usesSubgroups ? kNumberBySubgroup : "", code_, "}\n");
 }
 
 std::vector<int32_t> Shader::buffers() const {
   std::vector<int32_t> buffers;
   buffers.reserve(bindings_.size());
-  for (const Binding& binding : bindings_) buffers.push_back(binding.buffer);
+  for (const Memory& binding : bindings_) buffers.push_back(binding.buffer);
   return buffers;
 }
 

@@ -1,15 +1,16 @@
-// Builds one compute shader. Shapes are part of its text and addresses are parameters, so equal layers share it.
+// Builds one compute shader. Sizes and addresses are parameters, so that other layers and other batches share it.
 //
 // Memory has the layout that it has on the CPU. In a shader every float is an f32, and everything else a vec2u that
 // holds 64 bits, the low word first.
 #pragma once
 
 #include "base/text.h"
+#include "wgsl/scalars.h"
 #include "wgsl/translation.h"
 
 namespace gradlet::wgsl {
 
-/// In every workgroup. All adapters allow that many.
+/// In a workgroup, unless a product's tiling has another number.
 constexpr int64_t kThreads = 128;
 
 /// Elements of one type, from some address on.
@@ -21,10 +22,25 @@ struct Region {
   bool isAligned;
 };
 
+/// Turns positions in a walk into offsets.
+struct Offsets {
+  /// What each loop does to the position.
+  std::vector<std::string> terms;
+
+  /// `position` may also be a vec4u, and then the result is one unless it is 0.
+  std::string at(std::string_view position) const;
+};
+
+/// When the numbers of a walk become known to a shader: early, in its text, or late, as its parameters.
+enum class Binding : uint8_t { Early, Late };
+
+struct Named {
+  std::string_view name;
+  int64_t value;
+};
+
 /// A u32 literal. Negative numbers wrap, and so do the sums that they are in.
 std::string word(int64_t number);
-/// The offset of a position in a walk. `position` may also be a vec4u, unless the walk is empty.
-std::string offsetIn(const plan::Walk& walk, std::string_view position);
 /// Whether the walk visits memory in aligned runs of four.
 bool walksInFours(const plan::Walk& walk);
 bool stridesByFours(const plan::Walk& walk);
@@ -33,12 +49,16 @@ int64_t powerOfTwo(int64_t wanted, int64_t most);
 
 class Shader {
  public:
-  explicit Shader(Placer placer) : placer_(placer) {}
+  explicit Shader(Placer placer, int64_t threads = kThreads) : placer_(placer), threads_(threads) {}
 
   Region input(plan::Location location, DType type) { return bind(placer_(location, false), type); }
   Region output(plan::Location location, DType type) { return bind(placer_(location, true), type); }
-  /// An expression for a number that is not part of the text.
-  std::string parameter(uint32_t value);
+  /// An expression for a number that is not part of the text: a member of the struct `sizes`.
+  std::string parameter(int64_t value, std::string_view name = {});
+  void defineSizes(std::initializer_list<Named> sizes);
+  /// These are part of the text.
+  void defineConstants(std::initializer_list<Named> constants);
+  Offsets offsetsOf(const plan::Walk& walk, Binding binding = Binding::Late);
 
   /// Bits are a u32, or a vec2u for elements of 8 bytes.
   std::string loadBits(const Region& region, std::string_view index) const;
@@ -56,23 +76,30 @@ class Shader {
     addLine({parts...});
   }
 
-  /// Starts the entry point, in which `group` and `thread` are known. It is closed by `source`.
+  void fill(std::string_view pattern, std::initializer_list<Filling> fillings) { line(filledIn(pattern, fillings)); }
+
+  /// Starts the entry point, in which `group` and `thread` are known, of `threads`. It is closed by `source`.
   void beginMain();
   /// The same, with one thread for each `index` below `count`.
   void forEachIndex(int64_t count);
 
-  std::string source() const;
+  /// With room for several jobs, each workgroup finds its own `sizes` in an array. Only the entry point sees them then.
+  std::string source(size_t jobRoom = 1) const;
   std::vector<int32_t> buffers() const;
-  std::vector<uint32_t> parameters(int64_t workgroups) const;
+  /// Those that follow the four words with which `sizes` begins.
+  const std::vector<uint32_t>& parameters() const { return parameters_; }
 
   /// Then `status` is an array of atomics, and the shader runs even after a failure.
   bool writesStatus = false;
+  /// Then neighbouring threads share a subgroup, and `subgroupSize` is known.
+  bool usesSubgroups = false;
+  bool usesHalves = false;
 
  private:
   /// The narrowest write decides a binding's type: threads that share an element of it would undo each other's writes.
   enum class Grain : uint8_t { Four, Word, PartOfWord };
 
-  struct Binding {
+  struct Memory {
     int32_t buffer;
     Grain grain = Grain::Four;
     bool hasFours = false;
@@ -83,8 +110,11 @@ class Shader {
   void addLine(std::initializer_list<TextPart> parts);
 
   Placer placer_;
-  std::vector<Binding> bindings_;
-  std::vector<uint32_t> parameters_{0};  // the first is the number of workgroups
+  int64_t threads_;
+  std::vector<Memory> bindings_;
+  std::vector<uint32_t> parameters_;
+  std::string members_;
+  std::string declarations_;
   std::string code_;
 };
 

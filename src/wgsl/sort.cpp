@@ -1,8 +1,7 @@
-// Ordering: a bitonic sort of positions, and the top k.
+// Ordering: two sorts of positions, and the top k.
 #include <algorithm>
 
 #include "wgsl/kernels.h"
-#include "wgsl/scalars.h"
 
 namespace gradlet::wgsl {
 namespace {
@@ -12,8 +11,8 @@ constexpr int64_t kChunk = 1024;
 
 /// Defines rankOf(row, position), which is lowest for the value that comes first, and precedes(rank, rank).
 void defineOrder(Shader& shader, const Ranking& ranking) {
-  const std::string value =
-      shader.load(shader.input(ranking.values, ranking.type), text("row * ", word(ranking.size), " + position"));
+  shader.defineSizes({{"rows", ranking.rows}, {"length", ranking.size}});
+  const std::string value = shader.load(shader.input(ranking.values, ranking.type), "row * sizes.length + position");
   const std::string_view flip = isSignedInteger(ranking.type) ? " ^ vec2u(0u, 0x80000000u)" : "";
   shader.line("fn rankOf(row: u32, position: u32) -> vec3u { return vec3u(", ranking.descends ? "~(" : "(",
               isFloat(ranking.type) ? text("vec2u(0u, orderOfFloat(", value, "))") : text(value, flip),
@@ -35,31 +34,45 @@ void addStages(Target& target, const Ranking& ranking, plan::Location location, 
   Shader shader(target.placer);
   defineOrder(shader, ranking);
   const Region order = shader.output(location, DType::Uint32);
-  const auto given = [&](int64_t number) { return shader.parameter(static_cast<uint32_t>(number)); };
-  const std::array parts{given(stages.firstRun), given(stages.lastRun), given(stages.farthest), given(stages.nearest),
-                         word(ranking.size),     word(chunk),           word(padded / chunk),   word(kThreads)};
+  shader.defineSizes({{"firstRun", stages.firstRun},
+                      {"lastRun", stages.lastRun},
+                      {"farthest", stages.farthest},
+                      {"nearest", stages.nearest},
+                      {"chunk", chunk},
+                      {"chunks", padded / chunk}});
   shader.beginMain();
-  shader.line(filledIn(R"(let row = group / $6;
-let first = group % $6 * $5;
-let start = row * $4;
-for (var i = first + thread; $0 == 2u && i < min(first + $5, $4); i += $7) {)",
-                       parts));
+  shader.line(R"(let row = group / sizes.chunks;
+let first = group % sizes.chunks * sizes.chunk;
+let start = row * sizes.length;
+for (var i = first + thread; sizes.firstRun == 2u && i < min(first + sizes.chunk, sizes.length); i += threads) {)");
   shader.storeBits(order, "start + i", "i");
-  shader.line(filledIn(R"(}
-for (var run = $0; run <= $1; run *= 2u) {
-for (var gap = min(run / 2u, $2); gap >= $3; gap /= 2u) {
+  shader.line(R"(}
+for (var run = sizes.firstRun; run <= sizes.lastRun; run *= 2u) {
+for (var gap = min(run / 2u, sizes.farthest); gap >= sizes.nearest; gap /= 2u) {
 storageBarrier();
-for (var pair = first / 2u + thread; pair < (first + $5) / 2u; pair += $7) {
+for (var pair = first / 2u + thread; pair < (first + sizes.chunk) / 2u; pair += threads) {
 let low = pair / gap * 2u * gap + pair % gap;
 let high = select(low + gap, low ^ (run - 1u), gap == run / 2u);
-if (high >= $4) { continue; })",
-                       parts));
+if (high >= sizes.length) { continue; })");
   shader.line("let a = ", shader.loadBits(order, "start + low"), ";\nlet b = ", shader.loadBits(order, "start + high"),
               ";\nif (precedes(rankOf(row, a), rankOf(row, b))) { continue; }");
   shader.storeBits(order, "start + low", "b");
   shader.storeBits(order, "start + high", "a");
   shader.line("}\n}\n}");
   target.add(shader, ranking.rows * (padded / chunk));
+}
+
+/// Each value counts those that precede it. That is more work than a bitonic sort, but one dispatch with no barrier.
+void addCounting(Target& target, const Ranking& ranking, plan::Location location) {
+  Shader shader(target.placer);
+  defineOrder(shader, ranking);
+  shader.forEachIndex(ranking.rows * ranking.size);
+  shader.line(R"(let row = index / sizes.length;
+let own = rankOf(row, index % sizes.length);
+var place = row * sizes.length;
+for (var other = 0u; other < sizes.length; other++) { place += u32(precedes(rankOf(row, other), own)); })");
+  shader.storeBits(shader.output(location, DType::Uint32), "place", "own.z");
+  target.addEach(shader, ranking.rows * ranking.size);
 }
 
 /// The first of each row needs no sort.
@@ -69,20 +82,20 @@ void addBest(Target& target, const Ranking& ranking, plan::Location positions) {
   defineOrder(shader, ranking);
   shader.line("var<workgroup> ranks: array<vec3u, ", kThreads, ">;");
   shader.beginMain();
-  shader.line(filledIn(R"(let member = thread % $0;
-let row = group * ($1 / $0) + thread / $0;
+  shader.defineSizes({{"team", team}});
+  shader.line(R"(let member = thread % sizes.team;
+let row = (group * threads + thread) / sizes.team;
 var best = vec3u(~0u);
-for (var i = member; row < $2 && i < $3; i += $0) {
+for (var i = member; row < sizes.rows && i < sizes.length; i += sizes.team) {
   let rank = rankOf(row, i);
   if (precedes(rank, best)) { best = rank; }
 }
-for (var reach = $0 / 2u; reach > 0u; reach /= 2u) {
+for (var reach = sizes.team / 2u; reach > 0u; reach /= 2u) {
   if (member >= reach && member < 2u * reach) { ranks[thread] = best; }
   workgroupBarrier();
   if (member < reach && precedes(ranks[thread + reach], best)) { best = ranks[thread + reach]; }
 }
-if (row >= $2 || member > 0u) { return; })",
-                       std::array{word(team), word(kThreads), word(ranking.rows), word(ranking.size)}));
+if (row >= sizes.rows || member > 0u) { return; })");
   shader.store(shader.output(positions, DType::Int64), "row", "vec2u(best.z, 0u)");
   target.add(shader, divideRoundingUp(ranking.rows, kThreads / team));
 }
@@ -91,6 +104,11 @@ if (row >= $2 || member > 0u) { return; })",
 
 plan::Location addSort(Target& target, const Ranking& ranking) {
   const plan::Location order = target.scratch(ranking.rows * ranking.size * sizeof(uint32_t));
+  constexpr int64_t kMostComparisons = 1 << 24;
+  if (ranking.rows * ranking.size <= kMostComparisons / ranking.size) {
+    addCounting(target, ranking, order);
+    return order;
+  }
   const int64_t padded = 2 * powerOfTwo(divideRoundingUp<int64_t>(ranking.size, 2), kMaxElements);
   addStages(target, ranking, order, padded, {2, std::min(padded, kChunk), kChunk / 2, 1});
   for (int64_t run = 2 * kChunk; run <= padded; run *= 2) {
@@ -108,7 +126,7 @@ void addKernel(Target& target, const plan::TopK& step) {
   const Region order = shader.input(addSort(target, ranking), DType::Uint32);
   shader.forEachIndex(step.rows * step.k);
   shader.store(shader.output(step.positions, DType::Int64), "index",
-               shader.load(order, offsetIn({{step.rows, step.size}, {step.k, 1}}, "index")));
+               shader.load(order, shader.offsetsOf({{step.rows, step.size}, {step.k, 1}}).at("index")));
   target.addEach(shader, step.rows * step.k);
 }
 

@@ -13,7 +13,7 @@ import {
   randomFloats,
   seededRandom,
 } from '../support/index.ts';
-import { gpuPage, ON_GPU } from './remote.ts';
+import { gpuPage, HAS_BROWSER, ON_GPU } from './remote.ts';
 
 const OR_WASM = { executionProviders: ['webgpu', 'wasm'] };
 const OPTIONS = { loss: 'crossEntropy', seed: 1 };
@@ -40,7 +40,7 @@ const chainBatch = (...dims) => ({
   target: randomFloats(seededRandom(3), dims),
 });
 
-describe('without an adapter', () => {
+describe.runIf(HAS_BROWSER)('without an adapter', () => {
   const page = gpuPage([]);
 
   test('webgpu alone is an error that says why', () =>
@@ -211,7 +211,7 @@ describe('with an adapter', () => {
     });
   });
 
-  test('the worker trains on a device of its own, whose buffers cannot leave it', async () => {
+  test.runIf(HAS_BROWSER)('the worker trains on a device of its own, whose buffers cannot leave it', async () => {
     await gpu.inPage(({ env }) => void Object.assign(env.wasm, { proxy: true }));
     onTestFinished(() => gpu.inPage(({ env }) => void Object.assign(env.wasm, { proxy: false })));
     const [model, feeds] = [chainModel(2, 5), chainBatch(2, 5)];

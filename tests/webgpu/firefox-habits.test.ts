@@ -2,8 +2,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { launchChromium, openPage, WEBGPU_FLAGS } from '../../tools/browser.ts';
 import { fixture } from '../support/index.ts';
+import { HAS_BROWSER } from './remote.ts';
 
-test('a step ends where results come only with a later submit, and uploads name no more than they need', async () => {
+test.runIf(HAS_BROWSER)('a step ends where results come only with a later submit, and uploads name no more than they need', async () => {
   const browser = await launchChromium(WEBGPU_FLAGS);
   onTestFinished(() => browser.close());
   const page = await openPage(browser, false, fixture('mlp'));

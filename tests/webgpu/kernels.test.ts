@@ -1,66 +1,14 @@
 // Each kernel against the CPU's, around the edges of its tiles.
-import { InferenceSession, Tensor, TrainingSession } from 'gradlet';
+import { Tensor } from 'gradlet';
 import { describe, expect, test } from 'vitest';
-import {
-  expectClose,
-  expectSameTensors,
-  floats,
-  gradientsOn,
-  ints,
-  onnxModel,
-  randomFloats,
-  randomIndices,
-  seededRandom,
-} from '../support/index.ts';
+import { floats, ints, randomFloats, randomIndices, seededRandom } from '../support/index.ts';
+import { comparisonsOn, constant, modelOf } from './cases.ts';
 import { gpuPage } from './remote.ts';
 
 const gpu = gpuPage();
 const random = seededRandom(5);
 const noise = (...dims) => randomFloats(random, dims);
-const constant = (tensor) => ({ constant: tensor });
-
-/** Each case is `[op, inputs, attributes?, outputCount?]`. An input is a tensor to feed, a constant, or a case. */
-function modelOf(cases, opset = 21) {
-  const [nodes, feeds, initializers] = [[], {}, {}];
-  let count = 0;
-  function add(item) {
-    const name = `v${count++}`;
-    if (item.constant) initializers[name] = item.constant;
-    else if (!Array.isArray(item)) feeds[name] = item;
-    if (!Array.isArray(item)) return [name];
-    const [op, inputs, attributes = {}, outputCount = 1] = item;
-    const outputs = Array.from({ length: outputCount }, (_, index) => `${name} ${op} ${index}`);
-    nodes.push([op, inputs.map((input) => add(input)[0]), outputs, attributes]);
-    return outputs;
-  }
-  const outputs = Object.fromEntries(cases.flatMap(add).map((name) => [name, {}]));
-  const inputs = Object.fromEntries(Object.entries(feeds).map(([name, { type, dims }]) => [name, { type, dims }]));
-  return { model: onnxModel({ opset, nodes, inputs, outputs, initializers }), feeds };
-}
-
-async function expectSameOnBoth(cases, absolute = 2e-5, relative = 2e-5) {
-  const { model, feeds } = modelOf(cases);
-  const session = await gpu.inference(model);
-  const [actual, expected] = [await session.run(feeds), await (await InferenceSession.create(model)).run(feeds)];
-  await session.release();
-  for (const [name, { type, dims, data }] of Object.entries(expected)) {
-    expect.soft([actual[name].type, actual[name].dims], name).toEqual([type, dims]);
-    if (type.startsWith('float'))
-      expect.soft(() => expectClose(actual[name].data, data, absolute, relative), name).not.toThrow();
-    else expect.soft(actual[name].data, name).toEqual(data);
-  }
-}
-
-/** The case's constants of float32 are trained. */
-async function expectSameGradients(item) {
-  const { model, feeds } = modelOf([item]);
-  const [output] = Object.values(await (await InferenceSession.create(model)).run(feeds));
-  const batch = { ...feeds, target: noise(...output.dims) };
-  const session = await gpu.fromModel(model, { loss: 'mse' });
-  const expected = await gradientsOn(await TrainingSession.fromModel(model, { loss: 'mse' }), batch);
-  expectSameTensors(await gradientsOn(session, batch), expected, 2e-6, 2e-4);
-  await session.release();
-}
+const { expectSameOnBoth, expectSameGradients } = comparisonsOn(gpu, noise);
 
 describe('element-wise work', () => {
   const special = [
@@ -208,6 +156,12 @@ describe('reductions', () => {
     }
   });
 
+  test('give the same without subgroups', async () => {
+    await gpu.useFeatures([]);
+    const x = noise(5, 1031);
+    await expectSameOnBoth([reduce('ReduceSum', x, 1), reduce('ReduceMax', x, 1), ['Softmax', [x]]], 1e-4);
+  });
+
   test('a dispatch with many comparisons compiles', () =>
     expectSameOnBoth([
       ['MaxPool', [noise(1, 1, 5, 5)], { kernel_shape: [2, 2], strides: [2, 2], storage_order: 1 }, 2],
@@ -217,42 +171,6 @@ describe('reductions', () => {
     const sums = reduce('ReduceSum', noise(200, 200), 1);
     return expectSameOnBoth([['Sub', [noise(200, 200), ['Transpose', [sums]]]]], 1e-4);
   });
-});
-
-describe('matrix products', () => {
-  test.each([
-    [1, 5, 131],
-    [130, 300, 1],
-    [2, 1, 2],
-    [7, 15, 5],
-    [64, 16, 64],
-    [65, 17, 63],
-    [68, 36, 68],
-    [129, 8, 12],
-    [9, 777, 6],
-  ])('of %i by %i by %i, with an epilogue', (rows, depth, columns) =>
-    expectSameOnBoth(
-      [
-        ['Relu', [['Gemm', [noise(rows, depth), noise(depth, columns), noise(columns)]]]],
-        ['Gemm', [noise(depth, rows), noise(columns, depth)], { transA: 1, transB: 1 }],
-      ],
-      1e-4,
-    ),
-  );
-
-  test('in batches, with broadcasting', () => expectSameOnBoth([['MatMul', [noise(2, 3, 5, 8), noise(3, 8, 12)]]]));
-
-  test.each([
-    ['strided and padded', [2, 3, 9, 7], [5, 3, 3, 2], { strides: [2, 1], pads: [1, 0, 1, 1] }],
-    ['grouped', [1, 8, 5, 5], [8, 4, 2, 2], { group: 2 }],
-    ['depthwise', [3, 8, 12, 12], [8, 1, 3, 3], { group: 8, pads: [1, 1, 1, 1] }],
-  ])('a %s convolution and its gradients', (_, image, filters, attributes) =>
-    expectSameGradients([
-      'Conv',
-      [['Mul', [noise(...image), constant(noise(...image))]], constant(noise(...filters))],
-      attributes,
-    ]),
-  );
 });
 
 describe('indexing', () => {
@@ -302,13 +220,11 @@ describe('images', () => {
     return expectSameGradients(['MaxPool', [['Add', [constant(tied), floats([1], [])]]], attributes]);
   });
 
-  test.each([32, 33])("Winograd's transforms on %i channels", async (channels) => {
+  test("Winograd's transforms", async () => {
+    const channels = 257;
     const image = ['Mul', [noise(2, channels, 12, 12), constant(noise(2, channels, 12, 12))]];
-    const item = ['Conv', [image, constant(noise(32, channels, 3, 3))], { pads: [1, 1, 1, 1] }];
-    const { model, feeds } = modelOf([item]);
-    const profiled = await InferenceSession.create(model, { enableProfiling: true });
-    await profiled.run(feeds);
-    expect(JSON.stringify(await profiled.endProfiling())).toContain('winograd');
+    const item = ['Conv', [image, constant(randomFloats(random, [256, channels, 3, 3], -0.1, 0.1))], { pads: [1, 1, 1, 1] }];
+    expect(await gpu.kernelsOf(modelOf([item]))).toContain('winograd');
     await expectSameGradients(item);
   });
 });

@@ -1,10 +1,13 @@
 // Sessions in a Chromium with WebGPU, behind the interface that they have here.
 import { GradletError, Tensor } from 'gradlet';
-import { afterAll, afterEach, beforeAll, expect } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished } from 'vitest';
 import { launchChromium, openPage, WEBGPU_FLAGS } from '../../tools/browser.ts';
+import { openDawnPage } from '../../tools/dawn/page.ts';
 import { fromWire, toWire } from './wire.js';
 
 export const ON_GPU = { executionProviders: ['webgpu'] };
+/** With GRADLET_DAWN set, a Node process stands in for the browser. */
+export const HAS_BROWSER = !process.env.GRADLET_DAWN;
 
 /** Starts a page for this file's tests. Each of them fails if the device reports an error. */
 export function gpuPage(flags = WEBGPU_FLAGS) {
@@ -28,14 +31,14 @@ export function gpuPage(flags = WEBGPU_FLAGS) {
   const inPage = (work, ...args) => ask('evaluate', String(work), toWire(args));
 
   beforeAll(async () => {
-    browser = await launchChromium(flags);
-    page = await openPage(browser, false);
+    browser = HAS_BROWSER ? await launchChromium(flags) : undefined;
+    page = browser ? await openPage(browser, false) : openDawnPage();
     page.on('console', (message) => message.type() === 'warning' && warnings.push(message.text()));
     await page.evaluate("import('/tests/webgpu/page.js').then((side) => { globalThis.side = side; })");
     if (flags.length > 0) await inPage(({ useDevice }) => useDevice());
   });
   afterEach(async () => expect(await inPage(({ seen }) => seen.errors.splice(0))).toEqual([]));
-  afterAll(() => browser.close());
+  afterAll(() => (browser ?? page).close());
 
   return {
     inPage,
@@ -43,6 +46,18 @@ export function gpuPage(flags = WEBGPU_FLAGS) {
     inference: (model, options = ON_GPU) => open('InferenceSession', 'create', model, options),
     fromModel: (model, training, options = ON_GPU) => open('TrainingSession', 'fromModel', model, training, options),
     create: (artifacts, options = ON_GPU) => open('TrainingSession', 'create', artifacts, options),
+    /** Until the test ends, sessions run on a new device with only these features. */
+    async useFeatures(features) {
+      const use = (wanted) => inPage(({ useDevice }, names) => useDevice({}, names), wanted);
+      await use(features);
+      if (features) onTestFinished(() => use(undefined));
+    },
+    /** The profile's kernels, as one text. */
+    async kernelsOf({ model, feeds }) {
+      const session = await open('InferenceSession', 'create', model, { ...ON_GPU, enableProfiling: true });
+      await session.run(feeds);
+      return (await session.endProfiling()).map(({ kernel }) => kernel).join('\n');
+    },
     /** What the device did during `work`. */
     async traffic(work) {
       const read = () => inPage(({ seen: { errors, buffers, ...counts } }) => ({ ...counts, buffers: buffers.size }));

@@ -25,6 +25,9 @@ export interface WasmFlags {
 type IfDeclared<Name extends string> =
   typeof globalThis extends Record<Name, { prototype: infer Type }> ? Type : unknown;
 
+/** The product's tiles for few results and for many, each from 0, the smallest, to 4. */
+export type Tilings = readonly [number, number];
+
 export interface WebGpuFlags {
   /** Sessions use this device. If there is none or it is lost, the next session leaves a new one here. */
   device?: IfDeclared<'GPUDevice'>;
@@ -32,6 +35,8 @@ export interface WebGpuFlags {
   adapter?: IfDeclared<'GPUAdapter'>;
   powerPreference?: 'low-power' | 'high-performance';
   forceFallbackAdapter?: boolean;
+  /** Unset, they are timed once for each GPU. 'timed' times them for each new session. No result depends on them. */
+  tilings?: Tilings | 'timed';
   /** Ignored: `startProfiling` times the GPU too. */
   profiling?: unknown;
   profilingMode?: unknown;

@@ -1,7 +1,7 @@
 import { env } from './env-object.js';
 import { LOG_LEVELS } from './log-levels.js';
 
-export type { Env, WasmFlags, WebGpuFlags } from './env-object.js';
+export type { Env, Tilings, WasmFlags, WebGpuFlags } from './env-object.js';
 export type { LogLevel } from './log-levels.js';
 export { env, LOG_LEVELS };
 

@@ -34,6 +34,14 @@ export class Frame {
     return Frame.use(this.#module, work, this.gpu);
   }
 
+  /** Gives the call's result. On a GPU that comes later and in a new frame, so this must be the last thing done. */
+  conclude<Result>(read: (frame: Frame) => Result): Result {
+    const { gpu } = this;
+    if (gpu === undefined) return read(this);
+    gpu.sequel = () => Frame.use(this.#module, read, gpu);
+    return undefined as Result;
+  }
+
   /** For calls that return an error code. Strings are copied in. */
   call(name: CallName, ...values: Argument[]): void {
     if (this.#invoke(name, values) !== 0) throw this.#lastError();
@@ -66,6 +74,11 @@ export class Frame {
   own(release: ReleaseName, handle: number): number {
     this.#owned.push([release, handle]);
     return handle;
+  }
+
+  /** A feed or an output of a run, which on a GPU outlasts the frame. */
+  ownTensorOfRun(handle: number): number {
+    return (this.gpu ?? this).own('OrtReleaseTensor', handle);
   }
 
   allocate(size: number): number {

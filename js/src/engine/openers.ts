@@ -11,6 +11,7 @@ import { Frame } from './frame.js';
 import { InferenceEngine } from './inference.js';
 import { loadModel } from './model-file.js';
 import { cpuProvider, openOnProvider } from './providers.js';
+import { overlapsSteps } from './tasks.js';
 import { TrainingEngine } from './training.js';
 import { openArtifacts, openModel } from './training-files.js';
 
@@ -77,5 +78,6 @@ export function openByName(name: OpenerName, loading: Loading, args: readonly un
 export function callByName(target: Openable, method: string, args: readonly unknown[]): unknown {
   const attempt = (values: readonly unknown[]): unknown => Reflect.apply(Reflect.get(target, method), target, values);
   if (target.queue === undefined || isTransfer(method)) return attempt(args);
-  return method === 'release' ? target.queue.close(() => attempt(args)) : target.queue.add(args, attempt);
+  if (method === 'release') return target.queue.close(() => attempt(args));
+  return target.queue.add(args, attempt, overlapsSteps(method));
 }

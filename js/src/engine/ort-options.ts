@@ -85,6 +85,7 @@ export function writeSessionOptions(frame: Frame, options: SessionOptions, sideF
       throw invalidArgument("The option 'memoryLimit' must be a number of bytes.");
     frame.call('GradletSetMemoryLimit', handle, options.memoryLimit);
   }
+  if (options.precision !== undefined) frame.call('GradletSetPrecision', handle, String(options.precision));
   for (const [name, size] of Object.entries(options.freeDimensionOverrides ?? {})) {
     frame.call(
       'OrtAddFreeDimensionOverride',

@@ -27,6 +27,7 @@ function usableProviders(options: SessionOptions): string[] {
     'freeDimensionOverrides',
     'enableProfiling',
     'preferredOutputLocation',
+    'precision',
   ]);
   const asked = (options.executionProviders ?? []).map((provider) =>
     typeof provider === 'string' ? provider : provider.name,

@@ -110,11 +110,11 @@ export function run(
   invoke({ inputs, outputs, outputNames, options: writeRunOptions(frame, options) });
 
   const handles = frame.readWords(outputs, given.length);
-  for (const handle of handles.filter((_, index) => given[index] === 0)) frame.own('OrtReleaseTensor', handle);
-  return Object.fromEntries(
+  for (const handle of handles.filter((_, index) => given[index] === 0)) frame.ownTensorOfRun(handle);
+  return frame.conclude((reader) => Object.fromEntries(
     [...fetches].map(([name, target]) => {
       const index = outputNames.indexOf(name);
-      return [name, readOutput(frame, handles[index] as number, index, target)];
+      return [name, readOutput(reader, handles[index] as number, index, target)];
     }),
-  );
+  ));
 }

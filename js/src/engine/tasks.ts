@@ -23,6 +23,11 @@ export interface Task extends Record<(typeof COUNTS)[number], number> {
   rows: Uint32Array;
 }
 
+export type StepLoss = Pick<Task, 'epoch' | 'step' | 'examples' | 'loss'>;
+
+/** These methods of a session may leave steps in flight on a GPU, and begin while there are some. */
+export const overlapsSteps = (method: string): boolean => method === 'fitFinish' || method === 'fitLosses';
+
 export function readTask(frame: Frame, cursor: number): Task {
   const lossAt = 8 * (1 + COUNTS.length);
   const address = frame.allocate(lossAt + 24);

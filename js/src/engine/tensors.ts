@@ -16,16 +16,16 @@ function copyIn(frame: Frame, tensor: Tensor, label: string): Staged {
 
 /**
  * Returns a handle that lasts as long as the frame. `label`, such as "The input 'x'", starts any error. Only the feeds
- * and outputs of a run may be on the GPU.
+ * and outputs of a run may be on the GPU, and they last until it has ended.
  */
-export function writeTensor(frame: Frame, tensor: Tensor, label: string, mayBeOnGpu = false): number {
+export function writeTensor(frame: Frame, tensor: Tensor, label: string, isOfRun = false): number {
   const staged = frame.gpu?.staged(tensor);
   const { type, dims, address, byteLength } =
-    staged && (mayBeOnGpu || !staged.onGpu) ? staged : copyIn(frame, tensor, label);
+    staged && (isOfRun || !staged.onGpu) ? staged : copyIn(frame, tensor, label);
   const code = typeCodeOf(type);
   const shape = [frame.copyWords(dims), dims.length];
   const handle = frame.create('OrtCreateTensor', code, address, byteLength, ...shape, CPU_LOCATION);
-  return frame.own('OrtReleaseTensor', handle);
+  return isOfRun ? frame.ownTensorOfRun(handle) : frame.own('OrtReleaseTensor', handle);
 }
 
 function readStrings(frame: Frame, block: number, count: number): string[] {

@@ -15,7 +15,7 @@ import { writeOptionTree } from './option-tree.js';
 import { writeRunOptions } from './ort-options.js';
 import { run, writeFeeds } from './run.js';
 import { EngineSession, type SessionHandle } from './session.js';
-import { readTask, type Task } from './tasks.js';
+import { readTask, type StepLoss, type Task } from './tasks.js';
 import { readTensor, takeStrings, writeTensor } from './tensors.js';
 
 /** Numbered as in the C ABI. */
@@ -339,14 +339,16 @@ export class TrainingEngine extends EngineSession {
       );
       const each = inputs.length / (batches.length || 1);
       frame.call('GradletFinishTask', cursor, frame.copyWords(inputs), each, batches.length);
-      return readTask(frame, cursor);
+      return frame.conclude((reader) => readTask(reader, cursor));
     });
   }
 
+  fitLosses(cursor: number): StepLoss[] {
+    return this.use('fit', (frame) => JSON.parse(frame.text('GradletTakeStepLosses', cursor), reviveNumber));
+  }
+
   fitResult(cursor: number): unknown {
-    // A loss that is not finite comes as a string.
-    const revive = (_: string, value: unknown): unknown => (typeof value === 'string' ? Number(value) : value);
-    return this.use('fit', (frame) => JSON.parse(frame.text('GradletGetCursorResult', cursor), revive));
+    return this.use('fit', (frame) => JSON.parse(frame.text('GradletGetCursorResult', cursor), reviveNumber));
   }
 
   fitPosition(cursor: number): string {
@@ -435,6 +437,11 @@ export class TrainingEngine extends EngineSession {
       frame.call(call, handle, names, tensors, entries.length);
     });
   }
+}
+
+/** A loss that is not finite comes as a string. */
+function reviveNumber(_key: string, value: unknown): unknown {
+  return typeof value === 'string' ? Number(value) : value;
 }
 
 function writeDims(frame: Frame, dimsByInput: Readonly<Record<string, readonly number[]>>): number {

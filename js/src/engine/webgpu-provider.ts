@@ -1,10 +1,11 @@
 // Fetches the WebGPU executor and its build of the engine, the first time that a session asks for them.
 import { Tensor } from 'onnxruntime-common';
-import { env, warnOnce } from '../base/env.js';
+import { env, type WebGpuFlags, warnOnce } from '../base/env.js';
 import { ErrorCode, GradletError, invalidArgument, messageOf, quotedList } from '../base/errors.js';
 import { findMovedFiles } from '../base/package-files.js';
 import { arrayClassOf, checkedData, isTensorLike, typeNameOf } from '../data/tensors.js';
 import type { Loading } from '../storage/source.js';
+import type { CallName } from '../types/engine-module.js';
 import type { SessionOptions } from '../types/session-options.js';
 import { Frame } from './frame.js';
 import { loadWebGpuEngine } from './loader.js';
@@ -43,10 +44,18 @@ async function findGpu(options: SessionOptions) {
   }
 }
 
+function wantedTilings(): WebGpuFlags['tilings'] {
+  const { tilings } = env.webgpu;
+  const isPair = Array.isArray(tilings) && tilings.length === 2 && tilings.every(Number.isInteger);
+  if (tilings === undefined || tilings === 'timed' || isPair) return tilings;
+  throw invalidArgument("env.webgpu.tilings must be 'timed' or two whole numbers.");
+}
+
 export async function startWebGpu(options: SessionOptions, loading: Loading): Promise<Provider> {
   const prefersGpu = outputPreference(options, loading);
+  const wish = wantedTilings();
   const { executor, device } = await findGpu(options);
-  const { limits } = device;
+  const { limits, features } = device;
   const module = await loadWebGpuEngine(executor.createEngine, loading.baseUrl);
   const recorder = Frame.use(module, (frame) =>
     frame.create(
@@ -54,15 +63,28 @@ export async function startWebGpu(options: SessionOptions, loading: Loading): Pr
       Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize, 2 ** 31),
       limits.maxStorageBuffersPerShaderStage,
       limits.maxComputeWorkgroupsPerDimension,
+      features.has('subgroups'),
+      features.has('shader-f16'),
     ),
   );
-  const queue = new executor.Queue(
-    { device, host, module, prefersGpu },
-    {
-      takeOrders: () => Frame.use(module, (frame) => frame.text('GradletTakeCommands', recorder)),
-      release: () => module._GradletReleaseDevice(recorder),
-    },
-  );
+  const tell = (name: CallName, ...values: (number | boolean)[]): void =>
+    Frame.use(module, (frame) => frame.call(name, recorder, ...values));
+  const ask = (name: CallName): string => Frame.use(module, (frame) => frame.text(name, recorder));
+  const release = (): void => void module._GradletReleaseDevice(recorder);
+  const setting = { device, host, module, prefersGpu };
+  try {
+    const tilings = await executor.chooseTilings(setting, wish, () => ask('GradletDescribeTrials'));
+    tell('GradletSetTilings', ...tilings);
+  } catch (error) {
+    release();
+    throw error;
+  }
+  const queue = new executor.Queue(setting, {
+    beginCall: (areFeedsOnHost) => tell('GradletBeginCall', areFeedsOnHost),
+    takeOrders: () => ask('GradletTakeCommands'),
+    collect: (number) => tell('GradletCollect', number),
+    release,
+  });
   return {
     load: async () => module,
     configure(frame, handle) {

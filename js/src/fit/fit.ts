@@ -20,9 +20,9 @@ export interface Trainee {
 
 function checkOptions(options: FitOptions): void {
   const own = ['epochs', 'shuffle', 'accumulate', 'validation', 'earlyStopping', 'onStep', 'onEpoch'];
-  checkEvaluateOptions(options, [...own, 'checkpoint', 'resume']);
+  checkEvaluateOptions(options, [...own, 'onLoss', 'checkpoint', 'resume']);
   requireTypes(options, 'boolean', 'shuffle', 'resume');
-  requireTypes(options, 'function', 'onStep', 'onEpoch');
+  requireTypes(options, 'function', 'onStep', 'onEpoch', 'onLoss');
   if (options.resume && options.checkpoint === undefined) {
     throw invalidArgument("The option 'resume' needs 'checkpoint', which names what to resume from.");
   }
@@ -38,6 +38,7 @@ export class Fitting {
   readonly #stopper = new AbortController();
   readonly #release = new AbortController();
   #isInCallback = false;
+  #onLoss: FitOptions['onLoss'];
   #cursor = 0;
 
   constructor(trainee: Trainee, data: Dataset, options: FitOptions) {
@@ -46,6 +47,7 @@ export class Fitting {
     const callUser: CallUser = (code) => unlessAborted(code(), this.#stopper.signal);
     this.#trainee = trainee;
     this.#options = { ...options };
+    this.#onLoss = options.onLoss;
     this.#data = batchSource(data, 'the data', callUser);
     if (validation !== undefined && typeof validation !== 'number')
       this.#validation = batchSource(validation, 'the validation data', callUser);
@@ -65,7 +67,7 @@ export class Fitting {
 
   async run(): Promise<FitResult> {
     const { call } = this.#trainee;
-    const { signal, resume = false, onStep, onEpoch, ...settings } = this.#options;
+    const { signal, resume = false, onStep, onEpoch, onLoss, ...settings } = this.#options;
     signal?.throwIfAborted();
     const stop = (): void => this.#stopper.abort(signal?.reason);
     signal?.addEventListener('abort', stop);
@@ -76,12 +78,11 @@ export class Fitting {
         validation: this.#validation?.description ?? settings.validation,
         checkpoint: this.#keeper?.timing,
         reportSteps: onStep !== undefined,
+        keepLosses: onLoss !== undefined,
       });
       await this.#keeper?.start(this.#cursor, resume);
-      await this.#doTasks().catch(async (error) => {
-        await this.#saveAfter(error);
-        throw error;
-      });
+      const clock = new Clock();
+      await this.#doTasks(clock).catch((error) => this.#endAfter(error, clock));
       return (await call('fitResult', this.#cursor)) as FitResult;
     } finally {
       signal?.removeEventListener('abort', stop);
@@ -91,9 +92,8 @@ export class Fitting {
     }
   }
 
-  async #doTasks(): Promise<void> {
+  async #doTasks(clock: Clock): Promise<void> {
     const { call } = this.#trainee;
-    const clock = new Clock();
     for (let task = await call('fitTask', this.#cursor); task.kind !== 'done'; ) {
       if (task.kind === 'save') {
         await this.#keeper?.save(this.#cursor);
@@ -108,8 +108,20 @@ export class Fitting {
         const delivery = await ((!isTraining && this.#validation) || this.#data).read(task);
         task = await call('fitFinish', this.#cursor, { graph: isTraining ? 'train' : 'eval', ...delivery });
         if (isTraining && delivery.batches.length > 0) clock.steps++;
+        if (isTraining) await this.#reportLosses(task, clock);
       }
     }
+  }
+
+  /** `task` is the one that follows the steps. */
+  async #reportLosses(task: Task, clock: Clock): Promise<void> {
+    if (this.#onLoss === undefined) return;
+    const losses = await this.#trainee.call('fitLosses', this.#cursor);
+    // One that throws is not called again.
+    const onLoss = this.#onLoss;
+    this.#onLoss = undefined;
+    for (const made of losses) onLoss({ ...clock.progressAt({ ...task, ...made }), loss: made.loss });
+    this.#onLoss = onLoss;
   }
 
   /** A report that is not finished stays in the checkpoint, and a resumed run makes it first. */
@@ -141,10 +153,25 @@ export class Fitting {
     }
   }
 
-  /** However it ends, the good steps are saved. */
-  async #saveAfter(cause: unknown): Promise<void> {
+  /** However it ends, the good steps are saved and reported. */
+  async #endAfter(error: unknown, clock: Clock): Promise<never> {
+    const nextTaskOfFit = (): Promise<Task> => this.#trainee.call('fitTask', this.#cursor);
+    let cause = error;
+    const task = await nextTaskOfFit().catch((earlier) => {
+      // A step that was still in flight has failed, and it came first.
+      cause = earlier;
+      return nextTaskOfFit().catch(() => {
+        cause = error;
+        return undefined;
+      });
+    });
+    await this.#saveAfter(cause, task);
+    if (task) await this.#reportLosses(task, clock).catch(() => undefined);
+    throw cause;
+  }
+
+  async #saveAfter(cause: unknown, task: Task | undefined): Promise<void> {
     if (this.#keeper === undefined) return;
-    const task = await this.#trainee.call('fitTask', this.#cursor).catch(() => undefined);
     try {
       if (!task?.isSaved) await this.#keeper.save(this.#cursor);
     } catch (error) {

@@ -85,6 +85,11 @@ export interface FitOptions extends EvaluateOptions {
   /** Training waits for a promise that a callback returns. */
   onStep?: (report: StepReport) => unknown;
   onEpoch?: (report: EpochReport) => unknown;
+  /**
+   * Told of every step, in order, and never waited for. Unlike `onStep` it does not hold a GPU up, so the session may be
+   * some steps further on.
+   */
+  onLoss?: (report: StepReport) => void;
   /** Where to save as training goes. */
   checkpoint?: string | CheckpointOptions;
   /** Goes on from `checkpoint`, if that exists, at the very batch where it was saved. */

@@ -1,6 +1,6 @@
 // Buffers that pass between a session and its user.
 import type { Tensor } from 'onnxruntime-common';
-import { GENERAL_USAGE, guarded, padded, Usage } from './device.js';
+import { GENERAL_USAGE, guarded, padded, prompted, Usage } from './device.js';
 import { Downloads } from './downloads.js';
 import type { Host } from './host.js';
 
@@ -61,7 +61,7 @@ export function tensorOver(
       const encoder = device.createCommandEncoder();
       downloads.add(encoder, buffer, 0, size, (bytes) => data.set(bytes));
       device.queue.submit([encoder.finish()]);
-      return downloads.finish();
+      return prompted(device, downloads.finish());
     }).finally(() => downloads.destroy());
     return new (host.arrayClassOf(like.type) ?? Uint8Array)(data.buffer) as Float32Array;
   };

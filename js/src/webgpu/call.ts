@@ -1,4 +1,4 @@
-// One call on a GPU session. It may wait in a queue and be made several times, so it takes its own copy of each argument.
+// One call on a GPU session. It waits in a queue and outlasts its return, so it takes its own copy of each argument.
 import type { Tensor } from 'onnxruntime-common';
 import { bytesOf, classOf, isBuffer, viewLike } from '../base/arrays.js';
 import type { EngineModule, ReleaseName } from '../types/engine-module.js';
@@ -27,6 +27,7 @@ export class Call implements GpuCall, Routes {
   readonly args: unknown[];
   /** It rejects if the GPU would not copy one of the caller's buffers. */
   readonly ready: Promise<unknown>;
+  sequel: (() => unknown) | undefined;
   readonly #setting: Setting;
   readonly #copies = new Map<unknown, unknown>();
   readonly #staged = new Map<Tensor, Copied>();
@@ -34,7 +35,8 @@ export class Call implements GpuCall, Routes {
   /** By output. */
   #routes: (Copied | 'new' | 'engine' | 'nowhere')[] = [];
   readonly #newBuffers = new Map<number, GPUBuffer>();
-  #kept: { release: ReleaseName; state: { handle: number } } | undefined;
+  readonly #owned: [ReleaseName, number][] = [];
+  #kept: { handle: number } | undefined;
 
   constructor(setting: Setting, args: readonly unknown[]) {
     this.#setting = setting;
@@ -44,13 +46,25 @@ export class Call implements GpuCall, Routes {
     this.ready.catch(() => undefined);
   }
 
+  get areFeedsOnHost(): boolean {
+    return [...this.#staged.values()].every(({ onGpu }) => !onGpu);
+  }
+
   staged(tensor: Tensor): Staged | undefined {
     return this.#staged.get(tensor);
   }
 
   keep<State extends { handle: number }>(release: ReleaseName, start: () => State): State {
-    this.#kept ??= { release, state: start() };
-    return this.#kept.state as State;
+    if (this.#kept === undefined) {
+      this.#kept = start();
+      this.own(release, this.#kept.handle);
+    }
+    return this.#kept as State;
+  }
+
+  own(release: ReleaseName, handle: number): number {
+    this.#owned.push([release, handle]);
+    return handle;
   }
 
   routeOutputs(names: readonly string[], fetches: ReadonlyMap<string, Tensor | null>): void {
@@ -90,7 +104,7 @@ export class Call implements GpuCall, Routes {
   }
 
   free(): void {
-    if (this.#kept) this.#setting.module[`_${this.#kept.release}`](this.#kept.state.handle);
+    for (const [release, handle] of this.#owned) this.#setting.module[`_${release}`](handle);
     for (const { address, onGpu } of this.#staged.values()) {
       this.#setting.module._OrtFree(address);
       onGpu?.copy.destroy();

@@ -7,6 +7,8 @@ export interface Dispatch {
   workgroups: [x: number, y: number, z: number];
   buffers: number[];
   parameters: number[];
+  /** The bytes that binding 0 must have, which may be more than `parameters` fill. */
+  parameterRoom: number;
   writesStatus: boolean;
 }
 
@@ -27,10 +29,12 @@ export type Command =
 
 export interface Orders {
   commands: Command[];
-  /** The call is to be made again once they have been carried out. */
+  /** The engine collects the GPU's answer by it. */
+  number: number;
+  /** The call needs that answer, and is to be made again once it has been collected. */
   waits: boolean;
-  /** The GPU has done work that the engine has not taken note of. */
-  isUnfinished: boolean;
+  /** Memory ran out in the middle of a run's commands. */
+  isBroken: boolean;
 }
 
 export const STATUS_BUFFER = 0;

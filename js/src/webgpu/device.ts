@@ -9,6 +9,7 @@ export const GENERAL_USAGE = Usage.storage | Usage.copyFrom | Usage.copyTo;
 /** Copies move whole words. */
 export const padded = (size: number): number => Math.ceil(size / 4) * 4;
 
+const WANTED_FEATURES = ['timestamp-query', 'subgroups', 'shader-f16'] as const;
 const WANTED_LIMITS = ['maxBufferSize', 'maxStorageBufferBindingSize', 'maxStorageBuffersPerShaderStage'] as const;
 
 const losses = new WeakMap<GPUDevice, string | undefined>();
@@ -34,7 +35,7 @@ async function requestDevice(flags: WebGpuFlags): Promise<GPUDevice> {
   if (!adapter) throw new Error('the browser offers no adapter');
   flags.adapter = adapter;
   flags.device = await adapter.requestDevice({
-    requiredFeatures: adapter.features.has('timestamp-query') ? ['timestamp-query'] : [],
+    requiredFeatures: WANTED_FEATURES.filter((name) => adapter.features.has(name)),
     requiredLimits: Object.fromEntries(WANTED_LIMITS.map((name) => [name, adapter.limits[name]])),
   });
   return flags.device;
@@ -48,7 +49,7 @@ export async function findDevice(flags: WebGpuFlags, given: GPUDevice | undefine
   if (known) {
     watched(known);
     // The news of a loss comes only after the work that was under way.
-    await Promise.race([known.queue.onSubmittedWorkDone(), known.lost]).catch(() => undefined);
+    await prompted(known, Promise.race([known.queue.onSubmittedWorkDone(), known.lost])).catch(() => undefined);
     if (losses.get(known) === undefined) return known;
     if (given) throw new Error(`the device in the options is lost (${losses.get(known)})`);
     // An adapter gives only one device.
@@ -63,6 +64,13 @@ export async function findDevice(flags: WebGpuFlags, given: GPUDevice | undefine
 export function requireAlive(device: GPUDevice, { GradletError, ErrorCode }: Host): void {
   const loss = losses.get(device);
   if (loss !== undefined) throw new GradletError(ErrorCode.engineError, `The GPU device was lost (${loss}).`);
+}
+
+/** Waits for an answer from the GPU. Firefox looks for finished work only every 100 ms, and at each submit. */
+export async function prompted<Result>(device: GPUDevice, answer: Promise<Result>): Promise<Result> {
+  if (!/Firefox/.test(globalThis.navigator?.userAgent)) return answer;
+  const prompter = setInterval(() => device.queue.submit([]), 1);
+  return answer.finally(() => clearInterval(prompter));
 }
 
 /** Rejects if the GPU refuses anything that `work` does before it first yields. */

@@ -2,11 +2,10 @@
 import { padded, Usage } from './device.js';
 
 const MAP_READ = 1;
-/** One buffer of this size is kept from call to call. It holds a step's status and loss many times over. */
-const KEPT_SIZE = 1 << 16;
-
-/** Firefox looks for finished work only every 100 ms, and at each submit. */
-const needsPrompting = (): boolean => /Firefox/.test(globalThis.navigator?.userAgent);
+/** It holds a step's status and loss many times over. */
+const LEAST_SIZE = 1 << 16;
+/** Buffers are kept for later calls while they take no more than this together. */
+const MOST_KEPT_BYTES = 1 << 22;
 
 type Receiver = (bytes: Uint8Array) => void;
 
@@ -18,7 +17,8 @@ interface Part {
 
 export class Downloads {
   readonly #device: GPUDevice;
-  #kept: GPUBuffer | undefined;
+  readonly #all = new Set<GPUBuffer>();
+  readonly #spare = new Set<GPUBuffer>();
   #parts: Part[] = [];
 
   constructor(device: GPUDevice) {
@@ -34,37 +34,37 @@ export class Downloads {
     part.used += room;
   }
 
-  /** The commands must have been submitted. */
+  /** The commands must have been submitted. More may be added before this has resolved. */
   async finish(): Promise<void> {
-    const parts = this.#parts.splice(0);
-    const prompter = needsPrompting() ? setInterval(() => this.#device.queue.submit([]), 1) : undefined;
-    try {
-      await Promise.all(
-        parts.map(async ({ buffer, used, receivers }) => {
-          await buffer.mapAsync(MAP_READ, 0, used);
-          const mapped = buffer.getMappedRange(0, used);
-          for (const [offset, size, receive] of receivers) receive(new Uint8Array(mapped, offset, size));
-          buffer.unmap();
-        }),
-      );
-    } finally {
-      clearInterval(prompter);
-      for (const { buffer } of parts) if (buffer !== this.#kept) buffer.destroy();
-    }
+    await Promise.all(this.#parts.splice(0).map((part) => this.#receive(part)));
   }
 
+  /** No receiver runs after this. */
   destroy(): void {
-    for (const { buffer } of this.#parts.splice(0)) buffer.destroy();
-    this.#kept?.destroy();
+    for (const buffer of this.#all) buffer.destroy();
+    this.#all.clear();
+    this.#spare.clear();
+  }
+
+  async #receive({ buffer, used, receivers }: Part): Promise<void> {
+    await buffer.mapAsync(MAP_READ, 0, used);
+    const mapped = buffer.getMappedRange(0, used);
+    for (const [offset, size, receive] of receivers) receive(new Uint8Array(mapped, offset, size));
+    buffer.unmap();
+    const keptBytes = [...this.#spare].reduce((sum, { size }) => sum + size, buffer.size);
+    if (keptBytes <= MOST_KEPT_BYTES) return void this.#spare.add(buffer);
+    this.#all.delete(buffer);
+    buffer.destroy();
   }
 
   #addPart(room: number): Part {
-    const usual = Math.min(KEPT_SIZE, this.#device.limits.maxBufferSize);
-    const create = (): GPUBuffer =>
-      this.#device.createBuffer({ size: Math.max(room, usual), usage: Usage.mapRead | Usage.copyTo });
-    const takesKept = room <= usual && this.#parts.every(({ buffer }) => buffer !== this.#kept);
-    if (takesKept) this.#kept ??= create();
-    const part: Part = { buffer: (takesKept && this.#kept) || create(), used: 0, receivers: [] };
+    const size = Math.max(room, Math.min(LEAST_SIZE, this.#device.limits.maxBufferSize));
+    const buffer =
+      [...this.#spare].find((spare) => spare.size >= size) ??
+      this.#device.createBuffer({ size, usage: Usage.mapRead | Usage.copyTo });
+    this.#spare.delete(buffer);
+    this.#all.add(buffer);
+    const part: Part = { buffer, used: 0, receivers: [] };
     this.#parts.push(part);
     return part;
   }

@@ -34,20 +34,24 @@ export class Executor {
     this.#buffers.set(STATUS_BUFFER, device.createBuffer({ size: 16, usage: GENERAL_USAGE | Usage.uniform }));
   }
 
-  async carryOut(commands: readonly Command[], routes: Routes): Promise<void> {
+  /** Compiles the shaders of all the new programs side by side. */
+  async compile(commands: readonly Command[]): Promise<void> {
     const programs = commands.filter((command) => command[0] === 'program');
-    if (programs.length > 0) {
-      await guarded(this.#device, this.#host, () =>
-        Promise.all(
-          programs.map(([, number, sources, dispatches]) => {
-            const program = new Program(this.#device, sources, dispatches);
-            this.#programs.set(number, program);
-            return program.compiled;
-          }),
-        ),
-      );
-    }
-    await guarded(this.#device, this.#host, () => {
+    if (programs.length === 0) return;
+    await guarded(this.#device, this.#host, () =>
+      Promise.all(
+        programs.map(([, number, sources, dispatches]) => {
+          const program = new Program(this.#device, sources, dispatches);
+          this.#programs.set(number, program);
+          return program.compiled;
+        }),
+      ),
+    );
+  }
+
+  /** The GPU has the commands on return. The promise is for its answer: whatever they read, or its refusal. */
+  submit(commands: readonly Command[], routes?: Routes): Promise<void> {
+    return guarded(this.#device, this.#host, () => {
       for (const command of commands) this.#record(command, routes);
       this.#submit();
       for (const retired of this.#retired.splice(0)) retired.destroy();
@@ -79,7 +83,7 @@ export class Executor {
     this.#programs.delete(number);
   }
 
-  #record(command: Command, routes: Routes): void {
+  #record(command: Command, routes: Routes | undefined): void {
     switch (command[0]) {
       case 'buffer': {
         const [, number, size] = command;
@@ -93,7 +97,7 @@ export class Executor {
         break;
       case 'write': {
         const [, number, offset, size, address] = command;
-        const feed = routes.feedAt(address);
+        const feed = routes?.feedAt(address);
         if (feed) this.#recording.copyBufferToBuffer(feed, 0, this.#bufferOf(number), offset, padded(size));
         else {
           // Firefox refuses a source above 2 GiB, however little of it is written.
@@ -105,7 +109,7 @@ export class Executor {
       case 'read': {
         const [, number, offset, size, address, output, type] = command;
         const from = this.#bufferOf(number);
-        const to = routes.bufferForOutput(output, size, type);
+        const to = routes?.bufferForOutput(output, size, type);
         if (to) this.#recording.copyBufferToBuffer(from, offset, to, 0, padded(size));
         if (to !== undefined) break;
         this.#downloads.add(this.#recording, from, offset, size, (bytes) =>

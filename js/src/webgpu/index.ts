@@ -2,3 +2,4 @@
 export { default as createEngine } from '../engine/gradlet-webgpu.mjs';
 export { findDevice } from './device.js';
 export { Queue } from './queue.js';
+export { chooseTilings } from './tilings.js';

@@ -7,7 +7,8 @@ export class Program {
   readonly #device: GPUDevice;
   readonly #dispatches: readonly Dispatch[];
   readonly #parameters: GPUBuffer;
-  readonly #stride: number;
+  /** Of each dispatch's parameters. */
+  readonly #offsets: number[] = [];
   #pipelines: Pipeline[] = [];
   #groups: GPUBindGroup[] = [];
 
@@ -18,10 +19,15 @@ export class Program {
     this.#device = device;
     this.#dispatches = dispatches;
     const alignment = device.limits.minUniformBufferOffsetAlignment;
-    const most = dispatches.reduce((count, { parameters }) => Math.max(count, parameters.length), 1);
-    this.#stride = Math.ceil((4 * most) / alignment) * alignment;
-    const words = new Uint32Array((dispatches.length * this.#stride) / 4);
-    for (const [index, { parameters }] of dispatches.entries()) words.set(parameters, (index * this.#stride) / 4);
+    // A binding's spare room overlaps the parameters that follow, which its shader never reads.
+    let [end, size] = [0, alignment];
+    for (const { parameters, parameterRoom } of dispatches) {
+      this.#offsets.push(end);
+      size = Math.max(size, end + parameterRoom);
+      end += Math.ceil((4 * parameters.length) / alignment) * alignment;
+    }
+    const words = new Uint32Array(Math.max(size, end) / 4);
+    for (const [index, { parameters }] of dispatches.entries()) words.set(parameters, (this.#offsets[index] as number) / 4);
     this.#parameters = device.createBuffer({ size: words.byteLength, usage: Usage.uniform | Usage.copyTo });
     device.queue.writeBuffer(this.#parameters, 0, words);
 
@@ -47,12 +53,12 @@ export class Program {
   }
 
   encode(pass: GPUComputePassEncoder, index: number, bufferOf: (number: number) => GPUBuffer): void {
-    const { workgroups, buffers } = this.#dispatches[index] as Dispatch;
+    const { workgroups, buffers, parameterRoom } = this.#dispatches[index] as Dispatch;
     const { pipeline, layout } = this.#pipelines[index] as Pipeline;
     this.#groups[index] ??= this.#device.createBindGroup({
       layout,
       entries: [
-        { buffer: this.#parameters, offset: index * this.#stride, size: this.#stride },
+        { buffer: this.#parameters, offset: this.#offsets[index], size: parameterRoom },
         ...[STATUS_BUFFER, ...buffers].map((number) => ({ buffer: bufferOf(number) })),
       ].map((resource, binding) => ({ binding, resource })),
     });

@@ -1,24 +1,33 @@
-// Makes a GPU session's calls one after another, each until the engine has all that it waited for.
-import type { GpuQueue } from '../types/gpu-queue.js';
+// Makes a GPU session's calls one after another: it submits what each has recorded, and has the engine collect it.
+import type { GpuQueue, Recorder } from '../types/gpu-queue.js';
 import { Call, type Setting } from './call.js';
 import type { Orders } from './commands.js';
-import { requireAlive } from './device.js';
+import { prompted, requireAlive } from './device.js';
 import { Executor } from './executor.js';
 
-/** The engine's side of the GPU. */
-export interface Recorder {
-  takeOrders(): string;
-  release(): void;
+/** Commands that the GPU has, and whose answer the engine has yet to collect. */
+interface Flight {
+  number: number;
+  startedAt: number;
+  answer: Promise<void>;
+  /** How long the answer took, once it has come. */
+  milliseconds?: number;
+  /** The engine reads the feeds of these calls if a check has failed. */
+  calls: Call[];
 }
 
 /** The GPU's driver holds a copy of what it has yet to upload, so a model's loading waits for it now and then. */
 const SENDS_BETWEEN_WAITS = 4;
+/** Short steps need many in flight to hide an answer's delay. Many long ones would only make stopping slow. */
+const FLIGHTS = { ifShort: 8, ifLong: 2, longMilliseconds: 200 };
 
 export class Queue implements GpuQueue {
   current: Call | undefined;
   readonly #setting: Setting;
   readonly #recorder: Recorder;
   readonly #executor: Executor;
+  readonly #flights: Flight[] = [];
+  #mostFlights = FLIGHTS.ifLong;
   #last: Promise<unknown> = Promise.resolve();
   #failure: Error | undefined;
   #sends = 0;
@@ -31,8 +40,9 @@ export class Queue implements GpuQueue {
   }
 
   async sendWeights(): Promise<void> {
+    const { device } = this.#setting;
     await this.#carryOut(this.#takeOrders());
-    if (++this.#sends % SENDS_BETWEEN_WAITS === 0) await this.#setting.device.queue.onSubmittedWorkDone();
+    if (++this.#sends % SENDS_BETWEEN_WAITS === 0) await prompted(device, device.queue.onSubmittedWorkDone());
   }
 
   async open(create: () => number): Promise<number> {
@@ -47,13 +57,16 @@ export class Queue implements GpuQueue {
     }
   }
 
-  add(args: readonly unknown[], attempt: (args: unknown[]) => unknown): Promise<unknown> {
+  add(args: readonly unknown[], attempt: (args: unknown[]) => unknown, overlaps = false): Promise<unknown> {
     const call = new Call(this.#setting, args);
-    return this.#inTurn(() => this.#finish(call, attempt).finally(() => call.free()));
+    return this.#inTurn(() =>
+      this.#make(call, attempt, overlaps).finally(() => this.#flights.at(-1)?.calls.push(call) ?? call.free()),
+    );
   }
 
   close(release: () => unknown): Promise<unknown> {
-    return this.#inTurn(() => {
+    return this.#inTurn(async () => {
+      await this.#collect().catch(() => undefined);
       this.#executor.destroy();
       if (!this.#isClosed) this.#recorder.release();
       this.#isClosed = true;
@@ -65,8 +78,11 @@ export class Queue implements GpuQueue {
     return JSON.parse(this.#recorder.takeOrders());
   }
 
-  async #carryOut({ commands }: Orders, call = new Call(this.#setting, [])): Promise<void> {
-    if (commands.length > 0) await this.#executor.carryOut(commands, call);
+  /** Before there is a session, no plan runs, so there is nothing to collect. */
+  async #carryOut({ commands }: Orders): Promise<void> {
+    if (commands.length === 0) return;
+    await this.#executor.compile(commands);
+    await prompted(this.#setting.device, this.#executor.submit(commands));
   }
 
   #inTurn(work: () => unknown): Promise<unknown> {
@@ -75,22 +91,67 @@ export class Queue implements GpuQueue {
     return result;
   }
 
-  async #finish(call: Call, attempt: (args: unknown[]) => unknown): Promise<unknown> {
+  async #make(call: Call, attempt: (args: unknown[]) => unknown, overlaps: boolean): Promise<unknown> {
     await this.#orBreak(() => requireAlive(this.#setting.device, this.#setting.host));
     await call.ready;
+    await this.#collect(overlaps);
     this.current = call;
+    this.#recorder.beginCall(call.areFeedsOnHost);
+    const result = await this.#record(call, () => attempt(call.args));
+    if (!overlaps) await this.#collect();
+    return call.sequel ? this.#record(call, call.sequel) : result;
+  }
+
+  /** Submits what `work` records. If it cannot end without an answer from the GPU, it is done again after that. */
+  async #record(call: Call, work: () => unknown): Promise<unknown> {
     for (;;) {
-      const [outcome] = await Promise.allSettled([(async () => attempt(call.args))()]);
+      const [outcome] = await Promise.allSettled([(async () => work())()]);
       const waits = await this.#orBreak(async () => {
         const orders = this.#takeOrders();
-        if (orders.isUnfinished && !orders.waits) throw (outcome as PromiseRejectedResult).reason;
-        await this.#carryOut(orders, call);
+        if (orders.isBroken) throw outcome.status === 'rejected' ? outcome.reason : new Error('Memory ran out.');
+        await this.#submit(orders, call);
         return orders.waits;
       });
+      if (waits || outcome.status === 'rejected') await this.#collect();
       if (waits) continue;
       if (outcome.status === 'rejected') throw outcome.reason;
       return outcome.value;
     }
+  }
+
+  async #submit({ commands, number }: Orders, call: Call): Promise<void> {
+    if (commands.length === 0) return;
+    await this.#executor.compile(commands);
+    const answer = this.#executor.submit(commands, call);
+    const flight: Flight = { number, startedAt: performance.now(), answer, calls: [] };
+    this.#flights.push(flight);
+    const noteArrival = (): void => {
+      flight.milliseconds = performance.now() - flight.startedAt;
+    };
+    answer.then(noteArrival, noteArrival);
+  }
+
+  /** Collects every flight, or with `isPartial` those that have arrived and enough others to make room for one more. */
+  async #collect(isPartial = false): Promise<void> {
+    const failures: unknown[] = [];
+    for (let flight = this.#flights[0]; flight; flight = this.#flights[0]) {
+      const hasRoom = this.#flights.length < this.#mostFlights;
+      if (isPartial && hasRoom && flight.milliseconds === undefined && failures.length === 0) break;
+      try {
+        await this.#land(flight);
+      } catch (error) {
+        failures.push(error);
+      }
+      this.#flights.shift();
+      for (const call of flight.calls) call.free();
+    }
+    if (failures.length > 0) throw failures[0];
+  }
+
+  async #land(flight: Flight): Promise<void> {
+    await this.#orBreak(() => prompted(this.#setting.device, flight.answer));
+    this.#mostFlights = (flight.milliseconds ?? 0) < FLIGHTS.longMilliseconds ? FLIGHTS.ifShort : FLIGHTS.ifLong;
+    this.#recorder.collect(flight.number);
   }
 
   /** After a failure here, nobody knows what the GPU holds. */

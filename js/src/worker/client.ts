@@ -58,11 +58,11 @@ class Client {
   ): Promise<Opened> {
     await this.#started;
     signal?.throwIfAborted();
-    const { powerPreference, forceFallbackAdapter } = env.webgpu;
+    const { powerPreference, forceFallbackAdapter, tilings } = env.webgpu;
     const settings: Settings = {
       // The worker has no more use for the binary once its engine runs.
       wasm: this.#hasEngine ? { ...env.wasm, wasmBinary: undefined } : env.wasm,
-      webgpu: { powerPreference, forceFallbackAdapter },
+      webgpu: { powerPreference, forceFallbackAdapter, tilings },
       logLevel: env.logLevel,
       trace: env.trace,
       cache: env.cache,

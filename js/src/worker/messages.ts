@@ -7,7 +7,7 @@ import type { Parcel } from './parcel.js';
 
 export interface Settings {
   wasm: WasmFlags;
-  webgpu: Pick<WebGpuFlags, 'powerPreference' | 'forceFallbackAdapter'>;
+  webgpu: Pick<WebGpuFlags, 'powerPreference' | 'forceFallbackAdapter' | 'tilings'>;
   logLevel: LogLevel;
   trace: boolean | undefined;
   cache: boolean | string | undefined;
