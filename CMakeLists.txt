@@ -42,6 +42,31 @@ list(REMOVE_ITEM kernel_sources ${threaded_pool_source} ${serial_pool_source})
 file(GLOB webgpu_sources CONFIGURE_DEPENDS src/wgsl/*.cpp src/gpu/*.cpp src/capi/webgpu/*.cpp)
 list(REMOVE_ITEM common_sources ${webgpu_sources})
 
+# clang-tidy reads each of these alone, which also finds any include that is missing.
+set(separate_sources ${common_sources} ${webgpu_sources} ${kernel_sources})
+
+# Most of a file's time goes in headers that its neighbours read too, so each folder is compiled as one file.
+# CMake's own unity files hold the checkout's path, so checkouts could not share ccache's results.
+function(join_by_folder list_name)
+  set(folders)
+  foreach(source IN LISTS ${list_name})
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src)
+    cmake_path(GET source PARENT_PATH folder)
+    list(APPEND folders ${folder})
+    string(APPEND includes_${folder} "#include \"${source}\"\n")
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  set(joined)
+  foreach(folder IN LISTS folders)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/joined/${folder}.cpp CONTENT "${includes_${folder}}")
+    list(APPEND joined ${PROJECT_BINARY_DIR}/joined/${folder}.cpp)
+  endforeach()
+  set(${list_name} ${joined} PARENT_SCOPE)
+endfunction()
+join_by_folder(common_sources)
+join_by_folder(webgpu_sources)
+join_by_folder(kernel_sources)
+
 option(GRADLET_TESTS "Build the C++ tests" OFF)
 file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
 

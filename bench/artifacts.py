@@ -1,5 +1,6 @@
 """Makes each network's training artifacts with ONNX Runtime's own generator. Usage: artifacts.py FOLDER"""
 
+import json
 import logging
 import sys
 from pathlib import Path
@@ -14,11 +15,13 @@ if __name__ == "__main__":
     for source in Path(sys.argv[1]).glob("*/for_generator.onnx"):
         model = onnx.load(source)
         names = [initializer.name for initializer in model.graph.initializer]
+        settings = json.loads((source.parent / "generator.json").read_text())
+        frozen = [name for name in names if ".running_" in name or name in settings["frozen"]]
         artifacts.generate_artifacts(
             model,
-            requires_grad=[name for name in names if ".running_" not in name],
-            frozen_params=[name for name in names if ".running_" in name],
+            requires_grad=[name for name in names if name not in frozen],
+            frozen_params=frozen,
             loss=artifacts.LossType.CrossEntropyLoss,
-            optimizer=artifacts.OptimType.AdamW,
+            optimizer=artifacts.OptimType.SGD if settings["usesSgd"] else artifacts.OptimType.AdamW,
             artifact_directory=source.parent,
         )

@@ -11,7 +11,7 @@ import type { Browser, Page } from 'playwright-core';
 import { openPage } from '../tools/browser.ts';
 import { root } from '../tools/process.ts';
 import type * as InPage from './page.ts';
-import { type Hardware, pathOf, type Workload } from './workloads.ts';
+import { type Hardware, pathOf, trainingOptionsOf, type Workload } from './workloads.ts';
 
 export const NAMES = {
   peer: 'onnxruntime-web 1.19.2',
@@ -20,6 +20,9 @@ export const NAMES = {
   artifacts: 'gradlet, same artifacts',
   plain: 'gradlet',
   mixed: 'gradlet, mixed precision',
+  int8: 'gradlet, int8 file',
+  predict: "gradlet's predict",
+  current: 'onnxruntime-web 1.31.1',
   written: 'gradlet, from gradlet/nn',
   pytorch: 'PyTorch',
   native: 'gradlet, native',
@@ -92,7 +95,7 @@ function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads:
   const files = [`${network}/model.onnx`, `${name}.inputs`, `${name}.labels`].map((file) => join(folder, file));
   return [
     join(root, 'build/native/native_bench'),
-    [...files, threads, labelCount, inputType, ...inputShape].map(String),
+    [...files, JSON.stringify(trainingOptionsOf(workload)), threads, labelCount, inputType, ...inputShape].map(String),
   ];
 }
 

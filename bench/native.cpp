@@ -1,5 +1,5 @@
 // The native build as a contender, through the C ABI. bench/entrants.ts describes the dialogue.
-// Usage: native_bench MODEL INPUTS LABELS THREADS LABEL_COUNT INPUT_TYPE SIZE...
+// Usage: native_bench MODEL INPUTS LABELS OPTIONS THREADS LABEL_COUNT INPUT_TYPE SIZE...
 #include <array>
 #include <chrono>
 #include <cstdlib>
@@ -46,11 +46,8 @@ struct Feed {
   }
 };
 
-GradletTrainingSession* open(const std::vector<char>& file) {
-  GradletOptions* options = GradletCreateOptions();
-  GradletSetStringOption(options, "loss", "crossEntropy");
-  GradletSetStringOption(options, "optimizer.type", "adam");
-  GradletSetNumberOption(options, "optimizer.epsilon", 1e-6);
+GradletTrainingSession* open(const std::vector<char>& file, const std::string& json) {
+  GradletOptions* options = GradletParseOptions(json.c_str());
   GradletTrainingSession* session =
       GradletCreateTrainingSession(GradletLoadModel(file.data(), file.size(), nullptr), options, nullptr, nullptr);
   require(session != nullptr);
@@ -58,11 +55,11 @@ GradletTrainingSession* open(const std::vector<char>& file) {
 }
 
 void run(const std::vector<std::string>& arguments) {
-  require(OrtInit(std::stoi(arguments[4]), 2) == 0);
-  GradletTrainingSession* session = open(readFile(arguments[1]));
-  Feed labels{readFile(arguments[3]), kInt64, {std::stoul(arguments[5])}};
-  Feed inputs{readFile(arguments[2]), arguments[6] == "int64" ? kInt64 : kFloat32, {}};
-  for (const std::string& size : std::span(arguments).subspan(7)) inputs.shape.push_back(std::stoul(size));
+  require(OrtInit(std::stoi(arguments[5]), 2) == 0);
+  GradletTrainingSession* session = open(readFile(arguments[1]), arguments[4]);
+  Feed labels{readFile(arguments[3]), kInt64, {std::stoul(arguments[6])}};
+  Feed inputs{readFile(arguments[2]), arguments[7] == "int64" ? kInt64 : kFloat32, {}};
+  for (const std::string& size : std::span(arguments).subspan(8)) inputs.shape.push_back(std::stoul(size));
 
   size_t count = 0;
   float loss = 0;

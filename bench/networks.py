@@ -7,6 +7,7 @@ import torch
 from large_networks import Llama, Products, ResNet18, adapt
 from torch import nn
 from torch.nn import functional
+from tuned_networks import Lstm, conv1d, convnext_atto, recommender
 
 
 def mlp() -> nn.Module:
@@ -44,23 +45,25 @@ class Block(nn.Module):
         self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
         self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
-    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, padding: torch.Tensor | None) -> torch.Tensor:
         # PyTorch runs its fused kernel. Its export has operators that ONNX Runtime cannot differentiate.
         if not torch.onnx.is_in_onnx_export():
-            return functional.scaled_dot_product_attention(query, key, value, is_causal=self.is_causal)
+            return functional.scaled_dot_product_attention(query, key, value, padding, is_causal=self.is_causal)
         length, size = int(query.shape[2]), int(query.shape[3])
         scores = query @ key.transpose(2, 3) * size**-0.5
         if self.is_causal:
             scores = scores + torch.tensor([[0.0 if j <= i else -1e9 for j in range(length)] for i in range(length)])
+        if padding is not None:
+            scores = scores + padding
         mixed: torch.Tensor = scores.softmax(-1) @ value
         return mixed
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, padding: torch.Tensor | None = None) -> torch.Tensor:
         length, width = int(x.shape[1]), int(x.shape[2])
         normal = self.first_norm(x)
         split = (-1, length, self.heads, width // self.heads)
         heads = [layer(normal).reshape(split).transpose(1, 2) for layer in (self.query, self.key, self.value)]
-        x = x + self.mix(self.attend(*heads).transpose(1, 2).reshape(-1, length, width))
+        x = x + self.mix(self.attend(heads[0], heads[1], heads[2], padding).transpose(1, 2).reshape(-1, length, width))
         hidden = functional.gelu(self.up(self.second_norm(x)), approximate="tanh" if self.is_causal else "none")
         result: torch.Tensor = x + self.down(hidden)
         return result
@@ -84,12 +87,45 @@ class Transformer(nn.Module):
         return result
 
 
+class PaddedEncoder(Transformer):
+    """Of MiniLM's size. Token 0 is padding."""
+
+    def __init__(self) -> None:
+        super().__init__(30522, 384, 12, 6, is_causal=False)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        is_real = (tokens > 0).float()
+        x, padding = self.tokens(tokens) + self.positions, (1 - is_real[:, None, None]) * -1e9
+        for block in self.blocks:
+            x = block(x, padding)
+        result: torch.Tensor = self.head((self.norm(x) * is_real[..., None]).sum(1) / is_real.sum(1, keepdim=True))
+        return result
+
+
+class VisionTransformer(nn.Module):
+    """Of ViT-small's size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.patches, self.positions = nn.Conv2d(3, 384, 16, 16), nn.Parameter(torch.randn(196, 384) * 0.1)
+        self.blocks = nn.Sequential(*(Block(384, 6, is_causal=False) for _ in range(12)))
+        self.norm, self.head = nn.LayerNorm(384), nn.Linear(384, 10)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        x = self.patches(images).reshape(-1, 384, 196).transpose(1, 2) + self.positions
+        result: torch.Tensor = self.head(self.norm(self.blocks(x)).mean(1))
+        return result
+
+
 @dataclass(frozen=True)
 class Network:
     make: Callable[[], nn.Module]
     example_shape: tuple[int, ...]
     vocabulary: int = 0  # 0 if it takes floats
     lora: tuple[int, tuple[str, ...]] | None = None  # the rank and the targets
+    trains_head: bool = False  # and nothing else but adapters
+    is_padded: bool = False
+    uses_sgd: bool = False
     takes_any_length: bool = False
     is_trained: bool = True
 
@@ -101,6 +137,14 @@ NETWORKS = {
     "deep-gpt": Network(lambda: Transformer(256, 128, 4, 20, is_causal=True), (64,), 256),
     "mobilenet": Network(mobilenet, (3, 96, 96)),
     "encoder": Network(lambda: Transformer(30522, 384, 12, 6, is_causal=False), (64,), 30522),
+    "minilm": Network(PaddedEncoder, (64,), 30522, lora=(8, ("query", "value")), trains_head=True, is_padded=True),
+    "vit": Network(VisionTransformer, (3, 224, 224), trains_head=True),
+    "small-resnet": Network(ResNet18, (3, 96, 96)),
+    "convnext": Network(convnext_atto, (3, 96, 96)),
+    "lstm": Network(Lstm, (100, 32)),
+    "conv1d": Network(conv1d, (9, 128)),
+    "recommender": Network(lambda: recommender(1_000_000), (2,), 1_000_000, uses_sgd=True),
+    "small-recommender": Network(lambda: recommender(10_000), (2,), 10_000, uses_sgd=True),
     "resnet": Network(ResNet18, (3, 224, 224)),
     "llama": Network(Llama, (512,), 49152, lora=(8, ("q_proj", "v_proj")), takes_any_length=True),
     "product": Network(Products, (), is_trained=False),
@@ -114,6 +158,16 @@ WORKLOADS = {
     "gpt": ("gpt", 8),
     "mobilenet": ("mobilenet", 8),
     "encoder": ("encoder", 8),
+    "minilm-lora": ("minilm", 8),
+    "vit-head": ("vit", 2),
+    "resnet96": ("small-resnet", 8),
+    "convnext": ("convnext", 8),
+    "lstm": ("lstm", 32),
+    "conv1d": ("conv1d", 32),
+    "recommender": ("recommender", 256),
+    "mlp1": ("mlp", 1),
+    # These two serve only to measure scaling.
+    "small-recommender": ("small-recommender", 256),
     "deep-gpt": ("deep-gpt", 8),
 }
 GPU_WORKLOADS = {
@@ -141,4 +195,8 @@ def prepare_to_train(name: str, model: nn.Module) -> nn.Module:
     """Adds what gradlet's training options add."""
     if lora := NETWORKS[name].lora:
         adapt(model, *lora)
+    if NETWORKS[name].trains_head:
+        if not lora:
+            model.requires_grad_(False)
+        model.get_submodule("head").requires_grad_(True)
     return model

@@ -1,5 +1,6 @@
 // The benchmark's code in the page.
 import type { ProfileEntry } from 'gradlet';
+import { openPredictor, type Predictor } from './engines/predicting.ts';
 import { type Form, type Opened, openSession } from './engines/sessions.ts';
 import * as onGpu from './gpu/measures.ts';
 import { type Traffic, trafficOf } from './gpu/traffic.ts';
@@ -13,7 +14,7 @@ import {
   type Workload,
 } from './workloads.ts';
 
-export type Contender = Form | 'jax' | 'tfjs';
+export type Contender = Form | Predictor | 'jax' | 'tfjs';
 
 let opened: Opened | undefined;
 let step: Step;
@@ -58,8 +59,12 @@ export async function prepare(
   batches = await fetchBatches(workload);
   const start = performance.now();
   if (contender === 'jax' || contender === 'tfjs') {
+    // Under Node, TensorFlow.js looks for modules that its bundle lacks, unless it takes the process for a worker.
+    if (!('window' in globalThis)) Object.assign(globalThis, { WorkerGlobalScope: Object });
     const path = `/build/bench/engines/${contender}.js`;
     step = await ((await import(path)) as Engine).open(workload, hardware);
+  } else if (contender === 'predict' || contender === 'current') {
+    step = await openPredictor(contender, workload, Number(hardware));
   } else {
     opened = await openSession(contender, workload, hardware, { logSeverityLevel: contender === 'peer' || hardware === 'webgpu' ? 3 : 1 });
     ({ step } = opened);
@@ -139,6 +144,21 @@ export async function productRate(): Promise<number> {
     await timeProduct();
   }
   return timeProduct();
+}
+
+let multiplyAdds: ((rounds: number, factor: number) => number) | undefined;
+
+/** GFLOP/s of a loop that does nothing but multiply and add. */
+export async function bareRate(): Promise<number> {
+  const [calls, rounds, flopsInRound] = [100, 500_000, 96];
+  if (multiplyAdds === undefined) {
+    const { instance } = await WebAssembly.instantiateStreaming(fetch('/build/bench/multiply-adds.wasm'));
+    multiplyAdds = instance.exports.run as () => number;
+    await bareRate();
+  }
+  const start = performance.now();
+  for (let call = 0; call < calls; call++) multiplyAdds(rounds, 0.001);
+  return (calls * rounds * flopsInRound) / (performance.now() - start) / 1e6;
 }
 
 /** The longest that a 4 ms timer waits during an epoch that is validated and saved. No task can have taken longer. */

@@ -30,7 +30,8 @@ def main(folder: Path, name: str, hardware: str) -> None:
     model = prepare_to_train(workload["network"], model).to(device)
     if len(network.example_shape) == 3 and device == "cpu":
         model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.Adam([each for each in model.parameters() if each.requires_grad], eps=1e-6, fused=True)
+    trained = [each for each in model.parameters() if each.requires_grad]
+    optimizer = torch.optim.SGD(trained) if network.uses_sgd else torch.optim.Adam(trained, eps=1e-6, fused=True)
 
     def step() -> float:
         x, y = (torch.from_numpy(each).to(device) for each in next(batches))

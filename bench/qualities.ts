@@ -35,17 +35,18 @@ function latestPlan({ lines }: PageEntrant): { arena: number; live: number; comp
 
 export async function measureQualities(browser: Browser, workload: Workload): Promise<Quality[]> {
   const [one, two] = [await enterWarm(browser, workload, 1), await enterWarm(browser, workload, 2)];
-  const [step = 0, shared = 0, rate = 0, sharedRate = 0] = await medians(
+  const [step = 0, shared = 0, rate = 0, sharedRate = 0, bareRate = 0] = await medians(
     () => one.time(ROUND_MILLISECONDS),
     () => two.time(ROUND_MILLISECONDS),
     () => one.call('productRate'),
     () => two.call('productRate'),
+    () => one.call('bareRate'),
   );
   const { arena, live } = latestPlan(one);
   const [batchSize = 1] = workload.inputShape;
   const firstSteps: number[] = [];
-  for (const fewer of [1, 2, 3]) {
-    const [first = 0, ...later] = await one.call('timeAtNewSize', 1 - fewer / batchSize, 4);
+  for (const change of batchSize > 3 ? [-1, -2, -3] : [1]) {
+    const [first = 0, ...later] = await one.call('timeAtNewSize', 1 + change / batchSize, 4);
     firstSteps.push(first / median(later));
   }
   await Promise.all([one.close(), two.close()]);
@@ -55,6 +56,7 @@ export async function measureQualities(browser: Browser, workload: Workload): Pr
       value: workload.flops / step / 1e6 / rate,
       detail: `of ${rate.toFixed(1)} GFLOP/s`,
     },
+    { what: "Share of the bare loop's rate", value: workload.flops / step / 1e6 / bareRate, detail: `of ${bareRate.toFixed(1)} GFLOP/s` },
     { what: 'Gain from two threads', value: step / shared, detail: `the GEMM gains ${(sharedRate / rate).toFixed(2)}` },
     { what: 'First step at a new size', value: median(firstSteps), detail: 'ordinary steps' },
     { what: 'Arena over live values', value: arena / live, detail: `${(arena / 1e6).toFixed(1)} MB` },
@@ -78,6 +80,14 @@ export async function measureWritten(browser: Browser, workload: Workload): Prom
     value: median(written.map((time, round) => time / (exported[round] ?? Number.NaN))),
     detail: `${writtenSteps} plan steps against ${exportedSteps}`,
   };
+}
+
+/** `small` is `workload` with a hundredth of the table. */
+export async function measureTable(browser: Browser, workload: Workload, small: Workload): Promise<Quality> {
+  const entrants = [await enterWarm(browser, workload, 1), await enterWarm(browser, small, 1)];
+  const [large = 0, little = 0] = await medians(...entrants.map((entrant) => () => entrant.time(ROUND_MILLISECONDS)));
+  await Promise.all(entrants.map(({ close }) => close()));
+  return { what: 'Step at a hundred times the table', workload: workload.name, value: large / little, detail: '' };
 }
 
 /** Each start is in a new browser, which has compiled nothing yet. */

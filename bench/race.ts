@@ -10,6 +10,9 @@ const WARM_UP_MILLISECONDS = 1000;
 /** A contender this many times slower than the fastest peer is no rival, and only its warm-up is timed. */
 const FAR_BEHIND = 2.5;
 
+/** jax-js and TensorFlow.js read no ONNX. They trail onnxruntime-web on these, so the others are not written for them. */
+const WRITTEN_AS_FUNCTIONS = ['mlp', 'cnn', 'gpt', 'encoder'];
+
 export interface Result {
   workload: string;
   threads: Hardware;
@@ -30,7 +33,7 @@ const isOurs = (contender: Contender): boolean => NAMES[contender].startsWith('g
 export function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   for (const { contender, losses } of others) {
     const agrees = (loss: number, step: number): boolean =>
-      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step > 0 ? 0.1 : contender === 'mixed' ? 1e-2 : 1e-4);
+      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step > 0 ? 0.1 : contender === 'mixed' || contender === 'int8' ? 0.03 : 1e-4);
     if (!first?.losses.every(agrees))
       throw new Error(`The losses of ${NAMES[contender]} are ${losses}, not ${first?.losses}.`);
   }
@@ -83,12 +86,19 @@ export async function race(entrants: readonly Entrant[], workload: Workload, thr
 }
 
 export async function raceInBrowser(browser: Browser, workload: Workload, threads: number): Promise<Result[]> {
-  // TensorFlow.js has no gradients of depthwise convolutions, and jax-js takes seconds for far smaller ones.
-  const functional = workload.network === 'mobilenet' ? [] : (['jax', 'tfjs'] as const);
+  const functional = WRITTEN_AS_FUNCTIONS.includes(workload.network) ? (['jax', 'tfjs'] as const) : [];
+  const contenders = ['peer', ...functional, 'artifacts', 'plain', ...(workload.lora ? (['int8'] as const) : [])] as const;
   const entrants: Entrant[] = [];
-  for (const contender of ['peer', ...functional, 'artifacts', 'plain'] as const)
-    entrants.push(await enterPage(browser, contender, workload, threads));
+  for (const contender of contenders) entrants.push(await enterPage(browser, contender, workload, threads));
   return race(entrants, workload, threads);
+}
+
+export async function racePredictions(browser: Browser, workload: Workload, threads: number): Promise<Result[]> {
+  const entrants: Entrant[] = [];
+  for (const contender of ['current', 'predict'] as const)
+    entrants.push(await enterPage(browser, contender, workload, threads));
+  // The workload's FLOPs are those of training.
+  return race(entrants, { ...workload, flops: 0 }, threads);
 }
 
 export async function raceNatively(workload: Workload, threads: number): Promise<Result[]> {

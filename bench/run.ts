@@ -13,10 +13,11 @@ import {
   measureQualities,
   measureScaling,
   measureStartup,
+  measureTable,
   measureWritten,
   type Quality,
 } from './qualities.ts';
-import { type Result, raceInBrowser, raceNatively } from './race.ts';
+import { type Result, raceInBrowser, raceNatively, racePredictions } from './race.ts';
 import {
   describeProfile,
   describeQuality,
@@ -29,11 +30,11 @@ import { measureWeights } from './weights.ts';
 import { DATA_FOLDER, type Workload } from './workloads.ts';
 import { WRITTEN } from './written.ts';
 
-const PARTS = ['browser', 'native', 'qualities', 'written', 'weights', 'large'];
+const PARTS = ['browser', 'predict', 'native', 'qualities', 'written', 'weights', 'large'];
 const output = join(root, 'build/bench');
 const everyWorkload: Workload[] = JSON.parse(readFileSync(join(root, DATA_FOLDER, 'workloads.json'), 'utf8'));
-// It serves only to measure scaling.
-const deep = everyWorkload.pop() as Workload;
+// These serve only to measure scaling.
+const [smallTable, deep] = everyWorkload.splice(-2) as [Workload, Workload];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -80,6 +81,8 @@ async function measure(browser: Browser, machine: string): Promise<void> {
   for (const [workload, threads] of configurations) {
     if (isChosen('browser', PARTS))
       report(results, await raceInBrowser(browser, workload, threads), RESULT_HEADER, describeResult);
+    if (isChosen('predict', PARTS) && threads === 1)
+      report(results, await racePredictions(browser, workload, threads), RESULT_HEADER, describeResult);
     if (isChosen('native', PARTS))
       report(results, await raceNatively(workload, threads), RESULT_HEADER, describeResult);
   }
@@ -87,6 +90,7 @@ async function measure(browser: Browser, machine: string): Promise<void> {
     const measured = await measureQualities(browser, workload);
     if (workload.name === 'mlp64') measured.push(await measureStartup(workload));
     if (workload.name === 'mobilenet') measured.push(await measureBlocking(browser, workload));
+    if (workload.name === 'recommender') measured.push(await measureTable(browser, workload, smallTable));
     if (workload.name === 'gpt') measured.push(...(await measureScaling(browser, workload, deep)));
     report(qualities, measured, QUALITY_HEADER, describeQuality);
   }

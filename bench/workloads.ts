@@ -9,12 +9,23 @@ export interface Workload {
   vocabulary: number;
   labelCount: number;
   classCount: number;
+  /** And nothing else but adapters. */
+  trainsHead: boolean;
+  usesSgd: boolean;
   lora?: { rank: number; targets: string[] };
   /** Where its files are, if not in DATA_FOLDER. */
   folder?: string;
   /** Of the products and convolutions in one step. */
   flops: number;
 }
+
+export const trainingOptionsOf = ({ lora, trainsHead, usesSgd }: Workload) =>
+  ({
+    loss: 'crossEntropy',
+    lora,
+    trainable: trainsHead ? ['head.weight', 'head.bias'] : undefined,
+    optimizer: usesSgd ? { type: 'sgd' } : { type: 'adam', epsilon: 1e-6 },
+  }) as const;
 
 export interface Batch {
   input: Float32Array | BigInt64Array;

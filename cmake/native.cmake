@@ -15,8 +15,9 @@ target_include_directories(gradlet_settings SYSTEM INTERFACE
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # GCC also counts a constructor's parameters as shadows. The rest are its false alarms inside the standard library.
-  target_compile_options(gradlet_settings INTERFACE -Wno-shadow -Wno-restrict -Wno-maybe-uninitialized)
+  # GCC also counts a constructor's parameters as shadows, and takes joined files for headers. The rest
+  # are its false alarms inside the standard library.
+  target_compile_options(gradlet_settings INTERFACE -Wno-shadow -Wno-subobject-linkage -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 
 file(READ package.json package)
@@ -56,8 +57,8 @@ if(GRADLET_TESTS)
   target_link_libraries(library_tests PRIVATE gradlet::gradlet doctest::doctest Threads::Threads)
 
   # These are here for clang-tidy. The install test builds the example as a user would.
-  add_objects(webgpu_objects "" ${webgpu_sources})
-  set_target_properties(webgpu_objects PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_objects(separate_objects "" ${separate_sources})
+  set_target_properties(separate_objects PROPERTIES EXCLUDE_FROM_ALL ON)
   add_executable(native_example EXCLUDE_FROM_ALL examples/native/train.cpp)
   target_link_libraries(native_example PRIVATE gradlet::gradlet)
 endif()

@@ -18,8 +18,8 @@ add_checked_objects(common_asan "${memory_checks};-fsanitize=fuzzer-no-link" ${c
 add_checked_objects(kernels_asan "${memory_checks}" ${cpu_sources})
 add_checked_program(gradlet_tests_asan address,undefined test_objects common_asan kernels_asan)
 
-# Only these files share anything between threads.
-set(shared_sources ${PROJECT_SOURCE_DIR}/src/capi/boundary.cpp ${PROJECT_SOURCE_DIR}/src/base/log.cpp)
+# Only these folders share anything between threads.
+set(shared_sources ${PROJECT_BINARY_DIR}/joined/capi.cpp ${PROJECT_BINARY_DIR}/joined/base.cpp)
 add_checked_objects(shared_tsan -fsanitize=thread ${cpu_sources} ${shared_sources})
 add_checked_program(gradlet_tests_tsan thread test_objects shared_tsan engine)
 # The tests have an operator new of their own.

@@ -29,10 +29,12 @@ async function runLanguageBench(parts: readonly string[]): Promise<void> {
 }
 
 const script = (name: string): string => join(root, `bench/${name}.py`);
-const NETWORK_SCRIPTS = ['networks', 'large_networks', 'prepare'].map(script);
+const NETWORK_SCRIPTS = ['networks', 'large_networks', 'tuned_networks', 'prepare'].map(script);
 
 async function bundlePages(): Promise<void> {
   installPeers();
+  const loop = [join(root, 'bench/multiply-adds.wat'), '-o', join(root, 'build/bench/multiply-adds.wasm')];
+  run(join(environment('binaryen'), 'bin/wasm-as'), ['--enable-simd', '--enable-relaxed-simd', ...loop]);
   const { build } = await import('esbuild');
   await build({
     entryPoints: ['page.ts', 'engines/jax.ts', 'engines/tfjs.ts'].map((file) => join(root, 'bench', file)),

@@ -35,7 +35,7 @@ export function configure(platform: Platform): string {
 
   const folder = join(root, 'build', platform);
   const [cmake, ...options] = cmakeFor(platform, toolchain);
-  // Without precompiled headers, GCC's build finds any include that is missing.
+  // The precompiled headers are Clang's.
   const launcher = platform === 'gcc12' ? 'ccache' : join(root, 'tools/compile.sh');
   options.push(
     '-S',

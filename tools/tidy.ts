@@ -28,6 +28,7 @@ export function passesClangTidy(buildFolder: string): boolean {
   const passed = `${tools}.passed`;
   const compilations: Compilation[] = JSON.parse(readFileSync(join(buildFolder, 'compile_commands.json'), 'utf8'));
   const due = compilations
+    .filter(({ file }) => !file.startsWith(buildFolder))
     .map((compilation) => ({ file: compilation.file, stamp: join(passed, digestOf(compilation)) }))
     .filter(({ stamp }) => !existsSync(stamp));
   if (due.length === 0) return true;

@@ -1,16 +1,19 @@
 // gradlet and onnxruntime-web, which have the same interface.
 import type { TrainingSession } from 'gradlet';
-import { type Batch, fetchData, type Hardware, pathOf, type Step, sizeOf, type Workload } from '../workloads.ts';
+import { type Batch, fetchData, type Hardware, pathOf, type Step, sizeOf, trainingOptionsOf, type Workload } from '../workloads.ts';
 import { WRITTEN, writeNetwork } from '../written.ts';
 
 export type Library = typeof import('gradlet');
-export type Form = 'peer' | 'artifacts' | 'plain' | 'mixed' | 'written';
+export type Form = 'peer' | 'artifacts' | 'plain' | 'mixed' | 'int8' | 'written';
 
 export interface Opened {
   library: Library;
   session: TrainingSession;
   step: Step;
 }
+
+/** With room for every value, gradlet computes none twice, as the peers do not. */
+const GPU_MEMORY = 3.5e9;
 
 /** A batch may hold more or fewer examples than the workload's. */
 export function feedsOf({ Tensor }: Library, workload: Workload, { input, labels }: Batch) {
@@ -22,9 +25,9 @@ export function feedsOf({ Tensor }: Library, workload: Workload, { input, labels
 }
 
 /** The GPU's graphs keep their weights apart. Under Node, only `fetch` knows the page's paths. */
-async function modelOf(workload: Workload) {
+async function modelOf(workload: Workload, file = 'model') {
   const { network, folder } = workload;
-  if (folder === undefined) return { model: pathOf(workload, `${network}/model.onnx`), externalData: [] };
+  if (folder === undefined) return { model: pathOf(workload, `${network}/${file}.onnx`), externalData: [] };
   const externalData = [{ path: 'weights.bin', data: await fetchData(workload, `${network}/weights.bin`) }];
   return { model: await fetchData(workload, `${network}/model.onnx`), externalData };
 }
@@ -43,7 +46,7 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
   const library: Library = await import(path);
   const threads = hardware === 'webgpu' ? 1 : hardware;
   const precision = form === 'mixed' ? form : 'float32';
-  const options = hardware === 'webgpu' ? { ...settings, executionProviders: [hardware], precision } : settings;
+  const options = hardware === 'webgpu' ? { ...settings, executionProviders: [hardware], precision, memoryLimit: GPU_MEMORY } : settings;
   library.env.wasm.numThreads = threads;
   if (workload.network === 'product') return openProducts(library, workload, options);
   const folder = pathOf(workload, workload.network);
@@ -53,12 +56,12 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
     optimizerModel: `${folder}/optimizer_model.onnx`,
   };
   const make = form === 'written' && WRITTEN[workload.network];
-  const isPlain = form === 'plain' || form === 'mixed' || make;
-  const { model, externalData } = await modelOf(workload);
+  const isPlain = form !== 'peer' && form !== 'artifacts';
+  const { model, externalData } = await modelOf(workload, form === 'int8' ? form : 'model');
   const session = await (isPlain
     ? library.TrainingSession.fromModel(
         make ? writeNetwork(make, workload.inputType, workload.inputShape) : model,
-        { loss: 'crossEntropy', externalData, lora: workload.lora, optimizer: { type: 'adam', epsilon: 1e-6 } },
+        { ...trainingOptionsOf(workload), externalData },
         options,
       )
     : library.TrainingSession.create(artifacts, options));

@@ -44,7 +44,11 @@ class Emitter {
     for (const Group& group : schedule_.groups) emitGroup(group);
     for (const Result& result : placement_.deferred) {
       origin_ = list_.tasks[result.value].node->origin;
-      emitCopy(viewOf(whole(result.value)), viewOf(whole(result.target)));
+      if (result.rows != result.value) {
+        emitRows(result);
+      } else {
+        emitCopy(viewOf(whole(result.value)), viewOf(whole(result.target)));
+      }
     }
     return std::move(steps_);
   }
@@ -191,6 +195,15 @@ class Emitter {
 
   void emitCopy(const plan::View& from, const plan::View& to) {
     add(plan::Map{{.inputs = {from}, .outputs = {{1, to}}}, plan::lengthOf(to.walk)});
+  }
+
+  void emitRows(const Result& result) {
+    const Task& table = list_.tasks[result.target];
+    const Index count = list_.tasks[result.rows].count;
+    const Index width = list_.tasks[result.value].count / count;
+    add(plan::Scatter{{table.type, locationOf(result.target), locationOf(result.rows), locationOf(result.value), 1,
+                       table.count / width, count, width},
+                      ScalarOp::Copy, 0});
   }
 
   void emitFill(const Layout& filler, const Layout& region) {

@@ -51,11 +51,11 @@ class Placer {
     for (const Result& result : list_.results) {
       const int32_t group = schedule_.groupOf[result.value];
       const bool isFree = lastReader_[result.target] < group || canOverwrite(result.value, result.target);
-      if (group > schedule_.lastCheck && isFree && writers[result.target] == 1 && !placement_.locations[result.value]) {
+      if (result.rows == result.value && group > schedule_.lastCheck && isFree && writers[result.target] == 1 && !placement_.locations[result.value]) {
         placement_.locations[result.value] = placement_.locations[result.target];
       } else {
         placement_.deferred.push_back(result);
-        lastReader_[result.value] = static_cast<int32_t>(schedule_.groups.size());
+        lastReader_[result.value] = lastReader_[result.rows] = static_cast<int32_t>(schedule_.groups.size());
       }
     }
   }

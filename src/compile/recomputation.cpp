@@ -22,13 +22,13 @@ std::vector<bool> findRepeatable(const TaskList& list) {
   std::vector<bool> mayRepeat;
   for (const Task& task : list.tasks)
     mayRepeat.push_back(!task.operands.empty() && task.op != Op::Check && task.length < kNegligible);
-  for (const Result& result : list.results) mayRepeat[result.value] = false;
+  for (const Result& result : list.results) mayRepeat[result.value] = mayRepeat[result.rows] = false;
   return mayRepeat;
 }
 
 void dropUnread(TaskList& list) {
   std::vector<bool> isRead(list.tasks.size());
-  for (const Result& result : list.results) isRead[result.value] = true;
+  for (const Result& result : list.results) isRead[result.value] = isRead[result.rows] = true;
   for (TaskId id = countOf(list); id-- > 0;) {
     Task& task = list.tasks[id];
     task.isAbsorbed = !isRead[id] && !task.isSource() && task.op != Op::Check;
@@ -64,7 +64,7 @@ TaskList repeatTasks(const TaskList& list, const std::vector<bool>& isDropped,
     for (const TaskId value : missing) append(value, true);
     append(id, false);
   }
-  for (const Result& old : list.results) result.results.push_back({originals[old.value], originals[old.target]});
+  for (const Result& old : list.results) result.results.push_back({originals[old.value], originals[old.target], originals[old.rows]});
   dropUnread(result);
   return result;
 }

@@ -30,14 +30,17 @@ class TaskMaker {
       layouts_[id] = layoutOf(node);
       if (node.op == Op::MatMul) ++productCount_;
     }
-    for (const ir::Assignment& assignment : graph_.assignments) provide(assignment.value, false);
+    for (const ir::Assignment& assignment : graph_.assignments) {
+      provide(assignment.value, false);
+      if (assignment.rows >= 0) provide(assignment.rows, false);
+    }
     // The targets come first, because copying an input changes its layout to that of the copy.
     for (const ir::Assignment& assignment : graph_.assignments)
       list_.results.push_back({.target = layouts_[assignment.target].task});
     for (size_t i = 0; i < list_.results.size(); ++i) {
-      const ir::NodeId id = graph_.assignments[i].value;
-      const bool needsCopy = !list_.isWhole(layouts_[id]) || list_.tasks[layouts_[id].task].isSource();
-      list_.results[i].value = needsCopy ? copyOf(id).task : layouts_[id].task;
+      const ir::Assignment& assignment = graph_.assignments[i];
+      list_.results[i].value = ownTaskOf(assignment.value);
+      list_.results[i].rows = assignment.rows >= 0 ? ownTaskOf(assignment.rows) : list_.results[i].value;
     }
     dropUnreadDecoding();
     return std::move(list_);
@@ -133,6 +136,11 @@ class TaskMaker {
     list_.tasks.back().op = Op::Map;
     list_.tasks.back().scalarOp = ScalarOp::Copy;
     return layouts_[id];
+  }
+
+  TaskId ownTaskOf(ir::NodeId id) {
+    const bool needsCopy = !list_.isWhole(layouts_[id]) || list_.tasks[layouts_[id].task].isSource();
+    return needsCopy ? copyOf(id).task : layouts_[id].task;
   }
 
   Layout dense(ir::NodeId id) { return layouts_[id].isDense() ? layouts_[id] : copyOf(id); }
@@ -237,7 +245,7 @@ class TaskMaker {
   /// Drops the expansions whose readers all read the weight itself.
   void dropUnreadDecoding() {
     std::vector<bool> isRead(list_.tasks.size());
-    for (const Result& result : list_.results) isRead[result.value] = true;
+    for (const Result& result : list_.results) isRead[result.value] = isRead[result.rows] = true;
     for (size_t id = list_.tasks.size(); id-- > 0;) {
       Task& task = list_.tasks[id];
       task.isAbsorbed = !isRead[id] && (task.op == Op::Decode || task.scalarOp == ScalarOp::Cast);
@@ -258,7 +266,10 @@ class TaskMaker {
 
 std::vector<bool> findLiveNodes(const ir::Graph& graph) {
   std::vector<bool> live(graph.nodes.size());
-  for (const ir::Assignment& assignment : graph.assignments) live[assignment.target] = live[assignment.value] = true;
+  for (const ir::Assignment& assignment : graph.assignments) {
+    live[assignment.target] = live[assignment.value] = true;
+    if (assignment.rows >= 0) live[assignment.rows] = true;
+  }
   for (const ir::NodeId check : graph.requiredChecks) live[check] = true;
   for (size_t id = live.size(); id-- > 0;) {
     if (!live[id]) continue;

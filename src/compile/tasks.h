@@ -33,6 +33,8 @@ struct Task {
 struct Result {
   TaskId value;
   TaskId target;
+  /// See ir::Assignment::rows. For a whole result it is `value`, so that passes need not tell the two apart.
+  TaskId rows;
 };
 
 struct TaskList {

@@ -35,6 +35,11 @@ void runKernel(const plan::Gather& step, const Context& context) {
 
 void runKernel(const plan::Scatter& step, const Context& context) {
   const size_t rowSize = step.inner * sizeOf(step.type);
+  if (step.op == ScalarOp::Copy) {
+    for (Index row = step.outer * step.count; row-- > 0;)
+      std::memcpy(context.at(step.table) + tableRow(step, context, row) * rowSize, context.at(step.rows) + row * rowSize, rowSize);
+    return;
+  }
   // Indices may repeat, so threads share only the outer axis.
   parallelRanges(step.outer, 1, costOf(step), [&](Index begin, Index end, Workspace&) {
     std::memset(context.at(step.table) + begin * step.size * rowSize, 0, (end - begin) * step.size * rowSize);

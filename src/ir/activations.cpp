@@ -10,7 +10,7 @@
 namespace gradlet::ir {
 namespace {
 
-constexpr int kLongestFormula = 24;
+constexpr int kLongestActivation = 24;
 
 bool isMapOf(Value x, std::initializer_list<ScalarOp> ops) {
   return x.op() == Op::Map && std::ranges::count(ops, x.node().scalarOp) > 0;
@@ -34,7 +34,7 @@ double evaluate(Value formula, Value x, double at, int& budget) {
 
 bool computes(Value formula, ScalarOp op, Value x) {
   return std::ranges::all_of(std::initializer_list<double>{0.3, -0.6, 1.1, -1.7, 2.2, -2.9, 4, -6, 9}, [&](double at) {
-    int budget = kLongestFormula;
+    int budget = kLongestActivation;
     return std::abs(evaluate(formula, x, at, budget) - apply(op, at)) < 1e-6;
   });
 }

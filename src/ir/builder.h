@@ -77,6 +77,8 @@ class Builder {
   Value scalar(DType type, double value) { return constant(Tensor::scalar(type, value)); }
   Value add(Node node);
   void assign(Value target, Value value);
+  /// See Assignment::rows. Only the CPU can do it.
+  void assignRows(Value target, Value rows, Value value) { graph_.assignments.push_back({target.id(), value.id(), rows.id()}); }
   void requireCheck(Value check);
 
   /// The elements of `value` now, for a lowering that cannot go on without them.

@@ -49,7 +49,7 @@ void attendWithPast(const NodeContext& node, AttentionInputs& inputs, Value past
   node.setOutput(mergeHeads(attend(inputs).output));
 }
 
-void Attention(const NodeContext& node) {
+void OrtAttention(const NodeContext& node) {
   Value projected = matmul(node.input(0), node.input(1));
   if (node.hasInput(2)) projected = projected + node.input(2);
   const Ints sizes = node.ints("qkv_hidden_sizes", Ints(3, projected.size(-1) / 3));
@@ -99,7 +99,7 @@ Value rotateAt(const NodeContext& node, Value x, Value positions, size_t cosines
   return rotate(x, angles(cosinesInput), angles(cosinesInput + 1), isInterleaved);
 }
 
-void RotaryEmbedding(const NodeContext& node) {
+void OrtRotaryEmbedding(const NodeContext& node) {
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const int64_t pairs = turned > 0 ? turned / 2 : node.input(2).size(-1);
   require(pairs > 0, "its tables are empty");
@@ -225,7 +225,7 @@ void GroupQueryAttention(const NodeContext& node) {
 
 Operators ortAttentionOperators() {
   static constexpr Operator kOperators[] = {
-      {"Attention", Attention, "input weights bias (mask_index) past attention_bias -> output present",
+      {"Attention", OrtAttention, "input weights bias (mask_index) past attention_bias -> output present",
        "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes rotary_embedding_dim "
        "scale unidirectional"},
       {"GroupQueryAttention", GroupQueryAttention,
@@ -237,7 +237,7 @@ Operators ortAttentionOperators() {
       {"MultiHeadAttention", MultiHeadAttention,
        "query key value bias (key_padding_mask) attention_bias past_key past_value -> output present_key present_value",
        "mask_filter_value num_heads scale unidirectional"},
-      {"RotaryEmbedding", RotaryEmbedding, "input (position_ids) (cos_cache) (sin_cache)",
+      {"RotaryEmbedding", OrtRotaryEmbedding, "input (position_ids) (cos_cache) (sin_cache)",
        "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale=1"},
   };
   return kOperators;

@@ -10,7 +10,7 @@ using namespace ir;
 
 Value biased(const NodeContext& node) { return node.hasInput(1) ? node.input(0) + node.input(1) : node.input(0); }
 
-void Gelu(const NodeContext& node) { node.setOutput(gelu(biased(node))); }
+void BiasGelu(const NodeContext& node) { node.setOutput(gelu(biased(node))); }
 void FastGelu(const NodeContext& node) { node.setOutput(tanhGelu(biased(node))); }
 void QuickGelu(const NodeContext& node) { node.setOutput(swish(node.input(0), node.number("alpha", 1.702))); }
 void ReduceAllL2(const NodeContext& node) { node.setOutput(train::jointNorm(node.inputs())); }
@@ -105,14 +105,14 @@ void FakeQuant(const NodeContext& node) {
 
 Operators ortFusedOperators() {
   static constexpr Operator kOperators[] = {
-      {"BiasGelu", Gelu, "A B"},
+      {"BiasGelu", BiasGelu, "A B"},
       {"EmbedLayerNormalization", EmbedLayerNormalization,
        "(input_ids) (segment_ids) word_embedding position_embedding segment_embedding gamma beta (mask) (position_ids) "
        "-> output mask_index embedding_sum",
        "epsilon mask_index_type"},
       {"FastGelu", FastGelu, "X bias"},
       {"FusedMatMul", FusedMatMul, "A B", "alpha transA transB transBatchA transBatchB"},
-      {"Gelu", Gelu, "X"},
+      {"Gelu", BiasGelu, "X"},
       {"QuickGelu", QuickGelu, "X", "alpha"},
       {"SkipLayerNormalization", SkipLayerNormalization,
        "input skip gamma beta bias -> output mean inv_std_var input_skip_bias_sum", "epsilon"},

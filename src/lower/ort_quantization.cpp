@@ -9,8 +9,6 @@ namespace {
 
 using namespace ir;
 
-Value asFloats(Value x) { return cast(x, DType::Float32); }
-
 /// All the codes in each row of uint8, as float32.
 Value unpackRows(Value bytes, int64_t bits) {
   require(bytes.rank() > 0, "its packed values must have an axis");

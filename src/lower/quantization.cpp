@@ -11,8 +11,6 @@ namespace {
 
 using namespace ir;
 
-Value asFloats(Value x) { return cast(x, DType::Float32); }
-
 bool keepsFloats(const NodeContext& node) { return node.lowering().settings().precision != Precision::AsDeclared; }
 
 /// The numbers of `forward`, with the gradient of `x`.

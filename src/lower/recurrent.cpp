@@ -30,12 +30,12 @@ struct Unrolled {
   State last;
 };
 
-State stack(const std::vector<State>& states, int64_t axis) {
+State stackStates(const std::vector<State>& states, int64_t axis) {
   State result;
   for (Value State::* member : {&State::hidden, &State::cell, &State::gates}) {
     Values parts;
     for (const State& state : states) parts.push_back(state.*member);
-    if (parts[0]) result.*member = ir::stack(parts, axis);
+    if (parts[0]) result.*member = stack(parts, axis);
   }
   return result;
 }
@@ -137,7 +137,7 @@ Unrolled unrollDirection(const Cell& cell, const Operands& operands, bool isReve
     state.hidden = select(isActive, state.hidden, old.hidden);
     if (state.cell) state.cell = select(isActive, state.cell, old.cell);
   }
-  return {stack(states, 0), state};
+  return {stackStates(states, 0), state};
 }
 
 Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
@@ -158,7 +158,7 @@ Unrolled unroll(const NodeContext& node, const Operands& operands, Kind kind) {
     all.push_back(one.all);
     last.push_back(one.last);
   }
-  return {stack(all, 1), stack(last, 0)};
+  return {stackStates(all, 1), stackStates(last, 0)};
 }
 
 Operands operandsOf(const NodeContext& node, bool isLstm) {

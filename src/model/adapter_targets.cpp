@@ -13,7 +13,7 @@ namespace {
 using surgery::LinearLayer;
 using surgery::Module;
 /// Positions among the modules.
-using Choice = std::set<size_t>;
+using LayerSet = std::set<size_t>;
 
 /// Whether `module` is the last part of the path in the name of a layer's weight, node or module.
 bool isLastModule(std::string_view module, std::string_view name) {
@@ -40,12 +40,12 @@ class Chooser {
     return names;
   }
 
-  Choice choose(const LoraOptions& lora, Defaults defaults) const {
+  LayerSet choose(const LoraOptions& lora, Defaults defaults) const {
     if (!lora.targets) return chooseAll(defaults);
     const std::vector<std::string> known = names();
-    Choice chosen;
+    LayerSet chosen;
     for (NamePattern pattern : *lora.targets) {
-      Choice matched = defaults == Defaults::FirstRelease ? chooseAmong(pattern.matches, defaults) : Choice();
+      LayerSet matched = defaults == Defaults::FirstRelease ? chooseAmong(pattern.matches, defaults) : LayerSet();
       if (matched.empty()) {
         addLastNameMatches(pattern, known);
         matched =
@@ -57,7 +57,7 @@ class Chooser {
     return chosen;
   }
 
-  AdapterTargets describe(const Choice& chosen) const {
+  AdapterTargets describe(const LayerSet& chosen) const {
     std::set<std::string> ambiguous;
     for (size_t i = 0; i < modules_.size(); ++i) {
       if (!chosen.contains(i)) ambiguous.insert(lastNameOf(modules_[i].path));
@@ -97,9 +97,9 @@ class Chooser {
     if (std::ranges::any_of(layers_, hasName)) pattern.matches = {pattern.source};
   }
 
-  Choice chooseAmong(std::span<const std::string> matches, Defaults defaults) const {
+  LayerSet chooseAmong(std::span<const std::string> matches, Defaults defaults) const {
     const onnx::NameSet wanted(matches.begin(), matches.end());
-    Choice chosen;
+    LayerSet chosen;
     for (size_t i = 0; i < modules_.size(); ++i) {
       for (const std::string& name : namesOf(modules_[i], defaults)) {
         if (wanted.contains(name)) chosen.insert(i);
@@ -108,14 +108,14 @@ class Chooser {
     return keepFinest(std::move(chosen));
   }
 
-  Choice chooseAll(Defaults defaults) const {
+  LayerSet chooseAll(Defaults defaults) const {
     std::vector<surgery::Table> tables = surgery::findTables(model_);
     const bool isCurrent = defaults == Defaults::Current;
     // That release saw a tie only where a Gather read the weight itself.
     std::erase_if(tables, [&](const surgery::Table& table) {
       return !isCurrent && !(table.gather->is("Gather") && table.gather->input(0) == table.initializer->name);
     });
-    Choice chosen;
+    LayerSet chosen;
     for (size_t i = 0; i < modules_.size(); ++i) {
       const LinearLayer& layer = layerOf(modules_[i]);
       if (sharesTable(layer, tables)) continue;
@@ -125,7 +125,7 @@ class Chooser {
   }
 
   /// /v_proj/ also matches "qkv_proj", but means only its slice.
-  Choice keepFinest(Choice chosen) const {
+  LayerSet keepFinest(LayerSet chosen) const {
     std::vector<int64_t> smallest(layers_.size(), INT64_MAX);
     for (const size_t i : chosen) {
       for (const Module::Piece& piece : modules_[i].pieces)
@@ -150,7 +150,7 @@ class Chooser {
 AdapterTargets findAdapterTargets(onnx::Model& model, const LoraOptions& lora, std::span<const std::string> newWeights,
                                   Defaults defaults) {
   const Chooser chooser(model, newWeights);
-  const Choice chosen = chooser.choose(lora, defaults);
+  const LayerSet chosen = chooser.choose(lora, defaults);
   if (chosen.empty()) failOnOption("lora", "The option 'lora' found no MatMul or Gemm with a weight matrix to adapt.");
   AdapterTargets targets = chooser.describe(chosen);
   targets.differFromFirstRelease = chosen != chooser.choose(lora, Defaults::FirstRelease);

@@ -177,7 +177,8 @@ struct Gather : Indexing {
   std::optional<Encoded> encoded;
 };
 
-/// Fills the table with the identity of `op`, then combines the rows into it.
+/// Fills the table with the identity of `op`, then combines the rows into it. Copy instead leaves the other rows as they
+/// are, and of equal indices takes the first.
 struct Scatter : Indexing {
   ScalarOp op;
   int64_t identityBytes;

@@ -76,6 +76,10 @@ std::span<std::byte* const> Computation::bindOutputs(OutputAllocator allocateOut
   return slots;
 }
 
+bool Computation::latestPlanUses(const Tensor& state) const {
+  return std::ranges::count(plans_.front().bindings.state, state.id(), &Tensor::id) > 0;
+}
+
 std::optional<Shape> Computation::latestShapeOf(std::string_view input) const {
   const auto found = std::ranges::find(inputs_, input, &onnx::ValueInfo::name);
   if (plans_.empty() || found == inputs_.end()) return std::nullopt;

@@ -50,6 +50,9 @@ class Computation {
   /// The shape that an input had in the latest run, if there was one.
   std::optional<Shape> latestShapeOf(std::string_view input) const;
 
+  /// Whether the plan that was prepared last reads or writes that state.
+  bool latestPlanUses(const Tensor& state) const;
+
   /// The bytes of working memory that a run would take. The feeds need no data, and nothing is kept.
   uint64_t workingBytes(Runtime& runtime, Feeds feeds, Variant variant) const;
   /// Finds or compiles the plan for these feeds. If its memory cannot be had, the error says what would fit.

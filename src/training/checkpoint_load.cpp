@@ -10,8 +10,6 @@
 namespace gradlet {
 namespace {
 
-using Role = StoredTensor::Role;
-
 bool isAlike(const Tensor& a, const Tensor& b) { return a.type() == b.type() && a.shape() == b.shape(); }
 
 Bytes bytesOf(const Tensor& tensor) { return {tensor.data(), tensor.byteSize()}; }
@@ -110,21 +108,21 @@ CheckpointLoad::CheckpointLoad(TrainingState& state, Runtime& runtime, const Che
 
 void CheckpointLoad::takeAll(const Checkpoint& saved) {
   for (size_t i = 0; const Parameter& stored : saved.parameters) {
-    take(i, Role::Value, 0, bytesOf(stored.value));
+    take(i, StoredTensor::Role::Value, 0, bytesOf(stored.value));
     for (size_t j = 0; j < stored.moments.size(); ++j)
-      take(i, j == 0 ? Role::FirstMoment : Role::SecondMoment, 0, bytesOf(stored.moments[j]));
-    take(i++, Role::BestValue, 0, bytesOf(stored.bestValue));
+      take(i, j == 0 ? StoredTensor::Role::FirstMoment : StoredTensor::Role::SecondMoment, 0, bytesOf(stored.moments[j]));
+    take(i++, StoredTensor::Role::BestValue, 0, bytesOf(stored.bestValue));
   }
   finish();
 }
 
-void CheckpointLoad::take(size_t parameter, Role role, uint64_t offset, Bytes elements) {
+void CheckpointLoad::take(size_t parameter, StoredTensor::Role role, uint64_t offset, Bytes elements) {
   Parameter& target = *targets_[parameter];
   if (elements.empty()) return;
-  if (role == Role::Value) return takeValue(target, offset, elements);
+  if (role == StoredTensor::Role::Value) return takeValue(target, offset, elements);
   if (!takesOptimizerState_) return;
-  if (role == Role::BestValue) return write(target.bestValue, offset, elements);
-  const size_t index = role == Role::FirstMoment ? 0 : 1;
+  if (role == StoredTensor::Role::BestValue) return write(target.bestValue, offset, elements);
+  const size_t index = role == StoredTensor::Role::FirstMoment ? 0 : 1;
   if (target.trainable && index < target.moments.size()) write(target.moments[index], offset, elements);
 }
 

@@ -1,4 +1,4 @@
-// Trains a plain model: adds the loss, differentiates, and builds the optimizer, all on primitives.
+// Trains a plain model: adds the loss and differentiates, all on primitives.
 #include <algorithm>
 
 #include "base/error.h"
@@ -10,6 +10,7 @@
 #include "runtime/inputs.h"
 #include "training/loss_models.h"
 #include "training/objective.h"
+#include "training/optimizer_step.h"
 #include "training/saving.h"
 
 namespace gradlet {
@@ -41,7 +42,7 @@ ir::Values stepOutputs(const LoweredLoss& lowered, Value shares = {}) {
 
 /// Returns those of the inputs that the option 'inputGradients' names.
 ir::Values storeGradients(Scope& scope, const TrainingState& state, const Objective& objective, Value loss,
-                          bool overwrite) {
+                          Variant variant) {
   const std::vector<const TrainingState::Entry*> trained = state.entries(true);
   ir::Values variables;
   for (const TrainingState::Entry* entry : trained) variables.push_back(scope.state(entry->parameter->value));
@@ -53,60 +54,11 @@ ir::Values storeGradients(Scope& scope, const TrainingState& state, const Object
     const std::string& name = trained[i]->parameter->name;
     require(uniformValue(gradients[i]) != 0 || reachesLoss.contains(name), "No gradient reaches '", name,
             "' in the option 'trainable': its operator takes it as a setting");
+    if (trained[i]->rows && mayKeepRows(variant) && trained[i]->rows->store(scope, gradients[i])) continue;
     const Value buffer = scope.state(trained[i]->gradient);
-    scope.builder().assign(buffer, overwrite ? gradients[i] : buffer + gradients[i]);
+    scope.builder().assign(buffer, overwritesGradients(variant) ? gradients[i] : buffer + gradients[i]);
   }
   return {gradients.begin() + std::ssize(trained), gradients.end()};
-}
-
-/// For each trainable parameter, the first group that matches it, or else an empty group.
-std::vector<ParameterGroup> assignGroups(const TrainingState& state, const OptimizerOptions& options,
-                                         const Objective& objective) {
-  std::vector<std::string> names;
-  for (const TrainingState::Entry* entry : state.entries(true)) names.push_back(entry->parameter->name);
-  std::unordered_map<std::string, const ParameterGroup*> groupOf;
-  for (const ParameterGroup& group : options.groups) {
-    for (const NamePattern& pattern : group.match) {
-      for (const std::string& name : requireMatches(pattern, names, "optimizer.groups", "trainable parameter"))
-        groupOf.emplace(name, &group);
-    }
-  }
-  std::vector<ParameterGroup> groups(names.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (const ParameterGroup* group = groupOf[names[i]]) groups[i] = {{}, group->learningRate, group->weightDecay};
-  }
-  // PyTorch leaves a parameter alone that reaches the loss only through a detach, so it must not decay either.
-  if (std::ranges::none_of(objective.model().nodes, lower::isDetach)) return groups;
-  onnx::Model attached = objective.model();
-  std::erase_if(attached.nodes, lower::isDetach);
-  const onnx::NameSet getsGradient = ancestryOf(attached, objective.lossInputs()).values;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!getsGradient.contains(names[i])) groups[i].weightDecay = 0;
-  }
-  return groups;
-}
-
-void updateParameters(Scope& scope, const TrainingState& state, const OptimizerOptions& options,
-                      const std::vector<ParameterGroup>& groups) {
-  ir::Values gradients = state.finiteGradients(scope);
-  if (options.clipNorm && !gradients.empty()) gradients = train::clipGradients(gradients, *options.clipNorm);
-  const std::vector<const TrainingState::Entry*> trained = state.entries(true);
-  for (size_t i = 0; i < trained.size(); ++i) {
-    const ParameterGroup& group = groups[i];
-    const Parameter& parameter = *trained[i]->parameter;
-    const Value rate = group.learningRate ? reshape(scope.state(state.scheduleFactor), {}) * *group.learningRate
-                                          : reshape(scope.state(state.learningRate), {});
-    const train::Trainee old{scope.state(parameter.value), TrainingState::moments(scope, parameter)};
-    if (options.isSgd) {
-      train::SgdOptions sgd = options.sgd;
-      sgd.weightDecay = group.weightDecay.value_or(sgd.weightDecay);
-      assignTrainee(old, sgdUpdate(old, gradients[i], rate, sgd));
-    } else {
-      train::AdamOptions adam = options.adam;
-      adam.weightDecay = group.weightDecay.value_or(adam.weightDecay);
-      assignTrainee(old, adamUpdate(old, gradients[i], rate, reshape(scope.state(state.step), {}), adam));
-    }
-  }
 }
 
 }  // namespace
@@ -160,7 +112,7 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Sess
         const bool isPart = isPartOfStep(variant);
         ir::Values outputs =
             stepOutputs(objective->build(lowering, scope, state, isPart), isPart ? scope.state(shares) : Value());
-        for (const Value gradient : storeGradients(scope, state, *objective, outputs[0], overwritesGradients(variant)))
+        for (const Value gradient : storeGradients(scope, state, *objective, outputs[0], variant))
           outputs.push_back(gradient);
         state.trackStatistics(scope, lowering.storeStatistics(outputs[0], scope.feeds().size()));
         return outputs;
@@ -186,13 +138,7 @@ Recipe recipeFromModel(AdaptedModel adapted, TrainingOptions options, const Sess
   const size_t optionalCount = putOptionalLast(inputs);
   recipe.predict = makeEvaluation("predict", model, state, std::move(inputs), predictions, precision);
   recipe.predict->relaxInputs(optionalCount, precision);
-  recipe.optimize = std::make_unique<Computation>(
-      "optimizer", nullptr, std::vector<onnx::ValueInfo>(), std::vector<std::string>{"updated"},
-      [&state, optimizer = options.optimizer, groups = assignGroups(state, options.optimizer, *objective)](Scope& scope,
-                                                                                                           Variant) {
-        updateParameters(scope, state, optimizer, groups);
-        return ir::Values{scope.builder().scalar(DType::Bool, 1)};
-      });
+  recipe.optimize = makeOptimizer(state, options.optimizer, *objective, sessionOptions.device != nullptr);
   return recipe;
 }
 

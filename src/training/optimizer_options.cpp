@@ -26,10 +26,10 @@ OptimizerOptions parseOptimizer(const Option& option) {
   enum Type : uint8_t { kAdamW, kAdam, kSgd };
   const Option typeOption = option.isText() ? option : option["type"];
   const Type type = typeOption.exists() ? static_cast<Type>(typeOption.choice({"adamw", "adam", "sgd"})) : kAdamW;
-  OptimizerOptions optimizer{.isSgd = type == kSgd, .clipNorm = nonNegative(option["clipNorm"])};
+  OptimizerOptions optimizer{.isSgd = type == kSgd, .isSparse = option["sparse"].flag(false), .clipNorm = nonNegative(option["clipNorm"])};
   optimizer.learningRate = option["learningRate"].number(optimizer.learningRate, 0);
 
-  std::vector<std::string> members{"type", "learningRate", "weightDecay", "clipNorm", "groups"};
+  std::vector<std::string> members{"type", "learningRate", "weightDecay", "clipNorm", "groups", "sparse"};
   if (type == kSgd) {
     members.insert(members.end(), {"momentum", "nesterov"});
     optimizer.sgd = {.momentum = option["momentum"].number(0, 0),

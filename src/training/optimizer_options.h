@@ -14,6 +14,8 @@ struct ParameterGroup {
 
 struct OptimizerOptions {
   bool isSgd = false;
+  /// Of a table, only the rows that have a gradient change, and only their moments.
+  bool isSparse = false;
   double learningRate = 0.001;
   train::AdamOptions adam;
   train::SgdOptions sgd;

@@ -18,6 +18,9 @@ inline bool overwritesGradients(Variant variant) { return variant[0] == static_c
 /// The second says that the batch is one of several in a step, so that each term is multiplied by its share.
 inline bool isPartOfStep(Variant variant) { return variant[1] != 0; }
 
+/// The third allows the gradients of tables to be kept as rows.
+inline bool mayKeepRows(Variant variant) { return variant.size() > 2 && variant[2] != 0; }
+
 struct LoweredLoss {
   LossTerms terms;
   /// How many labels are predicted and how many count, if the loss has an accuracy.

@@ -161,16 +161,34 @@ void TrainingSession::trainStep(Feeds feeds, OutputAllocator allocateOutput) {
 
 void TrainingSession::prepareTrainStep(Feeds feeds, GradientMode mode, bool isPart) {
   requireBatch(Graph::Train, feeds);
-  recipe_.train->prepare(runtime_, feeds, std::array{static_cast<int64_t>(mode), int64_t{isPart ? 1 : 0}});
+  const bool mayKeepRows = mode == GradientMode::Overwrite && !isPart && !areGradientsShared_ &&
+                           !state().hasProximalTerm() && !state().entriesWithRows().empty();
+  if (mode == GradientMode::Accumulate) makeGradientsWhole();
+  recipe_.train->prepare(runtime_, feeds,
+                         std::array{static_cast<int64_t>(mode), int64_t{isPart ? 1 : 0}, int64_t{mayKeepRows ? 1 : 0}});
+}
+
+void TrainingSession::makeGradientsWhole() {
+  for (const TrainingState::Entry* entry : state().entriesWithRows()) {
+    if (!entry->isKeptAsRows()) continue;
+    const auto spread = [entry](Scope& scope, Variant) {
+      scope.builder().assign(scope.state(entry->gradient), entry->rows->whole(scope, entry->gradient.shape()));
+      return ir::Values();
+    };
+    Computation("optimizer", nullptr, {}, {}, spread).run(runtime_, {}, {}, kNoOutputs);
+    entry->rows->forget();
+  }
 }
 
 void TrainingSession::discardGradients() {
   for (const TrainingState::Entry& entry : state().entries()) runtime_.setToZero(entry.gradient);
+  for (const TrainingState::Entry* entry : state().entriesWithRows()) entry->rows->forget();
   resetGradientsLazily();
 }
 
 void TrainingSession::runPreparedTrainStep(OutputAllocator allocateOutput) {
   runOrRewind([&] { recipe_.train->runPrepared(runtime_, allocateOutput); });
+  for (const TrainingState::Entry* entry : state().entriesWithRows()) entry->rows->noteRun(*recipe_.train);
   gradientMode_ = GradientMode::Accumulate;
   state().random.advance();
 }
@@ -273,6 +291,10 @@ Tensor TrainingSession::parameter(std::string_view name) {
 
 Tensor TrainingSession::gradient(std::string_view name) {
   Tensor buffer = gradientBuffer(name);
+  if (state().at(name).rows) {
+    makeGradientsWhole();
+    areGradientsShared_ = true;
+  }
   runtime_.fetch(std::span(&buffer, 1));
   runtime_.noteShared(buffer);
   return buffer;
@@ -304,6 +326,7 @@ void TrainingSession::setGradients(std::span<const std::string> names, Feeds val
     const Tensor& target = targets.emplace_back(gradientBuffer(names[i]));
     requireFit(names[i], values[i], target.type(), target.shape());
   }
+  makeGradientsWhole();
   for (size_t i = 0; i < names.size(); ++i) {
     targets[i].copyFrom(values[i].data);
     runtime_.noteChanged(targets[i]);
@@ -312,6 +335,7 @@ void TrainingSession::setGradients(std::span<const std::string> names, Feeds val
 
 void TrainingSession::setProximalTerm(double strength) {
   requireValues();
+  makeGradientsWhole();
   state().setProximalTerm(runtime_, strength);
 }
 

@@ -92,6 +92,8 @@ class TrainingSession {
   /// Covers `work`, which follows that many batches of a step.
   void guardAccumulation(const Accumulation& step, FunctionRef<void()> work);
   void runPreparedTrainStep(OutputAllocator allocateOutput);
+  /// Moves those that are kept as rows to their buffers.
+  void makeGradientsWhole();
   void discardGradients();
   void scaleGradients(double factor);
   Tensor gradientBuffer(std::string_view name) const;
@@ -113,6 +115,8 @@ class TrainingSession {
   uint8_t isUpdated_ = 0;
   GradientMode gradientMode_ = GradientMode::Overwrite;
   Schedule askedSchedule_;
+  /// The host has a table's gradient buffer, which must then stay up to date.
+  bool areGradientsShared_ = false;
   bool hasWarnedOfSchedule_ = false;
 };
 

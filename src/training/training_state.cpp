@@ -79,13 +79,26 @@ void TrainingState::setAdapterAlpha(Runtime& runtime, double alpha) {
 ir::Values TrainingState::finiteGradients(Scope& scope) const {
   ir::Values gradients;
   for (const Entry* entry : entries(true)) {
-    gradients.push_back(scope.state(entry->gradient));
+    gradients.push_back(scope.state(entry->isKeptAsRows() ? entry->rows->latest().values : entry->gradient));
     requireFinite(gradients.back(), text("The gradient of '", entry->parameter->name, "' must be finite"));
-    if (optimizerVariant()[0] == 0) continue;
+    if (!hasProximalTerm()) continue;
     const ir::Value drift = scope.state(entry->parameter->value) - scope.state(entry->anchor);
     gradients.back() = gradients.back() + drift * scope.state(proximalStrength_);
   }
   return gradients;
+}
+
+Variant TrainingState::optimizerVariant() {
+  optimizerVariant_[0] = hasProximalTerm() ? 1 : 0;
+  for (size_t i = 0; i < entriesWithRows_.size(); ++i) optimizerVariant_[i + 1] = entriesWithRows_[i]->rows->capacity();
+  return optimizerVariant_;
+}
+
+void TrainingState::allowRows(std::string_view name) {
+  Entry& entry = entries_[positions_.at(name)];
+  entry.rows = std::make_unique<RowGradients>();
+  entriesWithRows_.push_back(&entry);
+  optimizerVariant_.push_back(0);
 }
 
 void TrainingState::provideMoments(size_t count) const {

@@ -9,6 +9,7 @@
 #include "runtime/random_stream.h"
 #include "runtime/scope.h"
 #include "training/identity.h"
+#include "training/row_gradients.h"
 #include "training/schedule.h"
 
 namespace gradlet {
@@ -19,6 +20,10 @@ class TrainingState {
     Parameter* parameter;
     Tensor gradient;  // empty unless the parameter is trainable
     Tensor anchor;    // what a proximal term pulls it toward; empty until there is one
+    /// Only for a parameter whose update leaves alone the rows that have no gradient.
+    std::unique_ptr<RowGradients> rows;
+
+    bool isKeptAsRows() const { return rows && rows->capacity() > 0; }
   };
 
   /// `names` are the parameters of `checkpoint` that are in use, in the order of the flat buffer.
@@ -36,6 +41,7 @@ class TrainingState {
   /// Makes every parameter known to `lowering`.
   void defineParameters(Scope& scope, lower::Lowering& lowering) const;
   /// Stops the plan at a gradient that is not finite. Returns the gradients of entries(true), with any proximal term.
+  /// One that is kept as rows is those rows.
   ir::Values finiteGradients(Scope& scope) const;
   /// Gives every trainable parameter `count` moments: zeros, unless the checkpoint has them.
   void provideMoments(size_t count) const;
@@ -50,8 +56,14 @@ class TrainingState {
 
   /// Anchors the trainable parameters where they are.
   void setProximalTerm(Runtime& runtime, double strength);
-  /// The optimizer has one plan with a proximal term and one without.
-  std::array<int64_t, 1> optimizerVariant() const { return {proximalStrength_.number(0) != 0 ? 1 : 0}; }
+  bool hasProximalTerm() const { return proximalStrength_.number(0) != 0; }
+  /// Whether there is a proximal term, and then the capacity of each Entry::rows.
+  Variant optimizerVariant();
+
+  /// Gives the parameter an Entry::rows.
+  void allowRows(std::string_view name);
+  /// Those that have one.
+  std::span<const Entry* const> entriesWithRows() const { return entriesWithRows_; }
 
   void setBaseLearningRate(double rate);
   /// That of the next optimizer step.
@@ -85,6 +97,8 @@ class TrainingState {
   std::vector<Entry> entries_;
   std::unordered_map<std::string_view, size_t> positions_;
   std::vector<Statistic> statistics_;
+  std::vector<const Entry*> entriesWithRows_;
+  Ints optimizerVariant_{0};
   Tensor proximalStrength_{DType::Float32, {}};
 };
 

@@ -272,6 +272,58 @@ def record_all():
     yield record("a loss inside the graph", OwnLoss, (13,), targets, {"loss": "output"}, None)
 
 
+class Recommender(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(600, 6, sparse=True), nn.Linear(12, 5)
+
+    def forward(self, ids):
+        # The table is looked up twice, and its gradient is the sum.
+        return self.head(torch.cat([self.table(ids[:, 0]), self.table(ids[:, 1:]).tanh().mean(1)], 1))
+
+
+def record_table(name, optimizer, make_optimizers):
+    """Ids repeat within batches and between them. The batch of 40 looks up too many rows to be kept as rows."""
+    torch.manual_seed(0)
+    model = Recommender()
+    sizes = [4, 5, 9, 4, 40, 1, 5, 4]
+    batches = [{"input": torch.randint(25, (size, 3)) ** 2, "labels": torch.randint(5, (size,))} for size in sizes]
+    file = export(model, {"input": batches[0]["input"]})
+    optimizers = make_optimizers(model)
+    for batch in batches:
+        model.zero_grad()
+        functional.cross_entropy(model(batch["input"]), batch["labels"]).backward()
+        if limit := optimizer.get("clipNorm"):
+            model.table.weight.grad = model.table.weight.grad.to_dense()
+            nn.utils.clip_grad_norm_(model.parameters(), limit)
+        for each in optimizers:
+            each.step()
+    return {
+        "name": name,
+        "model": encode_bytes(file),
+        "options": {"loss": "crossEntropy", "optimizer": optimizer},
+        "batches": [encode_all(batch.items()) for batch in batches],
+        "lastGradients": encode_all((key, weight.grad.to_dense()) for key, weight in model.named_parameters()),
+        "parameters": encode_all(model.named_parameters()),
+    }
+
+
+def record_tables():
+    sgd = {"type": "sgd", "learningRate": 0.5}
+    for name, options in (("SGD", sgd), ("SGD with clipping", {**sgd, "clipNorm": 0.3})):
+        yield record_table(name, options, lambda model: [optim.SGD(model.parameters(), 0.5)])
+    # PyTorch's two forms of Adam add epsilon at different places, so it is too small to matter here.
+    yield record_table(
+        "sparse Adam",
+        {"type": "adam", "learningRate": 0.01, "epsilon": 1e-12, "sparse": True},
+        lambda model: [
+            optim.SparseAdam(model.table.parameters(), 0.01, eps=1e-12),
+            optim.Adam(model.head.parameters(), 0.01, eps=1e-12),
+        ],
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     write_cases(sys.argv[1], "pytorch_runs", list(record_all()))
+    write_cases(sys.argv[1], "pytorch_tables", list(record_tables()))

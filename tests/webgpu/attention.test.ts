@@ -2,7 +2,7 @@
 import { TrainingSession } from 'gradlet';
 import { expect, test } from 'vitest';
 import { expectClose, floats, ints, lossOf, onnxModel, randomFloats, seededRandom } from '../support/index.ts';
-import { comparisonsOn, constant, modelOf } from './cases.ts';
+import { comparisonsOn, constant } from './cases.ts';
 import { gpuPage } from './remote.ts';
 
 const gpu = gpuPage();
@@ -34,21 +34,20 @@ test.each([
   ],
   ['a learned bias', () => spelled([0, 1, 2].map(() => weights(1, 2, 12, 8)), weights(2, 12, 12))],
 ])('with %s', async (_, make) => {
-  const item = make();
-  expect(await gpu.kernelsOf(modelOf([item]))).toContain('attention');
-  await expectSameGradients(item);
+  expect(await expectSameGradients(make())).toContain('attention');
 });
 
-test('a row that is hidden altogether by a finite mask is the same as on the CPU', () =>
-  expectSameOnBoth([spelled([0, 1, 2].map(() => noise(1, 1, 40, 8)), maskOf([40, 40], (index) => index < 80, -3.4e38))]));
+test('a row that is hidden altogether by a finite mask is the same as on the CPU', async () => {
+  const item = spelled([0, 1, 2].map(() => noise(1, 2, 40, 8)), maskOf([40, 40], (index) => index < 80, -3.4e38));
+  expect(await expectSameOnBoth([item])).toContain('attention');
+});
 
 test("ONNX's own operator, with keys that heads share", async () => {
   const item = ['Attention', [weights(1, 4, 33, 8), weights(1, 2, 33, 8), weights(1, 2, 33, 8)], { is_causal: 1 }];
-  expect(await gpu.kernelsOf(modelOf([item], 23))).toContain('attention');
-  await expectSameGradients(item, 23);
+  expect(await expectSameGradients(item, 23)).toContain('attention');
 });
 
-test('a new length compiles no pipeline', async () => {
+test('a new length compiles no product or attention, and a near one nothing at all', async () => {
   const width = 32;
   const tokens = { type: 'float32', dims: ['batch', 'length', width] };
   const names = ['query', 'key', 'value'];
@@ -84,6 +83,6 @@ test('a new length compiles no pipeline', async () => {
     const { pipelines, products } = await gpu.traffic(async () => expectClose([lossOf(await onGpu.step(feeds))], [expected], 1e-5));
     counts.push([products, pipelines]);
   }
-  console.log(JSON.stringify(counts));
-  expect(counts.slice(1).map(([products]) => products)).toEqual([0, 0, 0, 0, 0, 0]);
+  expect(counts[0][0]).toBeGreaterThan(0);
+  expect(counts.slice(1)).toEqual([...Array(5).fill([0, 0]), [0, expect.any(Number)]]);
 });

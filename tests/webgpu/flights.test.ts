@@ -1,7 +1,7 @@
 // `fit` with several steps in flight.
 import { TrainingSession } from 'gradlet';
 import { expect, test } from 'vitest';
-import { dropoutModel, expectClose, expectError, floats, ints, randomFloats, randomIndices, seededRandom } from '../support/index.ts';
+import { dropoutModel, expectClose, expectError, floats, ints, onnxModel, randomFloats, randomIndices, seededRandom } from '../support/index.ts';
 import { gpuPage } from './remote.ts';
 
 const gpu = gpuPage();
@@ -90,10 +90,24 @@ test('a step that fails in flight is reported before a later error in the data',
   expect(await fitSlowly(session, batches, {}, 5)).toMatchObject({ message: 'The data ran dry.', reports: { length: 5 } });
 });
 
-test('one dispatch updates all the parameters', async () => {
-  const session = await gpu.fromModel(dropoutModel(), { loss: 'crossEntropy' });
-  await session.runTrainStep(batches[0]);
-  await session.startProfiling();
-  const { dispatches } = await gpu.traffic(() => session.runOptimizerStep());
-  console.log(dispatches, JSON.stringify(await session.endProfiling()));
+test('the update takes as few dispatches for forty parameters as for two', async () => {
+  const counts = [];
+  for (const length of [2, 40]) {
+    const names = Array.from({ length }, (_, index) => `w${index}`);
+    const x = { type: 'float32', dims: [1] };
+    const model = onnxModel({
+      inputs: { x },
+      outputs: { y: x },
+      initializers: Object.fromEntries(names.map((name, index) => [name, randomFloats(random, [2 + 7 * index])])),
+      nodes: [
+        ['Concat', names, ['all'], { axis: 0 }],
+        ['ReduceMean', ['all'], ['mean']],
+        ['Mul', ['x', 'mean'], ['y']],
+      ],
+    });
+    const session = await gpu.fromModel(model, { loss: 'mse' });
+    await session.runTrainStep({ x: floats([1]), target: floats([2]) });
+    counts.push((await gpu.traffic(() => session.runOptimizerStep())).dispatches);
+  }
+  expect(counts[1]).toBe(counts[0]);
 });

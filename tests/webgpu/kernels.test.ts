@@ -2,7 +2,7 @@
 import { Tensor } from 'gradlet';
 import { describe, expect, test } from 'vitest';
 import { floats, ints, randomFloats, randomIndices, seededRandom } from '../support/index.ts';
-import { comparisonsOn, constant, modelOf } from './cases.ts';
+import { comparisonsOn, constant } from './cases.ts';
 import { gpuPage } from './remote.ts';
 
 const gpu = gpuPage();
@@ -224,7 +224,6 @@ describe('images', () => {
     const channels = 257;
     const image = ['Mul', [noise(2, channels, 12, 12), constant(noise(2, channels, 12, 12))]];
     const item = ['Conv', [image, constant(randomFloats(random, [256, channels, 3, 3], -0.1, 0.1))], { pads: [1, 1, 1, 1] }];
-    expect(await gpu.kernelsOf(modelOf([item]))).toContain('winograd');
-    await expectSameGradients(item);
+    expect(await expectSameGradients(item)).toContain('winograd');
   });
 });

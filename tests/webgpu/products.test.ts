@@ -110,11 +110,11 @@ describe.each([[['shader-f16']], [[]]])('mixed precision with the features %j', 
     await gpu.useFeatures(features);
     const { model, feeds } = modelOf([['MatMul', [['MatMul', [noise(40, 36), constant(noise(36, 36))]], constant(noise(36, 36))]]]);
     const batch = { ...feeds, target: noise(40, 36) };
-    for (const weight of [1e-9, 1e9]) {
-      const options = { loss: { type: 'mse', weight } };
+    for (const scale of [1e-9, 1e9]) {
+      const options = { loss: { type: 'mse', scale } };
       const actual = await gradientsOn(await gpu.fromModel(model, options, MIXED), batch);
       const expected = await gradientsOn(await TrainingSession.fromModel(model, options), batch);
-      for (const [name, { data }] of Object.entries(expected)) expectClose(actual[name].data, data, 2e-3 * weight, 2e-3);
+      for (const [name, { data }] of Object.entries(expected)) expectClose(actual[name].data, data, 2e-3 * scale, 2e-3);
     }
   });
 });

@@ -52,12 +52,6 @@ export function gpuPage(flags = WEBGPU_FLAGS) {
       await use(features);
       if (features) onTestFinished(() => use(undefined));
     },
-    /** The profile's kernels, as one text. */
-    async kernelsOf({ model, feeds }) {
-      const session = await open('InferenceSession', 'create', model, { ...ON_GPU, enableProfiling: true });
-      await session.run(feeds);
-      return (await session.endProfiling()).map(({ kernel }) => kernel).join('\n');
-    },
     /** What the device did during `work`. */
     async traffic(work) {
       const read = () => inPage(({ seen: { errors, buffers, ...counts } }) => ({ ...counts, buffers: buffers.size }));

@@ -110,6 +110,8 @@ export interface OptimizerOptions {
   nesterov?: boolean;
   /** Scales the gradients down to this joint L2 norm before each update. */
   clipNorm?: number;
+  /** Of an embedding table, only the rows that have a gradient are updated, as in PyTorch's SparseAdam. */
+  sparse?: boolean;
   /** Settings for some of the parameters. The first group that matches a parameter applies. */
   groups?: readonly ParameterGroup[];
 }
