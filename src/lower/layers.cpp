@@ -17,11 +17,12 @@ void MatMul(const NodeContext& node) {
 }
 
 /// The right operand is packed, and transposed if need be, while the left one can be read in place. So weights
-/// that are stored by output go on the left when the batch is much the smaller of the two.
+/// that are stored by output go on the left when the batch is much the smaller of the two. A single row has
+/// a kernel of its own, which packs nothing.
 Value multiplyBatch(Value batch, Value weights) {
   constexpr int64_t kSmallBatch = 128;
   const bool swaps =
-      weights.op() == Op::Transpose && batch.size(0) <= kSmallBatch && weights.size(1) >= 4 * batch.size(0);
+      weights.op() == Op::Transpose && batch.size(0) > 1 && batch.size(0) <= kSmallBatch && weights.size(1) >= 4 * batch.size(0);
   return swaps ? transposeMatrices(matmul(transposeMatrices(weights), transposeMatrices(batch)))
                : matmul(batch, weights);
 }
