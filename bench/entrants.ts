@@ -88,7 +88,12 @@ export async function enterOpenPage(
   };
 }
 
-function commandOf(contender: 'pytorch' | 'native', workload: Workload, threads: number | string, python: string): [string, string[]] {
+function commandOf(
+  contender: 'pytorch' | 'native',
+  workload: Workload,
+  threads: number | string,
+  python: string,
+): [string, string[]] {
   const { name, network, labelCount, inputType, inputShape } = workload;
   const folder = join(root, pathOf(workload, ''));
   if (contender === 'pytorch') return [python, [join(root, 'bench/pytorch.py'), folder, name, String(threads)]];

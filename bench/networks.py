@@ -45,7 +45,9 @@ class Block(nn.Module):
         self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
         self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
-    def attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, padding: torch.Tensor | None) -> torch.Tensor:
+    def attend(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, padding: torch.Tensor | None
+    ) -> torch.Tensor:
         # PyTorch runs its fused kernel. Its export has operators that ONNX Runtime cannot differentiate.
         if not torch.onnx.is_in_onnx_export():
             return functional.scaled_dot_product_attention(query, key, value, padding, is_causal=self.is_causal)

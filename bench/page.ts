@@ -66,7 +66,9 @@ export async function prepare(
   } else if (contender === 'predict' || contender === 'current') {
     step = await openPredictor(contender, workload, Number(hardware));
   } else {
-    opened = await openSession(contender, workload, hardware, { logSeverityLevel: contender === 'peer' || hardware === 'webgpu' ? 3 : 1 });
+    opened = await openSession(contender, workload, hardware, {
+      logSeverityLevel: contender === 'peer' || hardware === 'webgpu' ? 3 : 1,
+    });
     ({ step } = opened);
   }
   const losses: number[] = [];

@@ -24,7 +24,15 @@ def make_inputs(network: str, *counts: int) -> torch.Tensor:
     return torch.randint(vocabulary, shape) if vocabulary else torch.rand(shape)
 
 
-def export(name: str, model: nn.Module, path: Path, *, opset_version: int, export_params: bool = True, is_for_inference: bool = False) -> None:
+def export(
+    name: str,
+    model: nn.Module,
+    path: Path,
+    *,
+    opset_version: int,
+    export_params: bool = True,
+    is_for_inference: bool = False,
+) -> None:
     network = NETWORKS[name]
     example = make_inputs(name, 2 if network.is_trained else 1)
     axes = {"input": {0: "batch"}, "output": {0: "rows"}} if network.is_trained else {}
@@ -47,8 +55,10 @@ def export(name: str, model: nn.Module, path: Path, *, opset_version: int, expor
 
 def write_network(name: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    export(name, build(name), folder / "model.onnx", opset_version=17)
-    export(name, build(name), folder / "inference.onnx", opset_version=17, is_for_inference=True)
+    # Tracing in training mode moves the running statistics, so both files come from one model.
+    model = build(name)
+    export(name, model, folder / "model.onnx", opset_version=17)
+    export(name, model, folder / "inference.onnx", opset_version=17, is_for_inference=True)
     if NETWORKS[name].lora:
         quantize_dynamic(folder / "inference.onnx", folder / "int8.onnx")
     # ONNX Runtime's generator cannot differentiate the LayerNormalization node of opset 17.

@@ -56,7 +56,11 @@ export async function measureQualities(browser: Browser, workload: Workload): Pr
       value: workload.flops / step / 1e6 / rate,
       detail: `of ${rate.toFixed(1)} GFLOP/s`,
     },
-    { what: "Share of the bare loop's rate", value: workload.flops / step / 1e6 / bareRate, detail: `of ${bareRate.toFixed(1)} GFLOP/s` },
+    {
+      what: "Share of the bare loop's rate",
+      value: workload.flops / step / 1e6 / bareRate,
+      detail: `of ${bareRate.toFixed(1)} GFLOP/s`,
+    },
     { what: 'Gain from two threads', value: step / shared, detail: `the GEMM gains ${(sharedRate / rate).toFixed(2)}` },
     { what: 'First step at a new size', value: median(firstSteps), detail: 'ordinary steps' },
     { what: 'Arena over live values', value: arena / live, detail: `${(arena / 1e6).toFixed(1)} MB` },

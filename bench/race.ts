@@ -33,7 +33,8 @@ const isOurs = (contender: Contender): boolean => NAMES[contender].startsWith('g
 export function requireSameLosses([first, ...others]: readonly Entrant[]): void {
   for (const { contender, losses } of others) {
     const agrees = (loss: number, step: number): boolean =>
-      Math.abs((losses[step] ?? Number.NaN) / loss - 1) < (step > 0 ? 0.1 : contender === 'mixed' || contender === 'int8' ? 0.03 : 1e-4);
+      Math.abs((losses[step] ?? Number.NaN) / loss - 1) <
+      (step > 0 ? 0.1 : contender === 'mixed' || contender === 'int8' ? 0.03 : 1e-4);
     if (!first?.losses.every(agrees))
       throw new Error(`The losses of ${NAMES[contender]} are ${losses}, not ${first?.losses}.`);
   }
@@ -48,7 +49,8 @@ export async function race(entrants: readonly Entrant[], workload: Workload, thr
   const peers = entrants.filter(({ contender }) => !isOurs(contender));
   const alike = peers.filter(({ contender }) => contender !== 'pytorch');
   const fastestPeer = (): Entrant =>
-    (alike.length > 0 ? alike : peers).toSorted((a, b) => median(timesOf(a)) - median(timesOf(b)))[0] ?? (entrants[0] as Entrant);
+    (alike.length > 0 ? alike : peers).toSorted((a, b) => median(timesOf(a)) - median(timesOf(b)))[0] ??
+    (entrants[0] as Entrant);
   async function retire(entrant: Entrant): Promise<void> {
     megabytes.set(entrant, (await entrant.memoryBytes()) / 1e6);
     await entrant.close();
@@ -87,7 +89,13 @@ export async function race(entrants: readonly Entrant[], workload: Workload, thr
 
 export async function raceInBrowser(browser: Browser, workload: Workload, threads: number): Promise<Result[]> {
   const functional = WRITTEN_AS_FUNCTIONS.includes(workload.network) ? (['jax', 'tfjs'] as const) : [];
-  const contenders = ['peer', ...functional, 'artifacts', 'plain', ...(workload.lora ? (['int8'] as const) : [])] as const;
+  const contenders = [
+    'peer',
+    ...functional,
+    'artifacts',
+    'plain',
+    ...(workload.lora ? (['int8'] as const) : []),
+  ] as const;
   const entrants: Entrant[] = [];
   for (const contender of contenders) entrants.push(await enterPage(browser, contender, workload, threads));
   return race(entrants, workload, threads);

@@ -111,9 +111,7 @@ async function measure(browser: Browser, machine: string): Promise<void> {
 }
 
 // Puppeteer has the same few methods that are used here.
-const browser = values.firefox
-  ? ((await launchFirefox()) as unknown as Browser)
-  : await launchChromium();
+const browser = values.firefox ? ((await launchFirefox()) as unknown as Browser) : await launchChromium();
 try {
   const machine = `${values.firefox ? '' : 'Chromium '}${await browser.version()} on ${cpus().length} x ${cpus()[0]?.model}`;
   console.log(machine);

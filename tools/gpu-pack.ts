@@ -59,7 +59,7 @@ function isWanted(path: string): boolean {
 }
 
 export function packForGpu(): void {
-  if (process.platform !== 'linux') throw new DevError('The pack holds this machine\'s Node, so make it on Linux.');
+  if (process.platform !== 'linux') throw new DevError("The pack holds this machine's Node, so make it on Linux.");
   const folder = join(root, 'build', NAME);
   rmSync(folder, { recursive: true, force: true });
   const sources = ['package.json', 'vitest.config.ts', 'dist', 'bench', 'tools', 'tests/webgpu', 'tests/support'];

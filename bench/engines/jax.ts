@@ -45,11 +45,33 @@ const ops: Ops<JaxArray> = {
   arrange: (images) => images,
   conv(x, filters, stride) {
     const pad = (filters.shape[2] ?? 0) >> 1;
-    return lax.conv(x.ref, filters.ref, [stride, stride], [[pad, pad], [pad, pad]]);
+    return lax.conv(
+      x.ref,
+      filters.ref,
+      [stride, stride],
+      [
+        [pad, pad],
+        [pad, pad],
+      ],
+    );
   },
   batchNorm: (x, scale, bias) =>
-    nn.standardize(x.ref, [0, 2, 3], { epsilon: 1e-5 }).mul(scale.ref.reshape([-1, 1, 1])).add(bias.ref.reshape([-1, 1, 1])),
-  maxPool: (x) => lax.reduceWindow(np.pad(x.ref, [[0, 0], [0, 0], [1, 1], [1, 1]]), np.max, [3, 3], [2, 2]),
+    nn
+      .standardize(x.ref, [0, 2, 3], { epsilon: 1e-5 })
+      .mul(scale.ref.reshape([-1, 1, 1]))
+      .add(bias.ref.reshape([-1, 1, 1])),
+  maxPool: (x) =>
+    lax.reduceWindow(
+      np.pad(x.ref, [
+        [0, 0],
+        [0, 0],
+        [1, 1],
+        [1, 1],
+      ]),
+      np.max,
+      [3, 3],
+      [2, 2],
+    ),
   meanOfPixels: (x) => x.ref.mean([2, 3]),
   square: (x) => np.square(x.ref),
   multiply: (a, b) => a.ref.mul(b.ref),
@@ -87,7 +109,8 @@ export async function open(workload: Workload, hardware: Hardware): Promise<Step
   if (workload.network === 'product') {
     const run = jit((weights: Arrays, factor: JaxArray) => productsOf(ops, weights, factor));
     return async ({ input }) =>
-      (await run(tree.ref(Object.fromEntries(fetched)), np.array(input as Float32Array<ArrayBuffer>)).data())[0] ?? Number.NaN;
+      (await run(tree.ref(Object.fromEntries(fetched)), np.array(input as Float32Array<ArrayBuffer>)).data())[0] ??
+      Number.NaN;
   }
   const zeros = (): Arrays => Object.fromEntries(fetched.map(([name, { shape }]) => [name, np.zeros(shape)]));
   let state: State = [{}, zeros(), zeros()];

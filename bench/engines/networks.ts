@@ -58,7 +58,11 @@ export async function fetchWeights<Value>(
 function resnetFeatures<Value>(ops: Ops<Value>, weights: Weights<Value>, images: Value): Value {
   const weight = (name: string): Value => weights[name] as Value;
   const layer = (x: Value, name: string, stride: number): Value =>
-    ops.batchNorm(ops.conv(x, weight(`${name}.weight`), stride), weight(`${name}_norm.weight`), weight(`${name}_norm.bias`));
+    ops.batchNorm(
+      ops.conv(x, weight(`${name}.weight`), stride),
+      weight(`${name}_norm.weight`),
+      weight(`${name}_norm.bias`),
+    );
   let x = ops.maxPool(ops.relu(layer(ops.arrange(images), 'stem', 2)));
   for (let index = 0; `blocks.${index}.first.weight` in weights; index++) {
     const block = `blocks.${index}`;

@@ -12,7 +12,9 @@ export async function openPredictor(predictor: Predictor, workload: Workload, th
   const path = CURRENT;
   const library: Library = ours?.library ?? (await import(path));
   if (!ours) library.env.wasm.numThreads = threads;
-  const theirs = ours ? undefined : await library.InferenceSession.create(pathOf(workload, `${workload.network}/inference.onnx`));
+  const theirs = ours
+    ? undefined
+    : await library.InferenceSession.create(pathOf(workload, `${workload.network}/inference.onnx`));
   return async (batch) => {
     const feeds = { input: feedsOf(library, workload, batch).input };
     const outputs = await (theirs?.run(feeds) ?? ours?.session.predict(feeds));

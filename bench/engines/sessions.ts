@@ -1,6 +1,15 @@
 // gradlet and onnxruntime-web, which have the same interface.
 import type { TrainingSession } from 'gradlet';
-import { type Batch, fetchData, type Hardware, pathOf, type Step, sizeOf, trainingOptionsOf, type Workload } from '../workloads.ts';
+import {
+  type Batch,
+  fetchData,
+  type Hardware,
+  pathOf,
+  type Step,
+  sizeOf,
+  trainingOptionsOf,
+  type Workload,
+} from '../workloads.ts';
 import { WRITTEN, writeNetwork } from '../written.ts';
 
 export type Library = typeof import('gradlet');
@@ -46,7 +55,10 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
   const library: Library = await import(path);
   const threads = hardware === 'webgpu' ? 1 : hardware;
   const precision = form === 'mixed' ? form : 'float32';
-  const options = hardware === 'webgpu' ? { ...settings, executionProviders: [hardware], precision, memoryLimit: GPU_MEMORY } : settings;
+  const options =
+    hardware === 'webgpu'
+      ? { ...settings, executionProviders: [hardware], precision, memoryLimit: GPU_MEMORY }
+      : settings;
   library.env.wasm.numThreads = threads;
   if (workload.network === 'product') return openProducts(library, workload, options);
   const folder = pathOf(workload, workload.network);
@@ -65,7 +77,8 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
         options,
       )
     : library.TrainingSession.create(artifacts, options));
-  if (make) await session.loadParametersBuffer(new Float32Array(await fetchData(workload, `${workload.network}/weights.bin`)));
+  if (make)
+    await session.loadParametersBuffer(new Float32Array(await fetchData(workload, `${workload.network}/weights.bin`)));
   if (library.env.wasm.numThreads !== threads) throw new Error(`It did not get ${threads} threads.`);
 
   const step: Step = async (batch) => {

@@ -108,7 +108,8 @@ const wasmOps: Ops<tf.Tensor> = {
     ),
   ),
   arrange: (images) => tf.transpose(images, [0, 2, 3, 1]),
-  conv: (x, filters, stride) => tf.conv2d(x as tf.Tensor4D, filters as tf.Tensor4D, stride, (filters.shape[0] ?? 0) >> 1, 'NHWC', 1, 'floor'),
+  conv: (x, filters, stride) =>
+    tf.conv2d(x as tf.Tensor4D, filters as tf.Tensor4D, stride, (filters.shape[0] ?? 0) >> 1, 'NHWC', 1, 'floor'),
   batchNorm(x, scale, bias) {
     const { mean, variance } = tf.moments(x, [0, 1, 2]);
     return tf.add(tf.mul(tf.sub(x, mean), tf.mul(tf.rsqrt(tf.add(variance, 1e-5)), scale)), bias);

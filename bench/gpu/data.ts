@@ -33,6 +33,9 @@ export function makeData(workload: Workload): void {
   const inputCount = BATCH_COUNT * sizeOf(inputShape);
   const spreads = JSON.parse(readFileSync(file(`${network}/spreads.json`), 'utf8'));
   writeOnce(file(`${network}/weights.bin`), noise(spreads, 1));
-  writeOnce(file(`${name}.inputs`), vocabulary ? indices(inputCount, vocabulary, 2) : noise([[inputCount, 0.5, 0.25]], 2));
+  writeOnce(
+    file(`${name}.inputs`),
+    vocabulary ? indices(inputCount, vocabulary, 2) : noise([[inputCount, 0.5, 0.25]], 2),
+  );
   writeOnce(file(`${name}.labels`), indices(BATCH_COUNT * labelCount, classCount, 3));
 }

@@ -8,7 +8,11 @@ const STEPS_OF_FIT = 400;
 const fitted = new Map<string, TrainingSession>();
 
 /** Milliseconds per step. */
-export async function timeFit(workload: Workload, provider: 'webgpu' | 'wasm', batches: readonly Batch[]): Promise<number> {
+export async function timeFit(
+  workload: Workload,
+  provider: 'webgpu' | 'wasm',
+  batches: readonly Batch[],
+): Promise<number> {
   const library = await import('gradlet');
   const session =
     fitted.get(provider) ?? (await openSession('plain', workload, provider === 'wasm' ? 1 : provider)).session;
@@ -16,7 +20,9 @@ export async function timeFit(workload: Workload, provider: 'webgpu' | 'wasm', b
   const feeds = batches.map((batch) => feedsOf(library, workload, batch));
   await session.fit(feeds);
   const start = performance.now();
-  await session.fit(Array.from({ length: STEPS_OF_FIT }, (_, index) => feeds[index % feeds.length] as (typeof feeds)[0]));
+  await session.fit(
+    Array.from({ length: STEPS_OF_FIT }, (_, index) => feeds[index % feeds.length] as (typeof feeds)[0]),
+  );
   return (performance.now() - start) / STEPS_OF_FIT;
 }
 

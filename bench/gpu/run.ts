@@ -6,7 +6,16 @@ import { parseArgs } from 'node:util';
 import { launchChromium, openPage, WEBGPU_FLAGS } from '../../tools/browser.ts';
 import { openDawnPage } from '../../tools/dawn/page.ts';
 import { root } from '../../tools/process.ts';
-import { callerOf, type Entrant, enterOpenPage, enterProcess, inTurns, median, NAMES, type PageEntrant } from '../entrants.ts';
+import {
+  callerOf,
+  type Entrant,
+  enterOpenPage,
+  enterProcess,
+  inTurns,
+  median,
+  NAMES,
+  type PageEntrant,
+} from '../entrants.ts';
 import type { Contender } from '../page.ts';
 import { race, requireSameLosses } from '../race.ts';
 import { describeProfile, describeResult, RESULT_HEADER } from '../report.ts';
@@ -67,7 +76,10 @@ async function enter(contender: Contender, workload: Workload): Promise<PageEntr
 
 async function compareFits(ours: PageEntrant, workload: Workload): Promise<void> {
   const providers = ['webgpu', 'wasm'] as const;
-  const times = await inTurns(5, providers.map((provider) => () => ours.call('timeFit', workload, provider)));
+  const times = await inTurns(
+    5,
+    providers.map((provider) => () => ours.call('timeFit', workload, provider)),
+  );
   const [onGpu, onCpu] = times.map((each) => median(each).toFixed(3));
   notes.push(`A step of fit on ${workload.name} takes ${onGpu} ms on WebGPU and ${onCpu} ms on WebAssembly.`);
 }

@@ -12,7 +12,8 @@ extern "C" {
 /* It records the work of one session, for a GPU with these limits. */
 typedef struct GradletDevice GradletDevice;
 
-GRADLET_API GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis, bool has_subgroups, bool has_halves);
+GRADLET_API GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis,
+                                               bool has_subgroups, bool has_halves);
 /* JSON: sample products to time, and the commands that make them. */
 GRADLET_API char* GradletDescribeTrials(GradletDevice* device);
 /* The tilings that won those trials. */

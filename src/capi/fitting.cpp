@@ -17,7 +17,8 @@ int GradletStepOnBatches(GradletTrainingSession* session, GradletTensor* const* 
                   feeds[i]);
     }
     const std::vector<Feeds> batches(feeds.begin(), feeds.end());
-    callOnBatches(trained, TrainingSession::Graph::Train, {batches}, [&] { trained.stepOnBatches(batches, [&result](double found) { result = found; }); });
+    callOnBatches(trained, TrainingSession::Graph::Train, {batches},
+                  [&] { trained.stepOnBatches(batches, [&result](double found) { result = found; }); });
   });
 }
 

@@ -130,7 +130,8 @@ void logRun(GradletRunOptions* options, std::string_view call);
 class OutputSlots {
  public:
   /// `nameOf` names an output in errors.
-  OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf);
+  OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds,
+              FunctionRef<std::string_view(size_t)> nameOf);
   OutputSlots(const OutputSlots&) = delete;
   OutputSlots& operator=(const OutputSlots&) = delete;
   ~OutputSlots();

@@ -92,7 +92,8 @@ int GradletSetMemoryLimit(GradletSessionOptions* options, double bytes) {
 int GradletSetPrecision(GradletSessionOptions* options, const char* precision) {
   return guarded([&] {
     const std::string_view name = textOf(precision, "precision");
-    require(name == "float32" || name == "mixed", "The option 'precision' must be 'float32' or 'mixed', but it is '", name, "'.");
+    require(name == "float32" || name == "mixed", "The option 'precision' must be 'float32' or 'mixed', but it is '",
+            name, "'.");
     checked(options).options.isMixed = name == "mixed";
   });
 }

@@ -82,7 +82,8 @@ void requireCpuLocation(int location) {
           location, ".");
 }
 
-OutputSlots::OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds, FunctionRef<std::string_view(size_t)> nameOf)
+OutputSlots::OutputSlots(Runtime& runtime, std::span<GradletTensor*> slots, Feeds feeds,
+                         FunctionRef<std::string_view(size_t)> nameOf)
     : runtime_(runtime), slots_(slots), feeds_(feeds), nameOf_(nameOf) {}
 
 OutputSlots::~OutputSlots() {

@@ -34,7 +34,8 @@ int runStep(GradletTrainingSession* session, Graph graph, const StepArguments& a
     session->feeds.clear();
     appendFeeds(computation, arrayOf(arguments.inputs, arguments.inputCount, "list of inputs"), session->feeds);
     const auto nameOf = [&](size_t index) -> std::string_view { return names[index]; };
-    OutputSlots slots(session->session.runtime(), arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"), session->feeds, nameOf);
+    OutputSlots slots(session->session.runtime(), arrayOf(arguments.outputs, arguments.outputCount, "list of outputs"),
+                      session->feeds, nameOf);
     const Feeds feeds = session->feeds;
     callOnBatches(session->session, graph, {std::span(&feeds, 1)}, [&] { run(feeds, slots); });
     slots.commit();

@@ -203,7 +203,8 @@ class Emitter {
     const Index width = list_.tasks[result.value].count / count;
     add(plan::Scatter{{table.type, locationOf(result.target), locationOf(result.rows), locationOf(result.value), 1,
                        table.count / width, count, width},
-                      ScalarOp::Copy, 0});
+                      ScalarOp::Copy,
+                      0});
   }
 
   void emitFill(const Layout& filler, const Layout& region) {

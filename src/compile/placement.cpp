@@ -51,7 +51,8 @@ class Placer {
     for (const Result& result : list_.results) {
       const int32_t group = schedule_.groupOf[result.value];
       const bool isFree = lastReader_[result.target] < group || canOverwrite(result.value, result.target);
-      if (result.rows == result.value && group > schedule_.lastCheck && isFree && writers[result.target] == 1 && !placement_.locations[result.value]) {
+      if (result.rows == result.value && group > schedule_.lastCheck && isFree && writers[result.target] == 1 &&
+          !placement_.locations[result.value]) {
         placement_.locations[result.value] = placement_.locations[result.target];
       } else {
         placement_.deferred.push_back(result);

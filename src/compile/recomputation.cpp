@@ -64,7 +64,8 @@ TaskList repeatTasks(const TaskList& list, const std::vector<bool>& isDropped,
     for (const TaskId value : missing) append(value, true);
     append(id, false);
   }
-  for (const Result& old : list.results) result.results.push_back({originals[old.value], originals[old.target], originals[old.rows]});
+  for (const Result& old : list.results)
+    result.results.push_back({originals[old.value], originals[old.target], originals[old.rows]});
   dropUnread(result);
   return result;
 }

@@ -37,7 +37,8 @@ void runKernel(const plan::Scatter& step, const Context& context) {
   const size_t rowSize = step.inner * sizeOf(step.type);
   if (step.op == ScalarOp::Copy) {
     for (Index row = step.outer * step.count; row-- > 0;)
-      std::memcpy(context.at(step.table) + tableRow(step, context, row) * rowSize, context.at(step.rows) + row * rowSize, rowSize);
+      std::memcpy(context.at(step.table) + tableRow(step, context, row) * rowSize,
+                  context.at(step.rows) + row * rowSize, rowSize);
     return;
   }
   // Indices may repeat, so threads share only the outer axis.

@@ -69,7 +69,7 @@ Index evenPart(Index total, Index limit, Index unit) {
 void chooseBlocks(Product& product, const Routines& routines) {
   const Index columnUnit = std::max(routines.tileColumns, kLineChunk);
   product.blockDepth = evenPart(product.depth, kBlockDepth, 4);
-  product.blockRows = evenPart(product.rows, kBlockRows, kLineChunk);
+  product.blockRows = evenPart(product.rows, kBlockRows, routines.chunkRows);
   // With few rows the packed columns are used only briefly, and had better not leave the L1 cache.
   const bool isSkinny = product.rows <= kLineChunk && !product.isChannelwise;
   product.blockColumns = evenPart(product.columns, isSkinny ? 64 : kBlockColumns, columnUnit);
@@ -77,10 +77,10 @@ void chooseBlocks(Product& product, const Routines& routines) {
   // Smaller blocks pack their operands more often, so they are cut only until every thread has some.
   const Index wanted = std::min(taskCountFor(product.cost()), Index{2} * threadCount());
   while (product.blockCount() < wanted) {
-    const bool canCutRows = product.blockRows > kLineChunk;
+    const bool canCutRows = product.blockRows > routines.chunkRows;
     const bool canCutColumns = product.blockColumns > columnUnit;
     if (canCutRows && (product.blockRows >= product.blockColumns || !canCutColumns)) {
-      product.blockRows = evenPart(product.rows, product.blockRows - kLineChunk, kLineChunk);
+      product.blockRows = evenPart(product.rows, product.blockRows - routines.chunkRows, routines.chunkRows);
     } else if (canCutColumns) {
       product.blockColumns = evenPart(product.columns, product.blockColumns - columnUnit, columnUnit);
     } else {
@@ -96,6 +96,7 @@ void listLines(OffsetTables& tables, WalkRef lines, Index start, Index count) {
 
 void listDepth(OffsetTables& tables, WalkRef depth, Index start, Index count) {
   listOffsets(depth, start, count, tables.depth.data());
+  for (Index k = 0; k < count; ++k) tables.depthBytes[k] = tables.depth[k] * Index{sizeof(float)};
   for (Index k = 0; k < count; k += 4) {
     const Index* four = &tables.depth[k];
     tables.isRun[k / 4] = k + 4 <= count && four[1] == four[0] + 1 && four[2] == four[0] + 2 && four[3] == four[0] + 3;
@@ -154,14 +155,15 @@ class BlockWorker {
       preparedStrip_ = strip;
       decodeBlock(step_.left, {batch, row, block.rows, k, block.depth}, workspace_.left);
       const bool isLast = k + block.depth == product_.depth;
-      for (Index done = 0; done < block.rows; done += kLineChunk) {
+      for (Index done = 0; done < block.rows; done += context_.routines.chunkRows) {
         // A shallow product finishes each chunk at once, and reuses the start of the buffer while it is hot.
         const bool reusesBuffer = hasEpilogue && block.depth == product_.depth;
         ProductBlock chunk = block;
-        chunk.rows = std::min(kLineChunk, block.rows - done);
+        chunk.rows = std::min(context_.routines.chunkRows, block.rows - done);
         if (!reusesBuffer) chunk.result += done * block.resultStride;
-        multiply({left.data + (product_.isChannelwise ? column : 0), left.lines + done, left.depth, left.isRun}, right,
-                 chunk);
+        multiply({left.data + (product_.isChannelwise ? column : 0), left.lines + done, left.depth, left.isRun,
+                  left.depthBytes},
+                 right, chunk);
         if (hasEpilogue && isLast) finish(chunk, position + done * product_.rowStride);
       }
     }
@@ -181,7 +183,7 @@ class BlockWorker {
   ScatteredBlock scatter(const plan::Matrices& matrices, const Side& side, Index batch,
                          const OffsetTables& tables) const {
     return {matrices.encoded ? workspace_.decoded.data() : side.data + plan::offsetAt(side.batch, batch),
-            tables.lines.data(), tables.depth.data(), tables.isRun.data()};
+            tables.lines.data(), tables.depth.data(), tables.isRun.data(), tables.depthBytes.data()};
   }
 
   /// Decodes a block run by run, in the order that it is stored, and makes `tables` describe the floats.
@@ -229,11 +231,14 @@ class BlockWorker {
   void multiply(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& chunk) {
     const Routines& routines = context_.routines;
     if (product_.isChannelwise) return routines.multiplyChannels(left, right, chunk);
-    // Lines that lie side by side are cheap to pack, and in place they would fall on few cache sets.
-    if (left.lines[1] != left.lines[0] + 1) return routines.multiplyInPlace(left, workspace_.rightPanels.data(), chunk);
-    routines.pack(workspace_.leftPanels.data(), routines.tileRows, left, roundUp(chunk.rows, routines.tileRows),
-                  chunk.depth);
-    routines.multiplyPanels(workspace_.leftPanels.data(), workspace_.rightPanels.data(), chunk);
+    // Lines that lie side by side are cheap to pack, and in place they would fall on few cache sets. Others are worth
+    // packing if they meet many columns.
+    constexpr Index kManyColumns = 160;
+    if (left.lines[1] != left.lines[0] + 1 && chunk.columns < kManyColumns)
+      return routines.multiplyInPlace(left, workspace_.rightPanels.data(), chunk);
+    const Index width = roundUp<Index>(chunk.rows, 4);
+    routines.pack(workspace_.leftPanel.data(), width, left, width, chunk.depth);
+    routines.multiplyPanels(workspace_.leftPanel.data(), width, workspace_.rightPanels.data(), chunk);
   }
 
   void finish(const ProductBlock& chunk, Index position) {

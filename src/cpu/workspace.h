@@ -12,7 +12,7 @@ namespace gradlet::cpu {
 constexpr Index kBlockLength = 512;
 
 // The largest block of a matrix product that one thread works on.
-constexpr Index kBlockRows = 256;
+constexpr Index kBlockRows = 260;
 constexpr Index kBlockColumns = 256;
 constexpr Index kBlockDepth = 384;
 /// Room for a block to be rounded up to whole tiles, on any instruction set.
@@ -27,11 +27,12 @@ struct OffsetTables {
   std::array<Index, kBlockRows + kBlockSlack> lines;
   std::array<Index, kBlockDepth> depth;
   std::array<bool, kBlockDepth / 4> isRun;
+  std::array<Index, kBlockDepth> depthBytes;
 };
 
 struct alignas(64) Workspace {
   std::array<Register, plan::kMaxValues> registers;
-  std::array<float, kLineChunk * kBlockDepth> leftPanels;
+  std::array<float, kBlockSlack * kBlockDepth> leftPanel;
   std::array<float, (kBlockColumns + kBlockSlack) * kBlockDepth> rightPanels;
   std::array<float, kBlockRows * kBlockColumns + kBlockSlack> product;
   /// A block of the operand that is not float32 in memory.

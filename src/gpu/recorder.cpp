@@ -123,7 +123,8 @@ void Recorder::observe(const Run& run) {
     commands_->suspend();
   }
   known->requireSuccess();
-  for (size_t i = 0; const auto& [index, output] : run.program->outputs) known->outputs[i++].bytes.copyTo(run.slots[index]);
+  for (size_t i = 0; const auto& [index, output] : run.program->outputs)
+    known->outputs[i++].bytes.copyTo(run.slots[index]);
 }
 
 void Recorder::record(const Run& run, bool isObservation) {

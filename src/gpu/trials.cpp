@@ -10,9 +10,10 @@ constexpr plan::Index kDepth = 128;
 /// A layer's forward pass, with as many rows as columns. A sum of this depth is never cut into parts.
 plan::Plan squareProduct(plan::Index side) {
   const size_t operandSize = side * kDepth * sizeof(float);
-  return {.steps = {{plan::MatMul{.left = {.lines = {{side, kDepth}}, .depth = {{kDepth, 1}}},
-                                  .right = {.start = {.offset = operandSize}, .lines = {{side, 1}}, .depth = {{kDepth, side}}},
-                                  .output = {.offset = 2 * operandSize}},
+  return {.steps = {{plan::MatMul{
+                         .left = {.lines = {{side, kDepth}}, .depth = {{kDepth, 1}}},
+                         .right = {.start = {.offset = operandSize}, .lines = {{side, 1}}, .depth = {{kDepth, side}}},
+                         .output = {.offset = 2 * operandSize}},
                      -1}},
           .arenaSize = 2 * operandSize + side * side * sizeof(float)};
 }

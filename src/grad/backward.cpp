@@ -83,13 +83,15 @@ bool isProduct(const Node& node) {
 }
 
 /// Multiplies the gradients so far by the power of two that brings the largest to between 16 and 32, and returns it.
-/// float16 then has room for gradients that are 2,000 times larger, and keeps all digits of those 250,000 times smaller.
+/// float16 then has room for gradients that are 2,000 times larger, and keeps all digits of those 250,000 times
+/// smaller.
 Value scaleForHalves(std::span<Adjoint> adjoints, Builder& builder) {
   constexpr double kMostScale = 0x1p24;
   Value peak = builder.scalar(DType::Float32, 16 / kMostScale);
   for (Adjoint& adjoint : adjoints) {
     for (const Value* term : adjoint.terms())
-      peak = maximum(peak, reshape(reduce(ScalarOp::Max, abs(cast(*term, DType::Float32)), range(0, term->rank())), {}));
+      peak =
+          maximum(peak, reshape(reduce(ScalarOp::Max, abs(cast(*term, DType::Float32)), range(0, term->rank())), {}));
   }
   const Value exponent = map(ScalarOp::BitAnd, reinterpret(minimum(peak, 16 * kMostScale), DType::Uint32), 0x7f800000);
   const Value scale = 16 / reinterpret(exponent, DType::Float32);

@@ -14,7 +14,8 @@ enum class Scaling : uint8_t {
 
 /// Given the gradients `seeds` of `outputs`, adds those of `variables` to the same graph.
 /// The variables are graph inputs, or come from `isolated`.
-ir::Values pullBack(const ir::Values& outputs, const ir::Values& seeds, const ir::Values& variables, Scaling scaling = Scaling::None);
+ir::Values pullBack(const ir::Values& outputs, const ir::Values& seeds, const ir::Values& variables,
+                    Scaling scaling = Scaling::None);
 
 /// The gradients of the sum of `loss`.
 ir::Values gradients(ir::Value loss, const ir::Values& variables, Scaling scaling = Scaling::None);

@@ -78,7 +78,9 @@ class Builder {
   Value add(Node node);
   void assign(Value target, Value value);
   /// See Assignment::rows. Only the CPU can do it.
-  void assignRows(Value target, Value rows, Value value) { graph_.assignments.push_back({target.id(), value.id(), rows.id()}); }
+  void assignRows(Value target, Value rows, Value value) {
+    graph_.assignments.push_back({target.id(), value.id(), rows.id()});
+  }
   void requireCheck(Value check);
 
   /// The elements of `value` now, for a lowering that cannot go on without them.

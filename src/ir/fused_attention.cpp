@@ -29,7 +29,8 @@ bool FusedAttention::isPossible() const {
     return x.type() == DType::Float32 && x.size() > 0 && x.size(-1) % 4 == 0 && x.size(-1) <= kMostAttentionFeatures;
   };
   return queries.builder().blocking().fusesAttention && queries.size(-2) >= kFewestQueries &&
-         factor.type() == DType::Float32 && bias.type() == DType::Float32 && suits(queries) && suits(keys) && suits(values);
+         factor.type() == DType::Float32 && bias.type() == DType::Float32 && suits(queries) && suits(keys) &&
+         suits(values);
 }
 
 Value FusedAttention::output() const {
@@ -56,8 +57,14 @@ Value fusedAttentionGradient(Value marker, Value gradient, size_t index) {
     const Value ofScores = weights * (matmul(gradient, transposeMatrices(values)) - meanGradients);
     return index == kBias ? ofScores : ofScores * dots;
   }
-  const Values operands{queries, keys, values, marker.input(kFactor), marker.input(kBias), gradient,
-                        sliceAxis(marker.input(kPacked), -1, values.size(-1), kAttentionStatistics), meanGradients};
+  const Values operands{queries,
+                        keys,
+                        values,
+                        marker.input(kFactor),
+                        marker.input(kBias),
+                        gradient,
+                        sliceAxis(marker.input(kPacked), -1, values.size(-1), kAttentionStatistics),
+                        meanGradients};
   const int64_t features = keys.size(-1);
   if (index == kQueries) return addKernel(AttentionRole::QueryGradient, operands, queries, features);
   const Value both = addKernel(AttentionRole::KeyAndValueGradients, operands, keys, features + values.size(-1));

@@ -130,7 +130,8 @@ struct Node {
 struct Assignment {
   NodeId target;
   NodeId value;
-  /// If there are these int64, `value` is [1, count, width] and replaces only those rows. Of equal ones the first counts.
+  /// If there are these int64, `value` is [1, count, width] and replaces only those rows. Of equal ones the first
+  /// counts.
   NodeId rows = -1;
 };
 

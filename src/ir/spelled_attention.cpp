@@ -172,7 +172,8 @@ Value fuse(Value weights, Value values, Value softmax, Formula& formula) {
   const Shape batch = sublist(weights.shape(), 0, weights.rank() - 2);
   if (!form.queries || broadcastShapes(batch, sublist(values.shape(), 0, values.rank() - 2)) != batch) return {};
   const Shape matrix = sublist(values.shape(), values.rank() - 2, values.rank());
-  form.values = reshape(broadcast(values, joined(batch, matrix)), joined(sublist(softmax.shape(), 0, softmax.rank() - 2), matrix));
+  form.values = reshape(broadcast(values, joined(batch, matrix)),
+                        joined(sublist(softmax.shape(), 0, softmax.rank() - 2), matrix));
   return form.isPossible() ? reshape(form.output(), joined(batch, {weights.size(-2), values.size(-1)})) : Value();
 }
 

@@ -5,7 +5,8 @@
 
 namespace gradlet::ir {
 
-/// `weights` times `values` as one kernel or by blocks, if that is attention and gains from it. Otherwise an empty value.
+/// `weights` times `values` as one kernel or by blocks, if that is attention and gains from it. Otherwise an empty
+/// value.
 Value recognizeAttention(Value weights, Value values);
 
 }  // namespace gradlet::ir

@@ -52,8 +52,8 @@ bool suitsWinograd(Value padded, int64_t filterCount, const Windows& windows) {
   const auto tiles = static_cast<double>(padded.size(0) * divideRoundingUp<int64_t>(windows.positions[0], 2) *
                                          divideRoundingUp<int64_t>(windows.positions[1], 2));
   const double direct = 9 * channels * filters * static_cast<double>(padded.size(0) * elementCount(windows.positions));
-  const double cost = kPlanes * tiles * (channels * filters + perPlaneElement * (channels + filters)) +
-                      kPerFilter * channels * filters;
+  const double cost =
+      kPlanes * tiles * (channels * filters + perPlaneElement * (channels + filters)) + kPerFilter * channels * filters;
   return cost < 0.85 * direct && kPlanes * tiles * std::max(channels, filters) <= (1 << 26);
 }
 

@@ -21,8 +21,8 @@ void MatMul(const NodeContext& node) {
 /// a kernel of its own, which packs nothing.
 Value multiplyBatch(Value batch, Value weights) {
   constexpr int64_t kSmallBatch = 128;
-  const bool swaps =
-      weights.op() == Op::Transpose && batch.size(0) > 1 && batch.size(0) <= kSmallBatch && weights.size(1) >= 4 * batch.size(0);
+  const bool swaps = weights.op() == Op::Transpose && batch.size(0) > 1 && batch.size(0) <= kSmallBatch &&
+                     weights.size(1) >= 4 * batch.size(0);
   return swaps ? transposeMatrices(matmul(transposeMatrices(weights), transposeMatrices(batch)))
                : matmul(batch, weights);
 }

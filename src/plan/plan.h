@@ -177,8 +177,8 @@ struct Gather : Indexing {
   std::optional<Encoded> encoded;
 };
 
-/// Fills the table with the identity of `op`, then combines the rows into it. Copy instead leaves the other rows as they
-/// are, and of equal indices takes the first.
+/// Fills the table with the identity of `op`, then combines the rows into it. Copy instead leaves the other rows as
+/// they are, and of equal indices takes the first.
 struct Scatter : Indexing {
   ScalarOp op;
   int64_t identityBytes;
@@ -234,7 +234,8 @@ struct Check {
   std::string message;
 };
 
-using Kernel = std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check, Decode, Attention>;
+using Kernel =
+    std::variant<Map, Reduce, MatMul, Gather, Scatter, TopK, Winograd, MaxPool, MaxPoolGrad, Check, Decode, Attention>;
 
 struct Step {
   Kernel kernel;

@@ -62,7 +62,8 @@ KernelSummary summarize(const plan::Attention& step) {
   const int64_t products = 2 + static_cast<int64_t>(step.role);
   const int64_t results = step.role == AttentionRole::KeyAndValueGradients ? 2 * sizes[2] : sizes[1];
   return {text("attention ", sizes, step.role == AttentionRole::Output ? "" : " gradient"),
-          arenaBytes(step.output, sizes[0] * results * sizes[3]), 2 * products * sizes[0] * sizes[1] * sizes[2] * sizes[3]};
+          arenaBytes(step.output, sizes[0] * results * sizes[3]),
+          2 * products * sizes[0] * sizes[1] * sizes[2] * sizes[3]};
 }
 
 KernelSummary summarize(const plan::Gather& step) {

@@ -21,7 +21,10 @@ std::vector<onnx::ValueInfo> SessionOptions::withOverrides(std::vector<onnx::Val
 }
 
 Runtime::Runtime(const SessionOptions& options)
-    : device_(options.device), roundsToHalves_(options.isMixed && device_), compileOptions_(options.compiler), log_(options.log) {
+    : device_(options.device),
+      roundsToHalves_(options.isMixed && device_),
+      compileOptions_(options.compiler),
+      log_(options.log) {
   if (options.isProfiling) startProfiling();
   if (!device_) return;
   compileOptions_.largestBuffer = device_->largestBuffer();
@@ -38,12 +41,12 @@ bool Runtime::suitsHost(const ir::Graph& graph, std::span<const gpu::Slot> slots
     const ir::Node& node = graph.nodes[id];
     if (!live[id]) continue;
     const bool isState = node.op == ir::Op::Input && slots[node.slot].state;
-    if (isState || node.constant.backing() != nullptr || node.op == ir::Op::MatMul || node.op == ir::Op::Attention) return false;
+    if (isState || node.constant.backing() != nullptr || node.op == ir::Op::MatMul || node.op == ir::Op::Attention)
+      return false;
     if (node.op == ir::Op::Map) elements += elementCount(node.shape);
   }
   return elements <= kMostElements;
 }
-
 
 Executable Runtime::compile(const ir::Graph& graph, std::span<const gpu::Slot> slots, bool isLimited) {
   compile::Options options = compileOptions_;
@@ -80,9 +83,8 @@ void Runtime::run(const Executable& executable, std::span<std::byte* const> slot
     return executor_.run(plan, slots, profile_ ? profile_->countRun(plan, name, model) : std::span<double>());
   gpu::Run submitted{executable.program, slots, handler_};
   if (profile_) {
-    submitted.noteTime = [profile = profile_, totals = profile_->countRun(plan, name, model)](size_t step, double seconds) {
-      totals[step] += seconds;
-    };
+    submitted.noteTime = [profile = profile_, totals = profile_->countRun(plan, name, model)](
+                             size_t step, double seconds) { totals[step] += seconds; };
   }
   device_->submit(submitted);
 }

@@ -71,7 +71,8 @@ Executable Scope::compile() {
   const ir::Graph& graph = builder_.graph();
   if (std::optional<Executable> onHost = prefersHost_ ? compileForHost(graph, roles_) : std::nullopt)
     return std::move(*onHost);
-  for (const ir::Assignment& assignment : graph.assignments) roles_[graph.nodes[assignment.target].slot].isWritten = true;
+  for (const ir::Assignment& assignment : graph.assignments)
+    roles_[graph.nodes[assignment.target].slot].isWritten = true;
   return runtime_.compile(graph, roles_, !feeds_.empty());
 }
 

@@ -110,7 +110,8 @@ void CheckpointLoad::takeAll(const Checkpoint& saved) {
   for (size_t i = 0; const Parameter& stored : saved.parameters) {
     take(i, StoredTensor::Role::Value, 0, bytesOf(stored.value));
     for (size_t j = 0; j < stored.moments.size(); ++j)
-      take(i, j == 0 ? StoredTensor::Role::FirstMoment : StoredTensor::Role::SecondMoment, 0, bytesOf(stored.moments[j]));
+      take(i, j == 0 ? StoredTensor::Role::FirstMoment : StoredTensor::Role::SecondMoment, 0,
+           bytesOf(stored.moments[j]));
     take(i++, StoredTensor::Role::BestValue, 0, bytesOf(stored.bestValue));
   }
   finish();

@@ -1,9 +1,9 @@
 #include "training/decoder.h"
 
 #include <algorithm>
-#include <utility>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "format/node_order.h"

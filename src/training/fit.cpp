@@ -199,7 +199,8 @@ void Fit::train(const Task& task, std::span<const Feeds> batches) {
 void Fit::submitStep(const Task& task, std::span<const Feeds> batches, int64_t examples) {
   // Noting a step that has been made must not fail.
   if (options_.keepsLosses && losses_.size() == losses_.capacity()) losses_.reserve(2 * losses_.size() + 1);
-  const auto note = [this, examples, made = StepLoss{task.epoch, task.step + 1, examplesTrained_ + examples}](double loss) {
+  const auto note = [this, examples,
+                     made = StepLoss{task.epoch, task.step + 1, examplesTrained_ + examples}](double loss) {
     position_.current.lossSum += static_cast<double>(examples) * loss;
     if (options_.reportsSteps) position_.report = {false, made.step, loss};
     if (options_.keepsLosses) losses_.emplace_back(made).loss = loss;
@@ -224,7 +225,8 @@ void Fit::submitStep(const Task& task, std::span<const Feeds> batches, int64_t e
 Json Fit::takeLosses() {
   Json list = Json::array();
   for (const StepLoss& made : losses_)
-    list.add(Json::object({{"epoch", made.epoch}, {"step", made.step}, {"examples", made.examples}, {"loss", made.loss}}));
+    list.add(
+        Json::object({{"epoch", made.epoch}, {"step", made.step}, {"examples", made.examples}, {"loss", made.loss}}));
   losses_.clear();
   return list;
 }

@@ -47,7 +47,8 @@ ir::Values storeGradients(Scope& scope, const TrainingState& state, const Object
   ir::Values variables;
   for (const TrainingState::Entry* entry : trained) variables.push_back(scope.state(entry->parameter->value));
   for (const size_t input : objective.differentiatedInputs()) variables.push_back(scope.feeds()[input]);
-  const ir::Values gradients = grad::gradients(loss, variables, scope.runtime().roundsToHalves() ? grad::Scaling::ForHalves : grad::Scaling::None);
+  const ir::Values gradients = grad::gradients(
+      loss, variables, scope.runtime().roundsToHalves() ? grad::Scaling::ForHalves : grad::Scaling::None);
   const onnx::NameSet reachesLoss = dataAncestorsOf(objective.model(), objective.lossInputs());
   for (size_t i = 0; i < trained.size(); ++i) {
     // A weight may lie on a branch that this batch does not take. A setting would just never change.

@@ -26,7 +26,8 @@ OptimizerOptions parseOptimizer(const Option& option) {
   enum Type : uint8_t { kAdamW, kAdam, kSgd };
   const Option typeOption = option.isText() ? option : option["type"];
   const Type type = typeOption.exists() ? static_cast<Type>(typeOption.choice({"adamw", "adam", "sgd"})) : kAdamW;
-  OptimizerOptions optimizer{.isSgd = type == kSgd, .isSparse = option["sparse"].flag(false), .clipNorm = nonNegative(option["clipNorm"])};
+  OptimizerOptions optimizer{
+      .isSgd = type == kSgd, .isSparse = option["sparse"].flag(false), .clipNorm = nonNegative(option["clipNorm"])};
   optimizer.learningRate = option["learningRate"].number(optimizer.learningRate, 0);
 
   std::vector<std::string> members{"type", "learningRate", "weightDecay", "clipNorm", "groups", "sparse"};

@@ -107,10 +107,12 @@ std::unique_ptr<Computation> makeOptimizer(TrainingState& state, const Optimizer
     // A GPU passes over a whole table in about the time of the dispatches that sorting would take.
     if (isTable && (isPlainSgd || options.isSparse) && !isOnGpu) state.allowRows(entry->parameter->name);
   }
-  require(!options.isSparse || std::ranges::any_of(rules, &UpdateRule::isSparse),
-          "The option 'optimizer.sparse' needs a trained table that the model only looks rows up in, and there is none.");
+  require(
+      !options.isSparse || std::ranges::any_of(rules, &UpdateRule::isSparse),
+      "The option 'optimizer.sparse' needs a trained table that the model only looks rows up in, and there is none.");
   return std::make_unique<Computation>("optimizer", nullptr, std::vector<onnx::ValueInfo>(),
-                                       std::vector<std::string>{"updated"}, [&state, options, rules](Scope& scope, Variant) {
+                                       std::vector<std::string>{"updated"},
+                                       [&state, options, rules](Scope& scope, Variant) {
                                          updateParameters(scope, state, options, rules);
                                          return ir::Values{scope.builder().scalar(DType::Bool, 1)};
                                        });

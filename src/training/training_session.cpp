@@ -59,7 +59,10 @@ void requireSameBatchSize(std::span<const onnx::ValueInfo> inputs, Feeds feeds) 
 }  // namespace
 
 TrainingSession::TrainingSession(Recipe recipe, const SessionOptions& options)
-    : runtime_(options), recipe_(std::move(recipe)), scaleGradients_(makeGradientScaling()), copyStatistics_(makeStatisticsCopy()) {
+    : runtime_(options),
+      recipe_(std::move(recipe)),
+      scaleGradients_(makeGradientScaling()),
+      copyStatistics_(makeStatisticsCopy()) {
   askedSchedule_ = state().schedule;
   resumeProgress(state(), state().checkpoint());
   state().prepareOptimizerStep();
@@ -142,8 +145,7 @@ void TrainingSession::requireBatch(Graph graph, Feeds feeds) const {
 
 void TrainingSession::runOrRewind(FunctionRef<void()> work) {
   runtime_.guard(work, [this, mode = gradientMode_, steps = state().checkpoint().completedSteps,
-                        position = state().random.position(),
-                        backedUp = backedUpCount_] {
+                        position = state().random.position(), backedUp = backedUpCount_] {
     TrainingState& live = state();
     gradientMode_ = mode;
     live.checkpoint().completedSteps = steps;
@@ -198,18 +200,21 @@ void TrainingSession::optimizerStep() {
   requireValues();
   state().prepareOptimizerStep();
   const auto update = [&] {
-    recipe_.optimize->run(runtime_, {}, state().optimizerVariant(), [&](size_t, DType, const Shape&) { return &isUpdated_; });
+    recipe_.optimize->run(runtime_, {}, state().optimizerVariant(),
+                          [&](size_t, DType, const Shape&) { return &isUpdated_; });
   };
-  runtime_.guard([&] { runOrRewind(update); }, [this] {
-    try {
-      throw;
-    } catch (Error& error) {
-      discardGradients();
-      // Assigning keeps the error's class, and with it what a failed check found.
-      error = Error(error.code(), text(error.what(), " No parameter was changed, and the gradients were discarded."));
-      throw;
-    }
-  });
+  runtime_.guard([&] { runOrRewind(update); },
+                 [this] {
+                   try {
+                     throw;
+                   } catch (Error& error) {
+                     discardGradients();
+                     // Assigning keeps the error's class, and with it what a failed check found.
+                     error = Error(error.code(),
+                                   text(error.what(), " No parameter was changed, and the gradients were discarded."));
+                     throw;
+                   }
+                 });
   if (state().schedule.hasEndedAfter(state().checkpoint().completedSteps) &&
       !std::exchange(hasWarnedOfSchedule_, true)) {
     runtime_.log().write(LogLevel::Warning, "The schedule has ended after its ", state().schedule.totalSteps,
@@ -227,11 +232,12 @@ void TrainingSession::step(Feeds feeds, OutputAllocator allocateOutput) {
   prepareTrainStep(feeds, gradientMode_);
   backUpStatistics();
   runPreparedTrainStep(allocateOutput);
-  runtime_.guard([&] { optimizerStep(); }, [this] {
-    restoreStatistics();
-    state().random.advance(-1);
-    throw;
-  });
+  runtime_.guard([&] { optimizerStep(); },
+                 [this] {
+                   restoreStatistics();
+                   state().random.advance(-1);
+                   throw;
+                 });
   resetGradientsLazily();
 }
 

@@ -184,16 +184,16 @@ class AttentionShader {
     defineBlocks(shader, name, transposed(matrices));
     // That many lines fit in the slice of the own lines, which is free by then.
     const int64_t chunk = 1024 / powerOfTwo(std::max<int64_t>(features, 32), kMostAttentionFeatures);
-    shader.fill(kMix, {{"name", name},
-                       {"blocks", word(blocksOf(features))},
-                       {"quads", word(features / 4)},
-                       {"chunk", word(chunk)}});
+    shader.fill(
+        kMix,
+        {{"name", name}, {"blocks", word(blocksOf(features))}, {"quads", word(features / 4)}, {"chunk", word(chunk)}});
   }
 
   /// Opens a loop over the thread's lines, in which `start` is where line `i` of the result begins.
   void beginLines(int64_t width) {
-    shader.line("for (var i = 0u; i < 4u && own + i < sizes.owned; i++) {\nlet start = (batch * sizes.owned + own + i) * ",
-                word(width), ";");
+    shader.line(
+        "for (var i = 0u; i < 4u && own + i < sizes.owned; i++) {\nlet start = (batch * sizes.owned + own + i) * ",
+        word(width), ";");
   }
 
   void storeSums(std::string_view value, int64_t firstColumn, int64_t features) {
@@ -233,7 +233,8 @@ $operandMix(&$sums, batch, otherStart, thread);)",
                 "(mat4x4f(byQuery, byQuery, byQuery, byQuery)); }");
     const std::string_view query = ownsKeys_ ? "other" : "own";
     shader.beginMain();
-    shader.line(kFindTiles, "\nvar ownGradients = partnersSums();", ownsKeys_ ? "\nvar valueGradients = gradientsSums();" : "");
+    shader.line(kFindTiles, "\nvar ownGradients = partnersSums();",
+                ownsKeys_ ? "\nvar valueGradients = gradientsSums();" : "");
     shader.fill(kBeginTile, {{"setUp", filledIn(kBackwardSetUp, {{"query", query}})}, {"peak", "peaks[j]"}});
     shader.fill(kBackwardTile, {{"query", query}});
     mixInto("ownGradients", "slopes", "partners");

@@ -32,17 +32,17 @@ void defineBlocks(Shader& shader, std::string_view name, const plan::Matrices& m
   const bool byLines = isAligned && walksInFours(matrices.lines) && stridesByFours(matrices.depth);
   const bool byDepth = !byLines && isAligned && walksInFours(matrices.depth) && stridesByFours(matrices.lines);
   const std::string_view index = "lines.offsets[j] + stepOffsets[i]";
-  shader.fill(kBlocks,
-              {{"name", name},
-               {"batchOffset", shader.offsetsOf(matrices.batch).at("batch")},
-               {"lineOffsets", shader.offsetsOf(matrices.lines).at("lines")},
-               {"stepOffsets", shader.offsetsOf(matrices.depth).at(byDepth ? "k" : "steps")},
-               {"lineCount", shader.parameter(lengthOf(matrices.lines))},
-               {"stepCount", shader.parameter(lengthOf(matrices.depth))},
-               {"stepReads", byDepth ? "1u" : "4u"},
-               {"lineReads", byLines ? "1u" : "4u"},
-               {"read", byLines || byDepth ? "block[i + j] = " + source.four(index) : "block[i][j] = " + source.one(index)},
-               {"result", byDepth ? "transpose(block)" : "block"}});
+  shader.fill(kBlocks, {{"name", name},
+                        {"batchOffset", shader.offsetsOf(matrices.batch).at("batch")},
+                        {"lineOffsets", shader.offsetsOf(matrices.lines).at("lines")},
+                        {"stepOffsets", shader.offsetsOf(matrices.depth).at(byDepth ? "k" : "steps")},
+                        {"lineCount", shader.parameter(lengthOf(matrices.lines))},
+                        {"stepCount", shader.parameter(lengthOf(matrices.depth))},
+                        {"stepReads", byDepth ? "1u" : "4u"},
+                        {"lineReads", byLines ? "1u" : "4u"},
+                        {"read", byLines || byDepth ? "block[i + j] = " + source.four(index)
+                                                    : "block[i][j] = " + source.one(index)},
+                        {"result", byDepth ? "transpose(block)" : "block"}});
 }
 
 }  // namespace gradlet::wgsl

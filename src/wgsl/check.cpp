@@ -38,7 +38,8 @@ std::string wideParameter(Shader& shader, int64_t number) {
 void addRangeCheck(Target& target, Shader& shader, const plan::Check& step) {
   const Region values = shader.input(step.values, step.type);
   shader.defineSizes({{"elements", step.count}});
-  shader.line("var<workgroup> first: atomic<u32>;\nfn valueAt(i: u32) -> vec2u { return ", shader.load(values, "i"), "; }");
+  shader.line("var<workgroup> first: atomic<u32>;\nfn valueAt(i: u32) -> vec2u { return ", shader.load(values, "i"),
+              "; }");
   shader.beginMain();
   shader.fill(R"(for (var i = thread; i < sizes.elements; i += threads) {
   let x = valueAt(i);
@@ -73,12 +74,14 @@ void Status::report(std::span<const PlacedCheck> checks) const {
     if (placed.dispatch + 1 == dispatchNumber && placed.firstWorkgroup * kElementsOfWorkgroup <= found / 4)
       failed = &placed;
   }
-  if (failed == nullptr) fail(ErrorCode::RuntimeException, "The GPU reported the failure of a check that does not exist.");
+  if (failed == nullptr)
+    fail(ErrorCode::RuntimeException, "The GPU reported the failure of a check that does not exist.");
   if (!isFloat(failed->check.type)) {
     plan::reportViolation(failed->check, static_cast<plan::Index>(found),
                           {.integer = static_cast<int64_t>(uint64_t{details[2]} << 32 | details[1])});
   }
-  plan::reportViolation(failed->check, static_cast<plan::Index>(found / 4 - failed->firstWorkgroup * kElementsOfWorkgroup),
+  plan::reportViolation(failed->check,
+                        static_cast<plan::Index>(found / 4 - failed->firstWorkgroup * kElementsOfWorkgroup),
                         {.real = std::array{INFINITY, -INFINITY, NAN, NAN}[found % 4]});
 }
 

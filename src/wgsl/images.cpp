@@ -88,11 +88,12 @@ void addKernel(Target& target, const plan::MaxPoolGrad& step) {
   shader.forEachIndex(pool.images * pool.imageSize);
   shader.line("let channel = index % ", word(pool.channels), ";\nlet x = ", read(pool.input, "index"),
               ";\nvar sum = 0.0;\nfor (var tap = 0u; tap < ", word(lengthOf(pool.taps)),
-              "; tap++) {\nlet reach = ", offsetIn(shader, pool.taps, "tap"), ";\nvar rest = index % ", word(pool.imageSize),
-              " - channel - reach;\nvar window = index / ", word(pool.imageSize), ";");
+              "; tap++) {\nlet reach = ", offsetIn(shader, pool.taps, "tap"), ";\nvar rest = index % ",
+              word(pool.imageSize), " - channel - reach;\nvar window = index / ", word(pool.imageSize), ";");
   for (const auto& [size, stride] : pool.positions) {
-    shader.fill("if (rest / $stride >= $size) { continue; }\nwindow = window * $size + rest / $stride;\nrest %= $stride;",
-                {{"size", word(size)}, {"stride", word(stride)}});
+    shader.fill(
+        "if (rest / $stride >= $size) { continue; }\nwindow = window * $size + rest / $stride;\nrest %= $stride;",
+        {{"size", word(size)}, {"stride", word(stride)}});
   }
   shader.line(
       "if (rest != 0u) { continue; }\nlet pooled = window * ", word(pool.channels),

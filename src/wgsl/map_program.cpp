@@ -18,8 +18,7 @@ void emitLoad(Shader& shader, const plan::View& view, plan::ValueId value, int64
   if (isVector) shader.line("let four", value, " = ", shader.loadFour(region, offsets.at("position")), ";");
   for (int64_t lane = 0; lane < lanes; ++lane) {
     std::string loaded = text("four", value, "[", lane, "]");
-    if (!isVector)
-      loaded = repeats && lane > 0 ? nameOf(value, 0) : shader.load(region, offsets.at(positionOf(lane)));
+    if (!isVector) loaded = repeats && lane > 0 ? nameOf(value, 0) : shader.load(region, offsets.at(positionOf(lane)));
     shader.line("let ", nameOf(value, lane), " = ", loaded, ";");
   }
 }
@@ -39,7 +38,8 @@ void emitStore(Shader& shader, const plan::Output& output, int64_t lanes) {
     return shader.storeFour(region, first, joined("vec4f($first, $second, $third, $fourth)"));
   if (isRun && sizeOf(view.type) == 1) {
     for (std::string& name : names) name = toBits(view.type, name);
-    return shader.storeFourBytes(region, first, joined("$first | ($second << 8u) | ($third << 16u) | ($fourth << 24u)"));
+    return shader.storeFourBytes(region, first,
+                                 joined("$first | ($second << 8u) | ($third << 16u) | ($fourth << 24u)"));
   }
   for (int64_t lane = 0; lane < lanes; ++lane) shader.store(region, offsets.at(positionOf(lane)), names[lane]);
 }
@@ -47,7 +47,9 @@ void emitStore(Shader& shader, const plan::Output& output, int64_t lanes) {
 /// A map that computes something writes whole tensors, whose memory is padded. If it reads in order too, it may as well
 /// go on to a multiple of four, and then tensors of all sizes share its shader.
 void roundUpIfDense(plan::Map& step) {
-  const auto isFlat = [](const plan::View& view) { return view.walk.empty() || (view.walk.size() == 1 && (view.walk[0].stride == 0 || view.walk[0].stride == 1)); };
+  const auto isFlat = [](const plan::View& view) {
+    return view.walk.empty() || (view.walk.size() == 1 && (view.walk[0].stride == 0 || view.walk[0].stride == 1));
+  };
   plan::MapProgram& program = step.program;
   if (program.instructions.empty() || step.count == 1 || !std::ranges::all_of(program.inputs, isFlat)) return;
   step.count = roundUp<plan::Index>(step.count, 4);

@@ -20,7 +20,8 @@ void split(Product& product, bool isDirect, uint64_t largestBuffer) {
                                    : divideRoundingUp(product.rows, kUsualSide) *
                                          divideRoundingUp(product.columns, kUsualSide) * product.batches * 4 * kThreads;
   const auto mostParts = static_cast<int64_t>(largestBuffer / (product.count() * sizeof(float)));
-  const int64_t wanted = std::max<int64_t>(std::min({product.depth / kShortestPart, kBusyThreads / threads, mostParts}), 1);
+  const int64_t wanted =
+      std::max<int64_t>(std::min({product.depth / kShortestPart, kBusyThreads / threads, mostParts}), 1);
   product.partDepth = roundUp(divideRoundingUp(product.depth, wanted), kTileDepth);
   product.parts = divideRoundingUp(product.depth, product.partDepth);
 }
@@ -85,15 +86,20 @@ void defineRowDelivery(Target& target, Shader& shader, const Product& product) {
 if (row >= sizes.rows || column >= sizes.columns) { return; }
 let position = ($line) * sizes.columns + column;)",
               {{"line", product.step.rowsFirst ? "row * sizes.batches + batch" : "batch * sizes.rows + row"}});
-  shader.line(lanes == 4 ? "deliver(part, position, results);\n}" : R"(for (var i = 0u; i < min(4u, sizes.columns - column); i++) {
+  shader.line(lanes == 4 ? "deliver(part, position, results);\n}"
+                         : R"(for (var i = 0u; i < min(4u, sizes.columns - column); i++) {
   deliver(part, position + i, vec4f(results[i]));
 }
 })");
 }
 
 void addKernel(Target& target, const plan::MatMul& step) {
-  Product product{step, lengthOf(step.left.batch), lengthOf(step.left.lines), lengthOf(step.right.lines),
-                  lengthOf(step.left.depth), step.epilogue};
+  Product product{step,
+                  lengthOf(step.left.batch),
+                  lengthOf(step.left.lines),
+                  lengthOf(step.right.lines),
+                  lengthOf(step.left.depth),
+                  step.epilogue};
   if (step.epilogue.outputs.empty()) {
     product.after = {
         .outputs = {{plan::kHead, {DType::Float32, step.output, {{static_cast<plan::Index>(product.count()), 1}}}}}};
@@ -112,8 +118,7 @@ void addKernel(Target& target, const plan::MatMul& step) {
     product.reading = Reading::Singly;
     addTiled(target, product, target.setting.tilings.forFewResults());
   } else {
-    addTiled(target, product,
-             target.setting.tilings.choose(product.rows, product.columns, runsAlongSum(step.left)));
+    addTiled(target, product, target.setting.tilings.choose(product.rows, product.columns, runsAlongSum(step.left)));
   }
   if (product.parts > 1) addSumOfParts(target, product);
 }

@@ -130,7 +130,8 @@ std::string filledIn(std::string_view pattern, std::initializer_list<Filling> fi
   for (size_t mark = pattern.find('$'); mark != std::string_view::npos; mark = pattern.find('$')) {
     result += pattern.substr(0, mark);
     pattern.remove_prefix(mark + 1);
-    const auto* filling = std::ranges::find_if(fillings, [&](const Filling& each) { return pattern.starts_with(each.name); });
+    const auto* filling =
+        std::ranges::find_if(fillings, [&](const Filling& each) { return pattern.starts_with(each.name); });
     require(filling != fillings.end(), "a shader has a placeholder with no text: ", pattern);
     result += filling->text;
     pattern.remove_prefix(filling->name.size());

@@ -186,8 +186,8 @@ std::string Shader::source(size_t jobRoom) const {
   std::string source = text(
       usesSubgroups ? "enable subgroups;\n" : "", usesHalves ? "enable f16;\n" : "", "const threads = ", word(threads_),
       ";\nstruct Sizes { @align(16) firstGroup: u32, endGroup: u32, jobCount: u32, dispatch: u32, ", members_,
-      "}\n@group(0) @binding(0) var<uniform> ", jobRoom > 1 ? text("jobs: array<Sizes, ", jobRoom, ">") : "sizes: Sizes",
-      ";\n@group(0) @binding(1) ",
+      "}\n@group(0) @binding(0) var<uniform> ",
+      jobRoom > 1 ? text("jobs: array<Sizes, ", jobRoom, ">") : "sizes: Sizes", ";\n@group(0) @binding(1) ",
       writesStatus ? "var<storage, read_write> status: array<atomic<u32>, 4>;\n" : "var<uniform> status: vec4u;\n");
   for (size_t i = 0; i < bindings_.size(); ++i) {
     const Memory& binding = bindings_[i];

@@ -82,7 +82,8 @@ void Target::addCheck(const Shader& shader, int64_t workgroups, const plan::Chec
 bool Target::hasRoom(const Batch& batch, const Shader& shader, const std::string& source, int64_t workgroups) const {
   const int64_t perAxis = setting.device.workgroupsPerAxis;
   return batch.source == source && batch.shader.buffers() == shader.buffers() &&
-         batch.jobs.size() < jobRoomOf(shader) && batch.workgroups + workgroups <= std::min(kMostSharedWorkgroups, perAxis * perAxis);
+         batch.jobs.size() < jobRoomOf(shader) &&
+         batch.workgroups + workgroups <= std::min(kMostSharedWorkgroups, perAxis * perAxis);
 }
 
 bool Target::conflicts(const Batch& batch, std::span<const Access> accesses) const {
@@ -111,7 +112,8 @@ void Target::emit(const Batch& batch) {
   int64_t first = 0;
   for (const Job& job : batch.jobs) {
     if (job.check != nullptr) translation_.checks.push_back({*job.check, dispatch, first});
-    for (const int64_t number : Ints{first, first + job.workgroups, std::ssize(batch.jobs), std::ssize(translation_.dispatches) + 1})
+    for (const int64_t number :
+         Ints{first, first + job.workgroups, std::ssize(batch.jobs), std::ssize(translation_.dispatches) + 1})
       words.push_back(static_cast<uint32_t>(number));
     words.insert(words.end(), job.parameters.begin(), job.parameters.end());
     words.resize(roundUp(words.size(), jobWords));

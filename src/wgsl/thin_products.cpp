@@ -32,7 +32,8 @@ std::string beginWalk(Shader& shader, std::string_view side, const plan::Matrice
     const std::string counter = text(side, "Count", i);
     const std::string size = shader.parameter(walk[i].size);
     shader.line("var ", counter, " = first / ", shader.parameter(inner), " % ", size, ";");
-    advance += filledIn("$counter++;\nif ($counter == $size) {\n$counter = 0u;\n", {{"counter", counter}, {"size", size}});
+    advance +=
+        filledIn("$counter++;\nif ($counter == $size) {\n$counter = 0u;\n", {{"counter", counter}, {"size", size}});
     closing += "}";
   }
   return advance + closing;

@@ -34,11 +34,10 @@ constexpr std::string_view kStageBlock = R"(for (var i = 0u; i < 4u && $sideIsMi
 void findBlock(Shader& shader, std::string_view side, const plan::Matrices& matrices, std::string_view thread) {
   const std::string number = text(side, "Number");
   const bool isAlongSum = runsAlongSum(matrices);
-  shader.fill(kFindBlock,
-              {{"side", side},
-               {"thread", thread},
-               {"quad", isAlongSum ? number + " / (tileDepth / 4u)" : text(number, " % ", side, "Quads")},
-               {"step", isAlongSum ? number + " % (tileDepth / 4u)" : text(number, " / ", side, "Quads")}});
+  shader.fill(kFindBlock, {{"side", side},
+                           {"thread", thread},
+                           {"quad", isAlongSum ? number + " / (tileDepth / 4u)" : text(number, " % ", side, "Quads")},
+                           {"step", isAlongSum ? number + " % (tileDepth / 4u)" : text(number, " / ", side, "Quads")}});
 }
 
 std::string sumsOf(int64_t row, int64_t column) { return text("sums", row, column); }

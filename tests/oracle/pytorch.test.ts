@@ -59,7 +59,11 @@ describe.each(readCases('pytorch_tables'))('a table with $name', (run) => {
     const [once, twice] = [await open(), await open()];
     for (const session of [once, twice, twice]) await session.runTrainStep(batches[0]);
     const [single, double] = [await once.getGradients(), await twice.getGradients()];
-    expectClose(double['table.weight'].data, single['table.weight'].data.map((value) => 2 * value), 1e-7);
+    expectClose(
+      double['table.weight'].data,
+      single['table.weight'].data.map((value) => 2 * value),
+      1e-7,
+    );
   });
 
   test('resumes from a checkpoint, and a failed step in between changes nothing', async () => {
@@ -77,5 +81,9 @@ describe.each(readCases('pytorch_tables'))('a table with $name', (run) => {
 test("'sparse' is refused for a model with no table", async () => {
   const [{ model }] = readCases('pytorch_runs');
   const options = { loss: 'crossEntropy', optimizer: { sparse: true } };
-  await expectError(TrainingSession.fromModel(decodeBytes(model), options), 2, /'optimizer.sparse' needs a trained table/);
+  await expectError(
+    TrainingSession.fromModel(decodeBytes(model), options),
+    2,
+    /'optimizer.sparse' needs a trained table/,
+  );
 });

@@ -19,11 +19,21 @@ function spelled([queries, keys, values], bias) {
 }
 
 const maskOf = (dims, isHidden, low) =>
-  floats(Array.from({ length: dims.reduce((a, b) => a * b) }, (_, index) => (isHidden(index) ? low : 0)), dims);
+  floats(
+    Array.from({ length: dims.reduce((a, b) => a * b) }, (_, index) => (isHidden(index) ? low : 0)),
+    dims,
+  );
 const causal = (length) => maskOf([length, length], (index) => index % length > index / length, -Infinity);
 
 test.each([
-  ['a causal mask, past the edges of its tiles', () => spelled([0, 1, 2].map(() => weights(2, 2, 69, 8)), causal(69))],
+  [
+    'a causal mask, past the edges of its tiles',
+    () =>
+      spelled(
+        [0, 1, 2].map(() => weights(2, 2, 69, 8)),
+        causal(69),
+      ),
+  ],
   [
     'padding, with other numbers of keys and of features',
     () =>
@@ -32,13 +42,23 @@ test.each([
         maskOf([2, 1, 1, 70], (index) => index < 40 || index > 120, -3.4e38),
       ),
   ],
-  ['a learned bias', () => spelled([0, 1, 2].map(() => weights(1, 2, 12, 8)), weights(2, 12, 12))],
+  [
+    'a learned bias',
+    () =>
+      spelled(
+        [0, 1, 2].map(() => weights(1, 2, 12, 8)),
+        weights(2, 12, 12),
+      ),
+  ],
 ])('with %s', async (_, make) => {
   expect(await expectSameGradients(make())).toContain('attention');
 });
 
 test('a row that is hidden altogether by a finite mask is the same as on the CPU', async () => {
-  const item = spelled([0, 1, 2].map(() => noise(1, 2, 40, 8)), maskOf([40, 40], (index) => index < 80, -3.4e38));
+  const item = spelled(
+    [0, 1, 2].map(() => noise(1, 2, 40, 8)),
+    maskOf([40, 40], (index) => index < 80, -3.4e38),
+  );
   expect(await expectSameOnBoth([item])).toContain('attention');
 });
 
@@ -55,7 +75,9 @@ test('a new length compiles no product or attention, and a near one nothing at a
     inputs: { x: tokens },
     outputs: { y: tokens },
     initializers: {
-      ...Object.fromEntries([...names, 'out'].map((name) => [`${name}.weight`, randomFloats(random, [width, width], -0.2, 0.2)])),
+      ...Object.fromEntries(
+        [...names, 'out'].map((name) => [`${name}.weight`, randomFloats(random, [width, width], -0.2, 0.2)]),
+      ),
       scale: noise(width),
       byHead: ints([0, 0, 2, -1]),
       byToken: ints([0, 0, -1]),
@@ -75,12 +97,17 @@ test('a new length compiles no product or attention, and a near one nothing at a
       ['MatMul', ['flat', 'out.weight'], ['y']],
     ],
   });
-  const [onGpu, onCpu] = [await gpu.fromModel(model, { loss: 'mse' }), await TrainingSession.fromModel(model, { loss: 'mse' })];
+  const [onGpu, onCpu] = [
+    await gpu.fromModel(model, { loss: 'mse' }),
+    await TrainingSession.fromModel(model, { loss: 'mse' }),
+  ];
   const counts = [];
   for (const length of [24, 40, 20, 33, 57, 19, 130]) {
     const feeds = { x: noise(2, length, width), target: noise(2, length, width) };
     const expected = lossOf(await onCpu.step(feeds));
-    const { pipelines, products } = await gpu.traffic(async () => expectClose([lossOf(await onGpu.step(feeds))], [expected], 1e-5));
+    const { pipelines, products } = await gpu.traffic(async () =>
+      expectClose([lossOf(await onGpu.step(feeds))], [expected], 1e-5),
+    );
     counts.push([products, pipelines]);
   }
   expect(counts[0][0]).toBeGreaterThan(0);

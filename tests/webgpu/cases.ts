@@ -35,29 +35,29 @@ async function kernelsOf(session) {
 
 /** Each comparison resolves to the kernels that the GPU ran, as one text. */
 export function comparisonsOn(gpu, noise) {
-async function expectSameOnBoth(cases, absolute = 2e-5, relative = 2e-5) {
-  const { model, feeds } = modelOf(cases);
-  const session = await gpu.inference(model, PROFILED);
-  const [actual, expected] = [await session.run(feeds), await (await InferenceSession.create(model)).run(feeds)];
-  for (const [name, { type, dims, data }] of Object.entries(expected)) {
-    expect.soft([actual[name].type, actual[name].dims], name).toEqual([type, dims]);
-    if (type.startsWith('float'))
-      expect.soft(() => expectClose(actual[name].data, data, absolute, relative), name).not.toThrow();
-    else expect.soft(actual[name].data, name).toEqual(data);
+  async function expectSameOnBoth(cases, absolute = 2e-5, relative = 2e-5) {
+    const { model, feeds } = modelOf(cases);
+    const session = await gpu.inference(model, PROFILED);
+    const [actual, expected] = [await session.run(feeds), await (await InferenceSession.create(model)).run(feeds)];
+    for (const [name, { type, dims, data }] of Object.entries(expected)) {
+      expect.soft([actual[name].type, actual[name].dims], name).toEqual([type, dims]);
+      if (type.startsWith('float'))
+        expect.soft(() => expectClose(actual[name].data, data, absolute, relative), name).not.toThrow();
+      else expect.soft(actual[name].data, name).toEqual(data);
+    }
+    return kernelsOf(session);
   }
-  return kernelsOf(session);
-}
 
-/** The case's constants of float32 are trained. */
-async function expectSameGradients(item, opset) {
-  const { model, feeds } = modelOf([item], opset);
-  const [output] = Object.values(await (await InferenceSession.create(model)).run(feeds));
-  const batch = { ...feeds, target: noise(...output.dims) };
-  const session = await gpu.fromModel(model, { loss: 'mse' }, PROFILED);
-  const expected = await gradientsOn(await TrainingSession.fromModel(model, { loss: 'mse' }), batch);
-  expectSameTensors(await gradientsOn(session, batch), expected, 2e-6, 2e-4);
-  return kernelsOf(session);
-}
+  /** The case's constants of float32 are trained. */
+  async function expectSameGradients(item, opset) {
+    const { model, feeds } = modelOf([item], opset);
+    const [output] = Object.values(await (await InferenceSession.create(model)).run(feeds));
+    const batch = { ...feeds, target: noise(...output.dims) };
+    const session = await gpu.fromModel(model, { loss: 'mse' }, PROFILED);
+    const expected = await gradientsOn(await TrainingSession.fromModel(model, { loss: 'mse' }), batch);
+    expectSameTensors(await gradientsOn(session, batch), expected, 2e-6, 2e-4);
+    return kernelsOf(session);
+  }
 
-return { expectSameOnBoth, expectSameGradients };
+  return { expectSameOnBoth, expectSameGradients };
 }

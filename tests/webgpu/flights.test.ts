@@ -1,13 +1,26 @@
 // `fit` with several steps in flight.
 import { TrainingSession } from 'gradlet';
 import { expect, test } from 'vitest';
-import { dropoutModel, expectClose, expectError, floats, ints, onnxModel, randomFloats, randomIndices, seededRandom } from '../support/index.ts';
+import {
+  dropoutModel,
+  expectClose,
+  expectError,
+  floats,
+  ints,
+  onnxModel,
+  randomFloats,
+  randomIndices,
+  seededRandom,
+} from '../support/index.ts';
 import { gpuPage } from './remote.ts';
 
 const gpu = gpuPage();
 const OPTIONS = { loss: 'crossEntropy', seed: 1, schedule: { type: 'linear', totalSteps: 100 } };
 const random = seededRandom(4);
-const batches = Array.from({ length: 14 }, () => ({ input: randomFloats(random, [4, 6]), labels: randomIndices(random, [4], 3) }));
+const batches = Array.from({ length: 14 }, () => ({
+  input: randomFloats(random, [4, 6]),
+  labels: randomIndices(random, [4], 3),
+}));
 
 /** The GPU's answers are held back, so that steps pile up as they do on a real one. */
 function fitSlowly(session, data, options = {}, throwsAt = -1) {
@@ -29,9 +42,11 @@ function fitSlowly(session, data, options = {}, throwsAt = -1) {
       }
       const onLoss = ({ epoch, step, loss }) => seen.reports.push({ epoch, step, loss });
       const onStep = settings.watchesSteps ? () => undefined : undefined;
-      await sessions[id].fit(stream, { accumulate: settings.accumulate, epochs: settings.epochs, onLoss, onStep }).catch(({ message }) => {
-        seen.message = message;
-      });
+      await sessions[id]
+        .fit(stream, { accumulate: settings.accumulate, epochs: settings.epochs, onLoss, onStep })
+        .catch(({ message }) => {
+          seen.message = message;
+        });
       GPUBuffer.prototype.mapAsync = mapAsync;
       return seen;
     },
@@ -46,10 +61,16 @@ test("steps overlap, and onLoss gets the CPU's losses in order", async () => {
   const expected = [];
   const onCpu = await TrainingSession.fromModel(dropoutModel(), OPTIONS);
   await onCpu.fit(() => batches, { epochs: 2, onStep: (report) => expected.push(report) });
-  const { mostInFlight, reports } = await fitSlowly(await gpu.fromModel(dropoutModel(), OPTIONS), batches, { epochs: 2 });
+  const { mostInFlight, reports } = await fitSlowly(await gpu.fromModel(dropoutModel(), OPTIONS), batches, {
+    epochs: 2,
+  });
   expect(mostInFlight).toBeGreaterThan(1);
   expect(reports.map(({ epoch, step }) => [epoch, step])).toEqual(expected.map(({ epoch, step }) => [epoch, step]));
-  expectClose(reports.map(({ loss }) => loss), expected.map(({ loss }) => loss), 1e-4);
+  expectClose(
+    reports.map(({ loss }) => loss),
+    expected.map(({ loss }) => loss),
+    1e-4,
+  );
 });
 
 test('onStep sees the session after its own step, so nothing overlaps', async () => {
@@ -70,10 +91,17 @@ test.each([
   ['number', 6, 2],
 ])('a bad %s in batch %i, with %i in a step, leaves what the steps before it made', async (kind, index, accumulate) => {
   const data = batches.with(index, BAD[kind]);
-  const [failing, stopped] = [await gpu.fromModel(dropoutModel(), OPTIONS), await gpu.fromModel(dropoutModel(), OPTIONS)];
+  const [failing, stopped] = [
+    await gpu.fromModel(dropoutModel(), OPTIONS),
+    await gpu.fromModel(dropoutModel(), OPTIONS),
+  ];
   const onCpu = await TrainingSession.fromModel(dropoutModel(), OPTIONS);
   const { message, reports } = await fitSlowly(failing, data, { accumulate });
-  await expectError(onCpu.fit(() => data, { accumulate }), kind === 'label' ? 2 : 1, message);
+  await expectError(
+    onCpu.fit(() => data, { accumulate }),
+    kind === 'label' ? 2 : 1,
+    message,
+  );
   const good = Math.floor(index / accumulate);
   expect(reports).toHaveLength(good);
   await fitSlowly(stopped, data.slice(0, good * accumulate), { accumulate });
@@ -87,7 +115,10 @@ test('a step that fails in flight is reported before a later error in the data',
   const session = await gpu.fromModel(dropoutModel(), OPTIONS);
   const { message } = await fitSlowly(session, batches.with(4, BAD.label), {}, 5);
   expect(message).toMatch(/holds 7 in row 2 of batch 4/);
-  expect(await fitSlowly(session, batches, {}, 5)).toMatchObject({ message: 'The data ran dry.', reports: { length: 5 } });
+  expect(await fitSlowly(session, batches, {}, 5)).toMatchObject({
+    message: 'The data ran dry.',
+    reports: { length: 5 },
+  });
 });
 
 test('the update takes as few dispatches for forty parameters as for two', async () => {

@@ -5,7 +5,16 @@ import { fromWire, toWire } from './wire.js';
 export const ON_GPU = { executionProviders: ['webgpu'] };
 
 /** What has happened on the watched devices. */
-export const seen = { errors: [], buffers: new Set(), submits: 0, dispatches: 0, bytesUp: 0, bytesDown: 0, pipelines: 0, products: 0 };
+export const seen = {
+  errors: [],
+  buffers: new Set(),
+  submits: 0,
+  dispatches: 0,
+  bytesUp: 0,
+  bytesDown: 0,
+  pipelines: 0,
+  products: 0,
+};
 
 function before(prototype, method, note) {
   const original = prototype[method];
@@ -56,7 +65,9 @@ if (globalThis.GPUDevice) {
 /** Later sessions run on a new device, with these limits, and with those of the features that the adapter has. */
 export async function useDevice(limits = {}, features = ['subgroups', 'shader-f16']) {
   const adapter = await navigator.gpu.requestAdapter();
-  const device = await adapter.requestDevice({ requiredFeatures: ['timestamp-query', ...features].filter((name) => adapter.features.has(name)) });
+  const device = await adapter.requestDevice({
+    requiredFeatures: ['timestamp-query', ...features].filter((name) => adapter.features.has(name)),
+  });
   device.addEventListener('uncapturederror', ({ error }) => seen.errors.push(error.message));
   const own = device.limits;
   Object.defineProperty(device, 'limits', { value: new Proxy({}, { get: (_, name) => limits[name] ?? own[name] }) });

@@ -2,7 +2,15 @@
 import { InferenceSession, TrainingSession } from 'gradlet';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
-  expectClose, expectError, expectSameTensors, fixture, floats, gradientsOn, randomFloats, readArtifacts, seededRandom,
+  expectClose,
+  expectError,
+  expectSameTensors,
+  fixture,
+  floats,
+  gradientsOn,
+  randomFloats,
+  readArtifacts,
+  seededRandom,
 } from '../support/index.ts';
 import { comparisonsOn, constant, modelOf } from './cases.ts';
 import { gpuPage, HAS_BROWSER, ON_GPU } from './remote.ts';
@@ -48,7 +56,6 @@ describe('matrix products', () => {
   );
 });
 
-
 describe('tilings', () => {
   async function useTilings(tilings) {
     const set = (wish) => gpu.inPage(({ env }, given) => void Object.assign(env.webgpu, { tilings: given }), wish);
@@ -79,7 +86,9 @@ describe('tilings', () => {
       await gpu.inPage(async ({ useDevice, env }) => {
         // Small buffers make the trials small.
         await useDevice({ maxStorageBufferBindingSize: 200_000 });
-        Object.defineProperty(env.webgpu.device, 'adapterInfo', { value: { vendor: 'mock', isFallbackAdapter: false } });
+        Object.defineProperty(env.webgpu.device, 'adapterInfo', {
+          value: { vendor: 'mock', isFallbackAdapter: false },
+        });
       });
       return (await gpu.traffic(() => gpu.inference(model))).dispatches;
     };
@@ -99,7 +108,12 @@ describe.each([[['shader-f16']], [[]]])('mixed precision with the features %j', 
     await gpu.useFeatures(features);
     // These lie just beside a float16 number, so a device may round either to the nearest or toward 0.
     const [a, b] = [noise(40, 600), noise(600, 36)].map(rounded);
-    const [nearA, nearB] = [a, b].map(({ data, dims }) => floats(data.map((x) => x * (1 + 2 ** -13)), dims));
+    const [nearA, nearB] = [a, b].map(({ data, dims }) =>
+      floats(
+        data.map((x) => x * (1 + 2 ** -13)),
+        dims,
+      ),
+    );
     const exact = modelOf([['MatMul', [a, b]]]);
     const expected = await (await InferenceSession.create(exact.model)).run(exact.feeds);
     const { model, feeds } = modelOf([['MatMul', [nearA, nearB]]]);
@@ -108,7 +122,9 @@ describe.each([[['shader-f16']], [[]]])('mixed precision with the features %j', 
 
   test('keeps gradients that are far below or above what float16 holds', async () => {
     await gpu.useFeatures(features);
-    const { model, feeds } = modelOf([['MatMul', [['MatMul', [noise(40, 36), constant(noise(36, 36))]], constant(noise(36, 36))]]]);
+    const { model, feeds } = modelOf([
+      ['MatMul', [['MatMul', [noise(40, 36), constant(noise(36, 36))]], constant(noise(36, 36))]],
+    ]);
     const batch = { ...feeds, target: noise(40, 36) };
     for (const scale of [1e-9, 1e9]) {
       const options = { loss: { type: 'mse', scale } };
@@ -122,5 +138,9 @@ describe.each([[['shader-f16']], [[]]])('mixed precision with the features %j', 
 test('mixed precision is refused for artifacts, and so is one that does not exist', async () => {
   const artifacts = readArtifacts(fixture('mlp'));
   await expectError(gpu.create(artifacts, { ...ON_GPU, precision: 'mixed' }), 2, /needs a plain model/);
-  await expectError(gpu.create(artifacts, { ...ON_GPU, precision: 'half' }), 2, /'float32' or 'mixed', but it is 'half'/);
+  await expectError(
+    gpu.create(artifacts, { ...ON_GPU, precision: 'half' }),
+    2,
+    /'float32' or 'mixed', but it is 'half'/,
+  );
 });

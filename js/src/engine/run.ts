@@ -111,10 +111,12 @@ export function run(
 
   const handles = frame.readWords(outputs, given.length);
   for (const handle of handles.filter((_, index) => given[index] === 0)) frame.ownTensorOfRun(handle);
-  return frame.conclude((reader) => Object.fromEntries(
-    [...fetches].map(([name, target]) => {
-      const index = outputNames.indexOf(name);
-      return [name, readOutput(reader, handles[index] as number, index, target)];
-    }),
-  ));
+  return frame.conclude((reader) =>
+    Object.fromEntries(
+      [...fetches].map(([name, target]) => {
+        const index = outputNames.indexOf(name);
+        return [name, readOutput(reader, handles[index] as number, index, target)];
+      }),
+    ),
+  );
 }

@@ -27,7 +27,8 @@ export class Program {
       end += Math.ceil((4 * parameters.length) / alignment) * alignment;
     }
     const words = new Uint32Array(Math.max(size, end) / 4);
-    for (const [index, { parameters }] of dispatches.entries()) words.set(parameters, (this.#offsets[index] as number) / 4);
+    for (const [index, { parameters }] of dispatches.entries())
+      words.set(parameters, (this.#offsets[index] as number) / 4);
     this.#parameters = device.createBuffer({ size: words.byteLength, usage: Usage.uniform | Usage.copyTo });
     device.queue.writeBuffer(this.#parameters, 0, words);
 

@@ -62,7 +62,10 @@ async function remembered(device: GPUDevice, find: () => Promise<Tilings>): Prom
   const query = new URLSearchParams({ vendor, architecture, description, version: GRADLET_VERSION });
   const key = `https://gradlet.invalid/tilings?${query}`;
   const cache = await (async () => caches.open(CACHE_NAME))().catch(() => undefined);
-  const known: Tilings | undefined = await cache?.match(key).then((found) => found?.json()).catch(() => undefined);
+  const known: Tilings | undefined = await cache
+    ?.match(key)
+    .then((found) => found?.json())
+    .catch(() => undefined);
   if (known) return known;
   const found = await find();
   await cache?.put(key, new Response(JSON.stringify(found))).catch(() => undefined);

@@ -16,13 +16,14 @@ struct GradletDevice : HandleOf<GradletDevice> {
   std::shared_ptr<gpu::Recorder> recorder;
 };
 
-GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis, bool has_subgroups, bool has_halves) {
+GradletDevice* GradletCreateDevice(size_t buffer_size, size_t storage_buffers, size_t workgroups_per_axis,
+                                   bool has_subgroups, bool has_halves) {
   return guardedPointer([&] {
     // Shaders count bytes in 32 bits.
     const uint64_t size = std::min<uint64_t>(buffer_size, uint64_t{1} << 31) / gpu::kAlignment * gpu::kAlignment;
     require(size > 0 && workgroups_per_axis > 0, "The GPU's limits must not be 0.");
-    return new GradletDevice(
-        {size, storage_buffers, static_cast<int64_t>(std::min<size_t>(workgroups_per_axis, 65535)), has_subgroups, has_halves});
+    return new GradletDevice({size, storage_buffers, static_cast<int64_t>(std::min<size_t>(workgroups_per_axis, 65535)),
+                              has_subgroups, has_halves});
   });
 }
 

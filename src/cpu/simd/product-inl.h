@@ -2,33 +2,41 @@
 
 namespace gradlet::cpu::HWY_NAMESPACE {
 
-// WebAssembly engines leave a kernel about 13 of x86's vector registers, and 4 x 2 vectors is the one tile
-// near the top in both V8 and Firefox. Native code takes half of its 16 or 32 too: asked to fill them
-// all, compilers spill a sum, which halves the speed.
-constexpr Index kTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 8 : 4;
+// WebAssembly engines leave a kernel about 13 of x86's vector registers, which 5 x 2 vectors fill. Eight sums would not
+// hide a multiply-add that takes five cycles. Native compilers spill a sum if they are asked to fill all 16 or 32.
+constexpr Index kTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 8 : 5;
+/// With these beside the others, the usual numbers of rows leave no tile half empty.
+constexpr Index kShortTileRows = 4;
+constexpr Index kChunkRows = kTileRows == 8 ? 16 : 20;
 constexpr Index kTileVectors = 2;
 constexpr Index kTileColumns = kTileVectors * kLanes;
 
-/// The left operand of a row of tiles, as a panel.
+/// V8 scales an index again for each address, which costs a product a fifth of its speed.
+HWY_INLINE const float* afterBytes(const float* start, Index bytes) {
+  return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(start) + bytes);
+}
+
+/// The left operand of a row of tiles, in a panel.
 struct PackedRows {
   const float* next;
+  Index pitchBytes;
 
   HWY_INLINE float at(Index row) const { return next[row]; }
-  HWY_INLINE void advance() { next += kTileRows; }
+  HWY_INLINE void advance() { next = afterBytes(next, pitchBytes); }
 };
 
-/// The same where it lies. That spares transposing it, and costs only integer work, for which a tile has time.
+/// The same where it lies. That spares transposing it, and costs only integer work.
 struct RowsInPlace {
   std::array<const float*, kTileRows> rows;
-  const Index* offsets;
+  const Index* byteOffsets;
 
-  HWY_INLINE float at(Index row) const { return rows[row][*offsets]; }
-  HWY_INLINE void advance() { ++offsets; }
+  HWY_INLINE float at(Index row) const { return *afterBytes(rows[row], *byteOffsets); }
+  HWY_INLINE void advance() { ++byteOffsets; }
 };
 
-template <Index kVectors, class Rows>
+template <Index kRows, Index kVectors, class Rows>
 HWY_INLINE void multiplyTile(Rows left, const float* right, Index depth, float* result, Index stride, bool accumulate) {
-  std::array<std::array<Vector, kVectors>, kTileRows> sums;
+  std::array<std::array<Vector, kVectors>, kRows> sums;
   for (auto& row : sums) row.fill(zero());
   const float* const end = right + depth * kTileColumns;
   // Engines unroll this loop themselves; doing it here makes them spill registers.
@@ -36,7 +44,7 @@ HWY_INLINE void multiplyTile(Rows left, const float* right, Index depth, float* 
   do {
     std::array<Vector, kVectors> columns;
     for (Index j = 0; j < kVectors; ++j) columns[j] = load(right + j * kLanes);
-    for (Index i = 0; i < kTileRows; ++i) {
+    for (Index i = 0; i < kRows; ++i) {
       const Vector factor = splat(left.at(i));
       for (Index j = 0; j < kVectors; ++j) sums[i][j] = multiplyAdd(factor, columns[j], sums[i][j]);
     }
@@ -45,11 +53,11 @@ HWY_INLINE void multiplyTile(Rows left, const float* right, Index depth, float* 
   } while (right != end);
 
   if (accumulate) {
-    for (Index i = 0; i < kTileRows; ++i) {
+    for (Index i = 0; i < kRows; ++i) {
       for (Index j = 0; j < kVectors; ++j) sums[i][j] = sums[i][j] + load(result + i * stride + j * kLanes);
     }
   }
-  for (Index i = 0; i < kTileRows; ++i) {
+  for (Index i = 0; i < kRows; ++i) {
     for (Index j = 0; j < kVectors; ++j) store(sums[i][j], result + i * stride + j * kLanes);
   }
 }
@@ -61,7 +69,7 @@ HWY_NOINLINE void multiplyEdgeTile(const Rows& left, const float* right, const P
     if (tile.columns <= (kVectors - 1) * kLanes) return multiplyEdgeTile<kVectors - 1>(left, right, tile);
   }
   std::array<float, kTileRows * kTileColumns> sums;
-  multiplyTile<kVectors>(left, right, tile.depth, sums.data(), kTileColumns, false);
+  multiplyTile<kTileRows, kVectors>(left, right, tile.depth, sums.data(), kTileColumns, false);
   for (Index i = 0; i < tile.rows; ++i) {
     float* result = tile.result + i * tile.resultStride;
     forEachVector(tile.columns, [&](Index j, auto width) HWY_ATTR {
@@ -71,25 +79,30 @@ HWY_NOINLINE void multiplyEdgeTile(const Rows& left, const float* right, const P
   }
 }
 
-template <class Rows>
+template <Index kRows, class Rows>
 HWY_NOINLINE void multiplyRowOfTiles(const Rows& shared, const float* right, Index tiles, Index depth, float* result,
                                      Index stride, bool accumulate) {
   const Rows left = shared;
   HWY_UNROLL(1)
   for (; tiles > 0; --tiles, right += depth * kTileColumns, result += kTileColumns) {
-    multiplyTile<kTileVectors>(left, right, depth, result, stride, accumulate);
+    multiplyTile<kRows, kTileVectors>(left, right, depth, result, stride, accumulate);
   }
 }
 
 template <class RowsFrom>
 HWY_INLINE void multiplyBlock(const RowsFrom& rowsFrom, const float* right, const ProductBlock& block) {
-  for (Index row = 0; row < block.rows; row += kTileRows) {
+  ProductBlock edge = block;
+  for (Index row = 0; row < block.rows; row += edge.rows) {
     const auto left = rowsFrom(row);
-    ProductBlock edge = block;
-    edge.rows = std::min(kTileRows, block.rows - row);
+    using Rows = std::remove_const_t<decltype(left)>;
+    const Index rowsLeft = block.rows - row;
+    const bool isShort = rowsLeft % kShortTileRows == 0 && rowsLeft % kTileRows != 0;
+    edge.rows = isShort ? kShortTileRows : std::min(kTileRows, rowsLeft);
     float* result = block.result + row * block.resultStride;
-    const Index wholeTiles = edge.rows == kTileRows ? block.columns / kTileColumns : 0;
-    multiplyRowOfTiles(left, right, wholeTiles, block.depth, result, block.resultStride, block.accumulate);
+    const Index wholeTiles = isShort || edge.rows == kTileRows ? block.columns / kTileColumns : 0;
+    (isShort ? multiplyRowOfTiles<kShortTileRows, Rows>
+             : multiplyRowOfTiles<kTileRows, Rows>)(left, right, wholeTiles, block.depth, result, block.resultStride,
+                                                    block.accumulate);
     for (Index column = wholeTiles * kTileColumns; column < block.columns; column += kTileColumns) {
       edge.columns = std::min(kTileColumns, block.columns - column);
       edge.result = result + column;
@@ -98,13 +111,14 @@ HWY_INLINE void multiplyBlock(const RowsFrom& rowsFrom, const float* right, cons
   }
 }
 
-inline void multiplyPanels(const float* left, const float* right, const ProductBlock& block) {
-  multiplyBlock([&](Index row) HWY_ATTR { return PackedRows{left + row * block.depth}; }, right, block);
+inline void multiplyPanels(const float* left, Index leftWidth, const float* right, const ProductBlock& block) {
+  const auto pitchBytes = static_cast<Index>(leftWidth * sizeof(float));
+  multiplyBlock([&](Index row) HWY_ATTR { return PackedRows{left + row, pitchBytes}; }, right, block);
 }
 
 inline void multiplyInPlace(const ScatteredBlock& left, const float* right, const ProductBlock& block) {
   const auto rowsFrom = [&](Index row) HWY_ATTR {
-    RowsInPlace rows{.rows = {}, .offsets = left.depth};
+    RowsInPlace rows{.rows = {}, .byteOffsets = left.depthBytes};
     for (Index i = 0; i < kTileRows; ++i) rows.rows[i] = left.data + left.lines[row + i];
     return rows;
   };
@@ -123,12 +137,12 @@ HWY_INLINE void multiplyChannelTile(const ScatteredBlock& left, const ScatteredB
   }
   HWY_UNROLL(1)
   for (Index k = 0; k < block.depth; ++k) {
-    const float* weights = right.data + right.depth[k] + channel;
-    const Index offset = left.depth[k];
+    const float* weights = afterBytes(right.data + channel, right.depthBytes[k]);
+    const Index bytes = left.depthBytes[k];
     for (Index j = 0; j < kVectors; ++j) {
       const Vector weight = width.read(weights + j * kLanes);
       for (Index i = 0; i < kRows; ++i) {
-        sums[i][j] = multiplyAdd(width.read(lines[i] + offset + j * kLanes), weight, sums[i][j]);
+        sums[i][j] = multiplyAdd(width.read(afterBytes(lines[i], bytes) + j * kLanes), weight, sums[i][j]);
       }
     }
   }

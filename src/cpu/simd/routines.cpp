@@ -32,7 +32,7 @@ namespace gradlet::cpu::HWY_NAMESPACE {
 const Routines& routines() {
   static const Routines kRoutines{.name = hwy::TargetName(HWY_TARGET),
                                   .lanes = kLanes,
-                                  .tileRows = kTileRows,
+                                  .chunkRows = kChunkRows,
                                   .tileColumns = kTileColumns,
                                   .map = mapLoops(),
                                   .adamDirection = adamDirection,

@@ -29,6 +29,8 @@ struct ScatteredBlock {
   const Index* depth;
   /// Entry q tells whether depth[4q] to depth[4q + 3] are consecutive.
   const bool* isRun;
+  /// `depth` in bytes.
+  const Index* depthBytes;
 };
 
 /// Lines are packed this many at a time: one cache line of floats.
@@ -111,8 +113,8 @@ struct PackedPair {
 struct Routines {
   const char* name;
   Index lanes;
-  /// The register tile of the matrix product.
-  Index tileRows;
+  /// A product takes this many rows at a time, in register tiles of this many columns.
+  Index chunkRows;
   Index tileColumns;
 
   /// Null where an operation has no vector form. `count` is a multiple of `lanes`. Booleans are 0 and 1.
@@ -136,7 +138,8 @@ struct Routines {
 
   /// Writes panels of `width` lines each, with a panel's lines side by side at every depth.
   void (*pack)(float* panels, Index width, const ScatteredBlock& block, Index lineCount, Index depth);
-  void (*multiplyPanels)(const float* left, const float* right, const ProductBlock& block);
+  /// The left operand is one panel.
+  void (*multiplyPanels)(const float* left, Index leftWidth, const float* right, const ProductBlock& block);
   /// The same, but it reads the left operand where it lies.
   void (*multiplyInPlace)(const ScatteredBlock& left, const float* right, const ProductBlock& block);
   /// result[i][c] is the sum over k of left(i, k)[c] * right(0, k)[c]: a depthwise convolution.
