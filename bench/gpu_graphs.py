@@ -1,4 +1,4 @@
-"""Writes the graphs of the GPU's workloads, without weights or data, so that they can travel. Usage: gpu_graphs.py FOLDER
+"""Writes the graphs of the GPU's workloads, without weights or data, so that they travel. Usage: gpu_graphs.py FOLDER
 
 bench/gpu/data.ts makes the rest where the benchmark runs.
 """

@@ -71,9 +71,9 @@ def write_network(name: str, folder: Path) -> None:
     nn.utils.parameters_to_vector(weights.values()).detach().numpy().tofile(folder / "weights.bin")
 
 
-def count_conv_gradients(output: list[int], _input: object, filters: list[int], *rest: Any, **_: object) -> int:
+def count_conv_gradients(output: list[int], _input: object, filters: list[int], *rest: list[bool], **_: object) -> int:
     """PyTorch's own count ignores groups. The last argument tells which gradients are wanted."""
-    return 2 * math.prod(output) * math.prod(filters[1:]) * int(sum(rest[-1][:2]))
+    return 2 * math.prod(output) * math.prod(filters[1:]) * sum(rest[-1][:2])
 
 
 def describe_workload(name: str, workload: tuple[str, int]) -> dict[str, Any]:

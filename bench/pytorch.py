@@ -1,4 +1,4 @@
-"""PyTorch as a contender. Usage: pytorch.py FOLDER WORKLOAD THREADS|DEVICE. bench/entrants.ts describes the dialogue."""
+"""PyTorch as a contender. Usage: pytorch.py FOLDER WORKLOAD THREADS|DEVICE. bench/entrants.ts has the dialogue."""
 
 import itertools
 import json

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buildRuntime } from './build.ts';
-import { environment, installPeers, python } from './install.ts';
+import { environment, installDawn, installPeers, python } from './install.ts';
 import { DevError, run, succeeds } from './process.ts';
 
 const [FORTUNES, FASHION] = ['fortunes', 'dataset-fashion-mnist'];
@@ -71,7 +71,9 @@ export async function runExample([name = '', ...args]: readonly string[]): Promi
   const folder = smol ? join(smol, 'hub') : model && exported(model);
   const inputs = [`--model=${folder ?? ''}`, `--data=${debianPackage ? dataOf(debianPackage) : ''}`];
   const output = `build/examples/${name}`;
-  await buildRuntime(['relaxed', 'relaxed-threads']);
+  const isOnGpu = args.includes('--webgpu');
+  if (isOnGpu) installDawn();
+  await buildRuntime(['relaxed', 'relaxed-threads', ...(isOnGpu ? (['webgpu'] as const) : [])]);
   const threads = Math.min(availableParallelism(), 4);
   run('node', [`examples/pretrained/${script}.ts`, ...inputs, `--output=${output}`, `--threads=${threads}`, ...args]);
   if (smol) askElsewhere(join(smol, 'hf'), output);

@@ -1,5 +1,5 @@
 // Fashion-MNIST (Xiao, Rasul and Vollgraf), from Debian's package, as a folder of pictures.
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import sharp from 'sharp';
@@ -9,6 +9,7 @@ const SIDE = 28;
 
 /** Writes the first pictures of each class into `train` and `test`. */
 export async function writeFashion(debianPackage: string, folder: string, perClass: number): Promise<void> {
+  rmSync(folder, { recursive: true, force: true });
   for (const [part, set] of Object.entries({ train: 'train', test: 't10k' })) {
     const read = (name: string): Buffer =>
       gunzipSync(readFileSync(join(debianPackage, `usr/share/datasets/fashion-mnist/${set}-${name}-ubyte.gz`)));

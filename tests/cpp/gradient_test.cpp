@@ -227,9 +227,9 @@ TEST_CASE("the gradient cases reach every rule") {
       });
     }
   }
-  // Winograd, MaxPoolGrad and Decode have no rule. Nor have Random and the operations from GeluGradient on, but for
-  // Select.
-  CHECK(ops.size() == static_cast<size_t>(Op::Composite) - 2);
+  // Winograd, Attention, MaxPoolGrad and Decode have no rule. Nor have Random and the operations from GeluGradient on,
+  // but for Select.
+  CHECK(ops.size() == static_cast<size_t>(Op::Composite) - 3);
   CHECK(scalarOps.size() == static_cast<size_t>(ScalarOp::GeluGradient));
   CHECK(composites.size() == static_cast<size_t>(Composite::TransposedConvolution) + 1);
 }
