@@ -11,14 +11,14 @@ const MOST_BYTES = 60e6;
 const LOADERS = ['libvulkan1', 'libegl1', 'libglvnd0'];
 
 const LAUNCHER = `#!/bin/sh
-# Usage: run bench [WORKLOAD...] [--profile] [--python=PATH], or run test [FILE...]
+# Usage: run bench [WORKLOAD...] [--profile] [--python=PATH], or run test [-t PATTERN]
 cd "$(dirname "$0")" || exit
 export LD_LIBRARY_PATH="\${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$PWD/loaders" GRADLET_DAWN=true
 command=\${1:-}
 [ $# -gt 0 ] && shift
 case $command in
   bench) exec bin/node bench/gpu/run.ts --dawn "$@" ;;
-  test) exec bin/node node_modules/vitest/vitest.mjs run --dir tests/webgpu "$@" ;;
+  test) exec bin/node node_modules/vitest/vitest.mjs run tests/webgpu/ "$@" ;;
   *) sed -n '2s/# //p' run >&2 && exit 2 ;;
 esac
 `;
@@ -70,7 +70,7 @@ export function packForGpu(): void {
   copyLoaders(folder);
   writeFileSync(join(folder, 'run'), LAUNCHER, { mode: 0o755 });
   const archive = `${folder}.tar.xz`;
-  run('tar', ['-cJf', archive, '-C', dirname(folder), NAME], { env: { XZ_OPT: '-3 -T0' } });
+  run('tar', ['-cJf', archive, '-C', dirname(folder), NAME], { env: { XZ_OPT: '-6 -T0' } });
   rmSync(folder, { recursive: true });
   const { size } = statSync(archive);
   if (size > MOST_BYTES) throw new DevError(`The pack takes ${size} bytes, which is over ${MOST_BYTES}.`);
