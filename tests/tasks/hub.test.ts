@@ -1,5 +1,8 @@
 // Models from a mock hub, from a URL and from memory.
+
+import { statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
+import { sizeOfDownload } from 'gradlet/tasks';
 import { expect, onTestFinished, test } from 'vitest';
 import { serve } from '../../tools/serve.ts';
 import { create, MODELS, newFolder, tickets } from './support.ts';
@@ -26,6 +29,20 @@ test('each file of a hub is fetched once, with progress', async () => {
   }
   const files = ['config.json', 'onnx/model_quantized.onnx', 'tokenizer.json', 'tokenizer_config.json'];
   expect([requests, [...finished]]).toEqual([files.map((file) => `/acme/encoder/resolve/v2/${file}`), files]);
+});
+
+test('the size of a download is known before it, and nothing is missing after it', async () => {
+  const options = { hub: (await startHub()).url, revision: 'v2', cache: newFolder() };
+  const total = ['onnx/model.onnx', 'tokenizer.json'].reduce(
+    (sum, file) => sum + statSync(`${MODELS}/encoder/${file}`).size,
+    0,
+  );
+  expect(await sizeOfDownload('text-classification', 'acme/encoder', options)).toEqual({ total, missing: total });
+  await create('text-classification', 'acme/encoder', options);
+  expect(await sizeOfDownload('text-classification', 'acme/encoder', options)).toEqual({ total, missing: 0 });
+  await expect(sizeOfDownload('text-classification', 'acme/encoder', { ...options, dtype: 'q4' })).rejects.toThrow(
+    /no file 'onnx.model_q4.onnx'/,
+  );
 });
 
 test('a URL and the files of a trainer serve as a folder does', async () => {

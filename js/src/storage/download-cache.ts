@@ -111,9 +111,11 @@ export async function throughCache(
   return shelf && !fresh.isWebPage ? { ...fresh, pieces: keepAsItPasses(shelf, url, fresh) } : fresh;
 }
 
+export const filesInCache = async (cache = env.cache): Promise<CachedFile[]> => (await openShelf(cache)).list();
+
 /** The files in the cache that `env.cache` names, or else in the default one. */
 export const downloads = {
-  list: async (): Promise<CachedFile[]> => (await openShelf()).list(),
+  list: (): Promise<CachedFile[]> => filesInCache(),
 
   /** Removes those whose URL starts with `prefix`, which by default is all of them. */
   async clear(prefix = ''): Promise<void> {

@@ -2,16 +2,18 @@
 import { Classifier } from './classes/classifier.js';
 import { Embedder } from './embeddings/embedder.js';
 import { Generator } from './generation/generator.js';
+import { measureDownload } from './models/download-size.js';
 import { providersFor } from './models/host.js';
 import { type Cut, cutOf, FEATURES, Network } from './models/network.js';
 import { openPretrained, type Pretrained } from './models/pretrained.js';
 import { Repository } from './models/repository.js';
+import { checkTrainerOptions, requireChoice } from './options.js';
 import { pictureEncoder } from './pictures/encoder.js';
 import { smallNetwork } from './pictures/small-network.js';
 import { Tabular, type TabularSettings } from './tables/tabular.js';
 import { textEncoder } from './text/encoder.js';
 import { TextModel } from './text/tokenizer.js';
-import type { Folder, Learner, Task, TrainerOptions } from './types.js';
+import type { DownloadSize, Folder, Learner, Task, TrainerOptions } from './types.js';
 
 type Options = TrainerOptions & { seed: number };
 type Opener = (model: Folder | undefined, options: Options) => Promise<Learner>;
@@ -22,6 +24,24 @@ const PICTURE_ENCODER = 'Xenova/dinov2-small';
 /** The largest chat model that still trains at a bearable pace without a GPU. */
 const CHAT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const [ENCODER_LENGTH, DECODER_LENGTH] = [256, 512];
+
+const chatOptions = <Given extends TrainerOptions>(source: Folder | undefined, options: Given): Given => ({
+  ...options,
+  dtype: options.dtype ?? (source ? undefined : 'q4'),
+});
+
+/** The bytes that `Trainer.create` would download with the same arguments. */
+export async function sizeOfDownload(
+  task: Task,
+  model?: Folder | null,
+  options: TrainerOptions = {},
+): Promise<DownloadSize> {
+  requireChoice(task ?? null, 'task', Object.keys(OPENERS));
+  checkTrainerOptions(options);
+  if (task.startsWith('tabular') || model === 'scratch') return { total: 0, missing: 0 };
+  if (task === 'text-generation') return measureDownload(model ?? CHAT_MODEL, chatOptions(model ?? undefined, options));
+  return measureDownload(model ?? (task === 'image-classification' ? PICTURE_ENCODER : SMALL_ENCODER), options);
+}
 
 async function networkOf(model: Pretrained, cut: Cut, options: Options, isLarge = true): Promise<Network> {
   return new Network(model, cut, options.seed, await providersFor(options, isLarge));
@@ -67,10 +87,7 @@ export const OPENERS: Record<Task, Opener> = {
   },
 
   async 'text-generation'(source, options) {
-    const model = await openPretrained('text-generation', source ?? CHAT_MODEL, {
-      ...options,
-      dtype: options.dtype ?? (source ? undefined : 'q4'),
-    });
+    const model = await openPretrained('text-generation', source ?? CHAT_MODEL, chatOptions(source, options));
     const text = await TextModel.open(model, options, DECODER_LENGTH);
     return Generator.open(await networkOf(model, {}, options), text, options.seed);
   },

@@ -3,13 +3,20 @@ import { requireCount, requireNames, requireOptions, requireSignal, requireTypes
 import { invalidArgument, quotedList } from '../base/errors.js';
 import { shown } from './data/files.js';
 import { SUFFIXES } from './models/pretrained.js';
-import type { FitOptions, PredictOptions, PrepareOptions, ReadOptions, TrainerOptions } from './types.js';
+import type {
+  EvaluateOptions,
+  FitOptions,
+  PredictOptions,
+  PrepareOptions,
+  ReadOptions,
+  TrainerOptions,
+} from './types.js';
 
 const ROLES = ['text', 'label', 'image', 'anchor', 'positive', 'messages', 'prompt', 'completion', 'target'] as const;
 const OF_READING = ['columns', 'decimal', 'signal', 'onProgress'];
 const OF_FITTING = (
-  'method learningRate validation earlyStopping optimizer schedule lora balance augment useLabelNames epochs batchSize shuffle ' +
-  'dropLast accumulate onStep onEpoch checkpoint resume'
+  'method learningRate validation earlyStopping optimizer schedule lora balance augment useLabelNames forget epochs batchSize ' +
+  'shuffle dropLast accumulate onStep onEpoch checkpoint resume revise'
 ).split(' ');
 
 export function requireChoice(value: unknown, name: string, choices: readonly string[]): void {
@@ -53,7 +60,7 @@ export function checkTrainerOptions(options: TrainerOptions): void {
   requireSignal(options.signal);
 }
 
-export function checkReadOptions(options: ReadOptions, others: readonly string[] = []): void {
+function checkReadOptions(options: ReadOptions, others: readonly string[] = []): void {
   requireOptions(options, 'options', [...OF_READING, ...others]);
   const { columns = {} } = options;
   requireOptions(columns, 'columns', [...ROLES, 'features', 'categories']);
@@ -64,6 +71,12 @@ export function checkReadOptions(options: ReadOptions, others: readonly string[]
   requireSignal(options.signal);
 }
 
+export function checkEvaluateOptions(options: EvaluateOptions): void {
+  checkReadOptions(options, ['onPrediction', 'record']);
+  requireTypes(options, 'boolean', 'record');
+  requireTypes(options, 'function', 'onPrediction');
+}
+
 export function checkFitOptions(options: FitOptions): void {
   checkReadOptions(options, OF_FITTING);
   for (const name of ['epochs', 'batchSize', 'accumulate'] as const) requireCount(options[name], name);
@@ -71,7 +84,7 @@ export function checkFitOptions(options: FitOptions): void {
   requireNumber(options.balance, 'balance', 'from 0 to 1', (balance) => balance >= 0 && balance <= 1);
   if (typeof options.validation === 'number')
     requireNumber(options.validation, 'validation', 'at least 0 and below 1', (share) => share >= 0 && share < 1);
-  requireTypes(options, 'boolean', 'shuffle', 'dropLast', 'resume', 'augment', 'useLabelNames');
+  requireTypes(options, 'boolean', 'shuffle', 'dropLast', 'resume', 'revise', 'augment', 'useLabelNames', 'forget');
   requireTypes(options, 'function', 'onStep', 'onEpoch');
 }
 

@@ -4,10 +4,10 @@ import { isRecord } from './data/table.js';
 import { destinationOf, saveFiles } from './models/save.js';
 import { OPENERS } from './open.js';
 import {
+  checkEvaluateOptions,
   checkFitOptions,
   checkPredictOptions,
   checkPrepareOptions,
-  checkReadOptions,
   checkTrainerOptions,
   requireChoice,
 } from './options.js';
@@ -15,6 +15,7 @@ import type {
   Columns,
   Data,
   DataPair,
+  EvaluateOptions,
   Files,
   FitOptions,
   Folder,
@@ -22,7 +23,6 @@ import type {
   Metrics,
   PredictOptions,
   PrepareOptions,
-  ReadOptions,
   Report,
   Task,
   Tasks,
@@ -115,8 +115,8 @@ export class Trainer<Name extends Task = Task> {
     return { ...batches, session: learner.session as TrainingSession };
   }
 
-  async evaluate(data: Data, options: ReadOptions = {}): Promise<Metrics> {
-    checkReadOptions(options);
+  async evaluate(data: Data, options: EvaluateOptions = {}): Promise<Metrics> {
+    checkEvaluateOptions(options);
     return this.#live().evaluate(data, { onProgress: this.#onProgress, ...options, usualColumns: this.#columns });
   }
 

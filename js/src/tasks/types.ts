@@ -13,8 +13,11 @@ export type DataType = 'fp32' | 'fp16' | 'q8' | 'int8' | 'uint8' | 'q4' | 'q4f16
 export type Method = 'head' | 'lora' | 'full';
 
 export interface Progress {
-  /** `loading` counts the bytes of `file`, and `features` the examples that have passed through the model. */
-  stage: 'loading' | 'features';
+  /**
+   * `loading` counts the bytes of `file`, `features` the examples that have passed through the model, and `refit` the
+   * epochs in which the held-out examples are learned too.
+   */
+  stage: 'loading' | 'features' | 'refit';
   file: string;
   loaded: number;
   total: number | undefined;
@@ -71,6 +74,13 @@ export interface ReadOptions {
   onProgress?: (progress: Progress) => void;
 }
 
+export interface EvaluateOptions extends ReadOptions {
+  /** Classifiers and tables call this with what `predict` would give for each example, in the data's order. */
+  onPrediction?: (prediction: Prediction[] | number, index: number) => void;
+  /** The result's card and config then report these scores, in place of those of the last fit. */
+  record?: boolean;
+}
+
 export interface FitOptions extends ReadOptions, Omit<gradlet.FitOptions, 'validation' | 'earlyStopping'> {
   method?: Method;
   learningRate?: number;
@@ -88,6 +98,10 @@ export interface FitOptions extends ReadOptions, Omit<gradlet.FitOptions, 'valid
   augment?: boolean;
   /** Whether the head of a text classifier also learns from the names of the classes. Default true. */
   useLabelNames?: boolean;
+  /** A classifier of texts or pictures drops the examples and classes of earlier fits, and reuses their features. */
+  forget?: boolean;
+  /** A resumed fit takes this call's rate and schedule after its first step, in place of the checkpoint's. */
+  revise?: boolean;
 }
 
 type SetupOption = 'method' | 'lora' | 'optimizer' | 'learningRate' | 'batchSize' | 'shuffle' | 'dropLast';
@@ -152,6 +166,43 @@ export interface PredictOptions {
   seed?: number;
 }
 
+export interface Rows {
+  columns: readonly string[];
+  rows: readonly (readonly unknown[])[];
+  /** Of a CSV file. A semicolon hints at decimal commas. */
+  delimiter?: string;
+}
+
+export interface ColumnDescription {
+  name: string;
+  /** Row numbers, and words that are seldom repeated, are `unused`. */
+  kind: 'number' | 'category' | 'unused';
+  /** How many different cells it has. */
+  distinct: number;
+  /** Of a column of numbers, with NaN for each gap and for each of `badRows`, which hold something else. */
+  numbers?: Float64Array;
+  badRows: number[];
+  /** A row whose number depends on the option `decimal`, which a fit then needs. */
+  doubtfulRow?: number;
+}
+
+export interface ListedFile {
+  path: string;
+  /** A file in no class's folder has none. */
+  label: string | undefined;
+  /** Set where the data has folders such as `train` and `test`. */
+  part: 'training' | 'validation' | 'test' | undefined;
+  /** In bytes once it is unpacked, if it is in a zip. */
+  size?: number;
+  open(): gradlet.Source | Promise<gradlet.Source>;
+}
+
+export interface DownloadSize {
+  /** The bytes of the model's weights and tokenizer, and of those that are not in the cache. */
+  total: number;
+  missing: number;
+}
+
 type TableRow = Readonly<Record<string, unknown>>;
 
 /** What `predict` takes and gives in each task. */
@@ -171,7 +222,7 @@ export interface Learner {
   readonly labels: readonly string[];
   readonly session: gradlet.TrainingSession | undefined;
   fit(data: Data, options: FitOptions): Promise<Report>;
-  evaluate(data: Data, options: ReadOptions): Promise<Metrics>;
+  evaluate(data: Data, options: EvaluateOptions): Promise<Metrics>;
   predict(inputs: readonly unknown[], options: PredictOptions): Promise<unknown[]>;
   prepare?(data: DataPair<Data>, options: PrepareOptions): Promise<DataPair<gradlet.Dataset>>;
   stream?(input: unknown, options: PredictOptions): AsyncIterable<string>;

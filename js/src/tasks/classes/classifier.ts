@@ -12,6 +12,7 @@ import { chunks, type Split } from '../training/sampling.js';
 import type {
   Data,
   DataPair,
+  EvaluateOptions,
   Files,
   FitOptions,
   Learner,
@@ -105,9 +106,11 @@ export class Classifier<Input> implements Learner {
     const read = await this.#encoder.read(data, options);
     const given = await this.#keyed(read.training, options);
     // A saved example has only its features, which a tuned model would no longer give.
-    const earlier = this.#memory.without(given).filter(({ input }) => method === 'head' || input !== undefined);
+    const earlier = (options.forget ? [] : this.#memory.without(given)).filter(
+      ({ input }) => method === 'head' || input !== undefined,
+    );
     const examples = [...earlier, ...given];
-    const classes = this.#classesFor(examples, method);
+    const classes = this.#classesFor(examples, method, options);
     const hasOwnValidation = options.validation === undefined && read.validation !== undefined;
     const split = hasOwnValidation
       ? { training: examples, validation: await this.#keyed(read.validation ?? [], options) }
@@ -182,12 +185,16 @@ export class Classifier<Input> implements Learner {
     };
   }
 
-  async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {
+  async evaluate(data: Data, options: EvaluateOptions): Promise<Metrics> {
     const classes = this.#trained();
     const examples = await this.#readToScore(data, options);
     classes.check(examples);
     const inputs = examples.map(({ input }) => input);
-    return classes.metrics(examples, await runAll(() => this.session, this.#encoder, inputs, options));
+    const logits = await runAll(() => this.session, this.#encoder, inputs, options);
+    for (const [index, row] of logits.entries()) options.onPrediction?.(classes.predictions(row), index);
+    const metrics = classes.metrics(examples, logits);
+    if (options.record) this.#validation = metrics;
+    return metrics;
   }
 
   async predict(given: readonly unknown[], { signal, topK }: PredictOptions): Promise<unknown[]> {
@@ -253,8 +260,8 @@ export class Classifier<Input> implements Learner {
     return this.#keyed(examples, options);
   }
 
-  #classesFor(examples: readonly Remembered<Input>[], method: Method): Classes {
-    const known = this.#areInherited ? undefined : this.#classes;
+  #classesFor(examples: readonly Remembered<Input>[], method: Method, { forget }: FitOptions): Classes {
+    const known = this.#areInherited || forget ? undefined : this.#classes;
     const labels = extendLabels(known?.labels ?? [], examples);
     const taught = new Set(examples.flatMap(labelsOf));
     const untaught = quotedList(labels.filter((label) => !taught.has(label)).slice(0, 10));

@@ -2,7 +2,8 @@
 import { type Feeds, type FitResult, Tensor } from '../../index.js';
 import { buildModel, nn } from '../../nn/index.js';
 import type { Labelled } from '../data/labels.js';
-import { openSession, usingSession } from '../models/host.js';
+import { openSession } from '../models/host.js';
+import { usingSession } from '../models/using.js';
 import { type Defaults, Plan, restartOptimizer, unreported } from '../training/plan.js';
 import type { Split } from '../training/sampling.js';
 import type { FitOptions, Metrics } from '../types.js';

@@ -22,6 +22,13 @@ function delimiterBelowTitle(text: string): string | undefined {
   return undefined;
 }
 
+/** A cell such as `y` or `review` may also be a value, which other rows then have in the same column. */
+function namesColumn(rows: readonly string[][], cells: readonly string[], wanted: ReadonlySet<string>): boolean {
+  const isOther = (row: readonly string[]): boolean => row.some((cell, column) => cell !== cells[column]);
+  const isValue = (cell: string, column: number): boolean => rows.some((row) => row[column] === cell && isOther(row));
+  return cells.some((cell, column) => wanted.has(keyOf(cell)) && !isValue(cell, column));
+}
+
 /** The first row that is about as full as the table, or better, the first such row with a name that is looked for. */
 function findHeader(rows: readonly string[][], wanted: ReadonlySet<string>): number {
   const counts = rows.slice(0, 5 * HEADER_SEARCH).map(filledCount);
@@ -29,8 +36,11 @@ function findHeader(rows: readonly string[][], wanted: ReadonlySet<string>): num
   // One column may be a row index with no name.
   const least = Math.max(Math.min(width, 2), width - 1);
   const full = [...counts.keys()].filter((row) => row < HEADER_SEARCH && (counts[row] as number) >= least);
-  const named = full.find((row) => rows[row]?.some((cell) => wanted.has(keyOf(cell))));
-  return named ?? full.find((row) => (counts[row] as number) >= width) ?? full[0] ?? 0;
+  const first = full.find((row) => (counts[row] as number) >= width) ?? full[0] ?? 0;
+  // Below a row that could be the header, one with numbers is an example.
+  const mayBeHeader = (row: number): boolean =>
+    row <= first || !rows[row]?.some((cell) => /^\s*-?[\d.,]+\s*$/.test(cell));
+  return full.find((row) => mayBeHeader(row) && namesColumn(rows, rows[row] as string[], wanted)) ?? first;
 }
 
 /** People who type a space after the delimiter still mean the quotes that follow as quotes. */

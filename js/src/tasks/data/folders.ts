@@ -7,6 +7,8 @@ import { isRecord } from './table.js';
 export interface Entry {
   /** From the folder, with forward slashes. */
   path: string;
+  /** In bytes once it is unpacked, if it is in a zip. */
+  size?: number;
   open(): Source | Promise<Source>;
 }
 

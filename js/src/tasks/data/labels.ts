@@ -4,7 +4,7 @@ import { invalidArgument } from '../../base/errors.js';
 import { shown } from './files.js';
 import { isBlank, rowError, type Table } from './table.js';
 
-const MOST_CLASSES = 5000;
+export const MOST_CLASSES = 5000;
 
 export interface Labelled {
   /** An array, even of one label or none, means that an example may have several. */
@@ -23,7 +23,7 @@ export const tidyName = (value: unknown): string =>
     .trim();
 
 /** A list in a cell, as JSON or pandas writes it. */
-function listIn(cell: string): string[] | undefined {
+export function listIn(cell: string): string[] | undefined {
   const item = /"([^"]*)"|'([^']*)'/g;
   const isList = /^\[[\s,]*\]$/.test(cell.trim().replace(item, ''));
   return isList ? [...cell.matchAll(item)].map(([, double, single]) => (double ?? single) as string) : undefined;
@@ -41,12 +41,15 @@ export function labelAt(table: Table, row: number, column: number): Labelled {
   return { label: Array.isArray(list) ? [...new Set(list.map(name))] : name(cell), place };
 }
 
-/** Numbers go by their value, and the rest by code point, so that the order is the same in every locale. */
-const compare = (a: string, b: string): number => Number(a) - Number(b) || (a < b ? -1 : Number(a > b));
+const isWord = (label: string): number => Number(Number.isNaN(Number(label)));
+
+/** Numbers come first, by their value, and the rest by code point, so that the order is the same in every locale. */
+export const compareLabels = (a: string, b: string): number =>
+  isWord(a) - isWord(b) || Number(a) - Number(b) || (a < b ? -1 : Number(a > b));
 
 /** Known classes keep their places, and new ones follow in order. */
 export function extendLabels(known: readonly string[], examples: readonly Pick<Labelled, 'label'>[]): string[] {
-  const labels = [...new Set([...known, ...[...new Set(examples.flatMap(labelsOf))].sort(compare)])];
+  const labels = [...new Set([...known, ...[...new Set(examples.flatMap(labelsOf))].sort(compareLabels)])];
   if (labels.length < 2)
     throw invalidArgument(`There must be two classes or more, but there is only ${shown(labels[0])}.`);
   if (labels.length > MOST_CLASSES)

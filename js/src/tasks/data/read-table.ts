@@ -7,6 +7,7 @@ import { bytesIn, isSource, MEGABYTE, nameOf, readBlob } from './files.js';
 import { parseJson } from './json.js';
 import { parseParquet } from './parquet.js';
 import { findNamed, namesOf, type Role, type Table, tableOfRecords } from './table.js';
+import { textOf } from './text.js';
 
 const SIZE_LIMIT = 256 * MEGABYTE;
 
@@ -19,17 +20,6 @@ export const readDataFile = (source: Source, limit: number, { signal, onProgress
   });
 
 export const signatureOf = (file: Blob): Promise<string> => file.slice(0, 4).text();
-
-function textOf(bytes: Uint8Array, name: string): string {
-  const text = new TextDecoder().decode(bytes);
-  // The decoder marks bytes that are not UTF-8. A file may also hold that mark itself, which a strict decoder accepts.
-  try {
-    if (text.includes('\ufffd')) new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    if (!text.includes('\0')) return text;
-  } catch {}
-  const line = text.slice(0, text.search(/[\ufffd\0]/)).split('\n').length;
-  throw invalidArgument(`In line ${line} of ${name}, the text is not UTF-8. Save the file as UTF-8 ("CSV UTF-8").`);
-}
 
 async function parse(file: Blob, path: string, wanted: readonly string[]): Promise<Table> {
   const name = path ? `'${path}'` : 'the data';

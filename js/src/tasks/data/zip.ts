@@ -64,6 +64,7 @@ export async function listZip(zip: Blob, name: string, limit: number): Promise<E
       const path = new TextDecoder().decode(new Uint8Array(directory.buffer, at + 46, nameSize));
       entries.push({
         path: path.replaceAll('\\', '/').replace(/^\.?\//, ''),
+        size: extentOf(directory, at)[0],
         open: () => unpack(zip, directory, at, limit),
       });
       next += 46 + nameSize + directory.getUint16(at + 30, true) + directory.getUint16(at + 32, true);

@@ -2,16 +2,18 @@
 import { type Feeds, type FitResult, Tensor, type TrainingSession } from '../../index.js';
 import { buildModel, nn } from '../../nn/index.js';
 import { type Encoder, roundsByBatch, rowsOf, runAll } from '../classes/encoder.js';
-import { openSession, usingSession } from '../models/host.js';
+import { openSession } from '../models/host.js';
 import { FEATURES, type Network } from '../models/network.js';
 import type { Notes } from '../models/pretrained.js';
 import { pipelineFiles } from '../models/result.js';
+import { usingSession } from '../models/using.js';
 import { textEncoder } from '../text/encoder.js';
 import type { TextModel, Tokens } from '../text/tokenizer.js';
 import { adaptationOf, type Defaults, lazily, methodOf, Plan, splitOf } from '../training/plan.js';
 import { hashOf, type Split, seededRandom } from '../training/sampling.js';
 import type {
   Data,
+  EvaluateOptions,
   Files,
   FitOptions,
   Learner,
@@ -99,10 +101,12 @@ export class Embedder implements Learner {
     return { ...result, validation: this.#validation };
   }
 
-  async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {
+  async evaluate(data: Data, options: EvaluateOptions): Promise<Metrics> {
     const items = await readItems(this.#text, data, options);
     requireBatches(batchesOfPairs(items, COMMON.batchSize));
-    return this.#score(items, options, COMMON.batchSize);
+    const metrics = await this.#score(items, options, COMMON.batchSize);
+    if (options.record) this.#validation = metrics;
+    return metrics;
   }
 
   async predict(given: readonly unknown[], { signal }: PredictOptions): Promise<unknown[]> {

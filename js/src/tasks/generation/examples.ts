@@ -1,12 +1,12 @@
 // Conversations, completions and plain texts as token ids, with the positions that are to be learned.
 import { Template } from '@huggingface/jinja';
 import { invalidArgument, messageOf } from '../../base/errors.js';
-import { shown } from '../data/files.js';
 import { readTable } from '../data/read-table.js';
-import { findColumn, isBlank, isRecord, mapRows, rowError, textAt } from '../data/table.js';
+import { findColumn, isBlank, mapRows, rowError, textAt } from '../data/table.js';
 import { mapInTurns, type TextModel, type Tokens } from '../text/tokenizer.js';
 import { chunks } from '../training/sampling.js';
 import type { Data, Message, ReadOptions } from '../types.js';
+import { messagesOf } from './messages.js';
 
 export const IGNORED = -100;
 
@@ -14,22 +14,6 @@ export interface Sequence {
   ids: Tokens;
   /** The ids again, or `IGNORED` where they are a prompt. */
   labels: Tokens;
-}
-
-export function messagesOf(given: unknown, place: string): Message[] {
-  let list = given;
-  try {
-    // A table's cell holds them as JSON.
-    if (typeof given === 'string') list = JSON.parse(given);
-  } catch {}
-  const isMessage = (item: unknown): boolean =>
-    isRecord(item) && typeof item.role === 'string' && typeof item.content === 'string';
-  if (!Array.isArray(list) || list.length === 0 || !list.every(isMessage))
-    throw rowError(
-      place,
-      `the messages must be a list of { role, content } with texts in both, but there is ${shown(given)}`,
-    );
-  return list.map((message: Message) => ({ ...message, role: message.role.trim().toLowerCase() }));
 }
 
 function sharedLength(one: Tokens, other: Tokens): number {

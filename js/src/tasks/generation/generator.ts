@@ -12,16 +12,17 @@ import { chunks } from '../training/sampling.js';
 import type {
   Data,
   DataPair,
+  EvaluateOptions,
   Files,
   FitOptions,
   Learner,
   Metrics,
   PredictOptions,
   PrepareOptions,
-  ReadOptions,
   Report,
 } from '../types.js';
-import { IGNORED, messagesOf, Prompts, type Sequence } from './examples.js';
+import { IGNORED, Prompts, type Sequence } from './examples.js';
+import { messagesOf } from './messages.js';
 
 const COMMON = {
   batchSize: 4,
@@ -153,10 +154,12 @@ export class Generator implements Learner {
     };
   }
 
-  async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {
+  async evaluate(data: Data, options: EvaluateOptions): Promise<Metrics> {
     const { sequences } = await this.#prompts.read(data, options);
     const { loss } = await this.session.evaluate(() => this.#inOrder(sequences), { signal: options.signal });
-    return { loss, perplexity: Math.exp(loss) };
+    const metrics = { loss, perplexity: Math.exp(loss) };
+    if (options.record) this.#validation = metrics;
+    return metrics;
   }
 
   async predict(inputs: readonly unknown[], options: PredictOptions): Promise<string[]> {

@@ -43,15 +43,3 @@ export const openSession = (
   options: TrainingOptions,
   executionProviders = ['wasm'],
 ): Promise<TrainingSession> => offThePage(() => TrainingSession.fromModel(source, options, { executionProviders }));
-
-export async function usingSession<Result>(
-  opening: Promise<TrainingSession>,
-  use: (session: TrainingSession) => Promise<Result>,
-): Promise<Result> {
-  const session = await opening;
-  try {
-    return await use(session);
-  } finally {
-    await session.release();
-  }
-}

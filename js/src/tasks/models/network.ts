@@ -2,8 +2,9 @@
 import { type Feeds, type HeadOptions, Tensor, type TrainingOptions, type TrainingSession } from '../../index.js';
 import { restartOptimizer } from '../training/plan.js';
 import type { Files, TrainerOptions } from '../types.js';
-import { openSession, usingSession } from './host.js';
+import { openSession } from './host.js';
 import type { Pretrained, Weights } from './pretrained.js';
+import { usingSession } from './using.js';
 
 /** Where a model's features are. Without `from`, they are what its last linear layer reads. */
 export type Cut = Pick<HeadOptions, 'from' | 'pool' | 'normalize'>;

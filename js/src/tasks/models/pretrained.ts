@@ -54,12 +54,20 @@ export interface Pretrained {
   inspection: ModelInspection;
 }
 
+export function dtypeOf(config: Config, { dtype }: TrainerOptions): DataType {
+  const named = config['transformers.js_config']?.dtype;
+  return dtype ?? (typeof named === 'string' && Object.hasOwn(SUFFIXES, named) ? (named as DataType) : 'fp32');
+}
+
+export const modelFileOf = (dtype: DataType): string => `model${SUFFIXES[dtype]}.onnx`;
+export const dataFileOf = (modelFile: string, part: number): string => `${modelFile}_data${part > 0 ? `_${part}` : ''}`;
+
 /** The engine finds external data beside a path or a URL by itself. Files in memory have to be handed to it. */
 async function weightsOf(repository: Repository, fileName: string): Promise<Weights> {
   const source = await repository.locate(`onnx/${fileName}`);
   const externalData: ExternalData[] = [];
   while (!isLocation(source)) {
-    const path = `${fileName}_data${externalData.length > 0 ? `_${externalData.length}` : ''}`;
+    const path = dataFileOf(fileName, externalData.length);
     const data = await (async () => repository.locate(`onnx/${path}`))().catch(unlessAbsent);
     if (data === undefined) break;
     externalData.push({ path, data });
@@ -72,10 +80,8 @@ export async function openPretrained(task: Task, model: Folder, options: Trainer
   const config = await repository.json<Config>('config.json');
   if (config.gradlet?.task.startsWith('tabular'))
     throw invalidArgument(`The model was trained for '${config.gradlet.task}', and cannot do '${task}'.`);
-  const named = config['transformers.js_config']?.dtype;
-  const dtype =
-    options.dtype ?? (typeof named === 'string' && Object.hasOwn(SUFFIXES, named) ? (named as DataType) : 'fp32');
-  const fileName = `model${SUFFIXES[dtype]}.onnx`;
+  const dtype = dtypeOf(config, options);
+  const fileName = modelFileOf(dtype);
   try {
     // A result may be saved over its own folder, and the next fit needs the model as it was opened.
     const isKept =

@@ -26,7 +26,8 @@ const bare = (text: string): string =>
 /** `undefined` for what is no number. */
 export function toNumber(value: unknown, mark: Mark): number | undefined {
   if (typeof value !== 'string') return typeof value === 'object' ? undefined : Number(value);
-  const text = bare(value);
+  // Most cells are plain, and tidying them would take most of the time.
+  const text = /^-?[\d.,]+$/.test(value) ? value : bare(value);
   if (/^(true|false)$/i.test(text)) return Number(/^t/i.test(text));
   if (!FORMS[mark].test(text)) return undefined;
   return Number(mark === '.' ? text.replaceAll(',', '') : text.replaceAll('.', '').replace(',', '.'));
@@ -48,18 +49,33 @@ function evidenceIn(table: Table, column: number): { mark?: Mark; doubtfulRow?: 
   return { mark: votes[','] > votes['.'] ? ',' : votes['.'] > 0 ? '.' : undefined, doubtfulRow };
 }
 
+interface Reading {
+  mark: Mark;
+  /** Set if the mark is only a guess, on which the number in this row depends. */
+  doubtfulRow?: number;
+}
+
 /** The decimal mark of each column. One that leaves it open follows the others, if those agree. */
-export function marksOf(table: Table, columns: readonly number[], given: Mark | undefined, usual?: Mark): Mark[] {
-  if (given) return columns.map(() => given);
+export function readingsOf(table: Table, columns: readonly number[], given: Mark | undefined, usual?: Mark): Reading[] {
+  if (given) return columns.map(() => ({ mark: given }));
   const evidence = columns.map((column) => evidenceIn(table, column));
   const seen = new Set(evidence.flatMap(({ mark }) => mark ?? []));
   const shared = seen.size === 1 ? [...seen][0] : seen.size === 0 ? usual : undefined;
   return evidence.map(({ mark = shared, doubtfulRow }, at) => {
-    if (mark || doubtfulRow === undefined) return mark ?? '.';
+    if (mark || doubtfulRow === undefined) return { mark: mark ?? '.' };
+    const cell = table.cell(doubtfulRow, columns[at] as number) as string;
+    // Where commas are decimal, spreadsheets part the cells by semicolons.
+    const isPlain = !cell.includes(',') && seen.size === 0 && table.delimiter !== ';';
+    return isPlain ? { mark: '.' } : { mark: '.', doubtfulRow };
+  });
+}
+
+/** The same, where a guess is an error. */
+export function marksOf(table: Table, columns: readonly number[], given: Mark | undefined, usual?: Mark): Mark[] {
+  return readingsOf(table, columns, given, usual).map(({ mark, doubtfulRow }, at) => {
+    if (doubtfulRow === undefined) return mark;
     const column = columns[at] as number;
     const cell = table.cell(doubtfulRow, column) as string;
-    // Where commas are decimal, spreadsheets part the cells by semicolons.
-    if (!cell.includes(',') && seen.size === 0 && table.delimiter !== ';') return '.';
     const readings = `may be ${toNumber(cell, '.')} or ${toNumber(cell, ',')}`;
     throw rowError(
       table.placeOf(doubtfulRow),

@@ -30,9 +30,9 @@ export interface Schema {
   decimal: Mark;
 }
 
-const MOST_COLUMNS = 5000;
+export const MOST_COLUMNS = 5000;
 /** Rarer ones are treated as unknown. */
-const MOST_CATEGORIES = 100;
+export const MOST_CATEGORIES = 100;
 
 export const isCategory = (feature: Feature): feature is Category => 'categories' in feature;
 
@@ -46,7 +46,7 @@ export function momentsOf(values: readonly number[]): { mean: number; deviation:
 const cellsOf = (table: Table, column: number): unknown[] => mapRows(table, (row) => table.cell(row, column));
 
 /** A row number would let a model cheat on sorted data. */
-function isRowNumber(table: Table, column: number): boolean {
+export function isRowNumber(table: Table, column: number): boolean {
   const name = table.columns[column] as string;
   if (name === '') return true;
   return (
@@ -55,7 +55,7 @@ function isRowNumber(table: Table, column: number): boolean {
 }
 
 /** A few cells that are no numbers among many that are count as mistakes, and are reported. */
-function holdsAmounts(table: Table, column: number): boolean {
+export function holdsAmounts(table: Table, column: number): boolean {
   const present = cellsOf(table, column).filter((cell) => !isMissing(cell));
   const numbers = present.filter(isNumeric);
   return (
@@ -64,12 +64,18 @@ function holdsAmounts(table: Table, column: number): boolean {
   );
 }
 
+/** Such a column holds names, dates or free text. */
+export const isTooVaried = (distinct: number, count: number): boolean => distinct > 20 && distinct > count / 2;
+
 function categoryOf(table: Table, column: number): Category | undefined {
   const name = table.columns[column] as string;
   const cells = cellsOf(table, column).filter((cell) => !isBlank(cell));
   const groups = [...groupBy(cells, (cell) => (typeof cell === 'object' ? '' : tidyName(cell)))];
-  const isTooVaried = groups.length > 20 && groups.length > cells.length / 2;
-  if (isTooVaried || cells.length === 0 || cells.some((cell) => typeof cell === 'object')) {
+  if (
+    isTooVaried(groups.length, cells.length) ||
+    cells.length === 0 ||
+    cells.some((cell) => typeof cell === 'object')
+  ) {
     warnOnce(`The column ${shown(name)} is left out, as it holds neither numbers nor a few categories.`);
     return undefined;
   }

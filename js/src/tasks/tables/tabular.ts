@@ -13,7 +13,17 @@ import type { Repository } from '../models/repository.js';
 import { labelConfig, literal, modelCard, summaryOf } from '../models/result.js';
 import { type Defaults, methodOf, Plan, restartOptimizer, splitOf, unreported } from '../training/plan.js';
 import { chunks } from '../training/sampling.js';
-import type { Data, Files, FitOptions, Learner, Metrics, PredictOptions, ReadOptions, Report } from '../types.js';
+import type {
+  Data,
+  EvaluateOptions,
+  Files,
+  FitOptions,
+  Learner,
+  Metrics,
+  PredictOptions,
+  ReadOptions,
+  Report,
+} from '../types.js';
 import { tableNetwork } from './network.js';
 import { type Mark, marksOf, numberAt } from './numbers.js';
 import { encodeRows, inferSchema, isCategory, momentsOf, type Schema, stacked } from './schema.js';
@@ -146,9 +156,12 @@ export class Tabular implements Learner {
     return { ...result, validation: this.#validation };
   }
 
-  async evaluate(data: Data, options: ReadOptions): Promise<Metrics> {
+  async evaluate(data: Data, options: EvaluateOptions): Promise<Metrics> {
     const { schema } = this.#trained();
-    return this.#score(this.#rowsOf(...(await this.#readTable(data, options)), schema, options.decimal));
+    const rows = this.#rowsOf(...(await this.#readTable(data, options)), schema, options.decimal);
+    const metrics = await this.#score(rows, options);
+    if (options.record) this.#validation = metrics;
+    return metrics;
   }
 
   async predict(inputs: readonly unknown[], { topK }: PredictOptions): Promise<unknown[]> {
@@ -269,9 +282,11 @@ export class Tabular implements Learner {
     return outputs.flat();
   }
 
-  async #score(rows: readonly Row[]): Promise<Metrics> {
+  async #score(rows: readonly Row[], { onPrediction }: EvaluateOptions = {}): Promise<Metrics> {
     const { classes, deviation } = this.#trained();
     const outputs = await this.#run(rows.map(({ cells }) => cells));
+    for (const [index, output] of outputs.entries())
+      onPrediction?.(classes?.predictions(output) ?? (output[0] as number), index);
     if (classes) return classes.metrics(rows, outputs);
     const errors = rows.map(({ value }, row) => Math.abs(value - (outputs[row]?.[0] as number)));
     const meanOf = (power: number): number =>

@@ -47,7 +47,7 @@ export async function splitOf<Item>(
   if (validation !== undefined && typeof validation !== 'number')
     return { training: items, validation: await how.read(validation) };
   const share = validation ?? Math.min(DEFAULT_SHARE, MOST_HELD_OUT / items.length);
-  return holdOut(items, share, validation === undefined ? how.least : 2, how.seed, how.stratumOf ?? (() => 0));
+  return holdOut(items, share, { ...how, least: validation === undefined ? how.least : 2 });
 }
 
 /** Batches that are made only when their turn comes. */
@@ -99,13 +99,24 @@ export class Plan {
     validation: gradlet.Dataset | undefined,
     batchCount = this.#batchCount,
   ): Promise<gradlet.FitResult> {
-    const { accumulate, shuffle, dropLast, signal, onStep, onEpoch, checkpoint, resume, schedule } = this.#options;
+    const { accumulate, shuffle, dropLast, signal, onEpoch, checkpoint, resume, schedule } = this.#options;
     const { patience, warmup, schedule: type = 'cosine' } = this.#defaults;
     const totalSteps = schedule?.totalSteps ?? this.epochs * Math.ceil(batchCount / (accumulate ?? 1));
-    await session.setLearningRate(this.learningRate);
-    await session.setSchedule(
-      schedule === null ? null : { type, warmupSteps: Math.floor(warmup * totalSteps), ...schedule, totalSteps },
-    );
+    const setPace = async (): Promise<void> => {
+      await session.setLearningRate(this.learningRate);
+      await session.setSchedule(
+        schedule === null ? null : { type, warmupSteps: Math.floor(warmup * totalSteps), ...schedule, totalSteps },
+      );
+    };
+    await setPace();
+    // The session's fit loads the checkpoint itself, and its first report is the first chance to change what that set.
+    let revising: Promise<void> | undefined;
+    const reviseAndReport = async (report: gradlet.StepReport): Promise<unknown> => {
+      revising ??= setPace();
+      await revising;
+      return this.#options.onStep?.(report);
+    };
+    const onStep = resume && this.#options.revise ? reviseAndReport : this.#options.onStep;
     const stopsByDefault = validation !== undefined && this.#options.epochs === undefined;
     const { earlyStopping = stopsByDefault && { patience: Math.ceil(patience * this.epochs) } } = this.#options;
     const batching = typeof data === 'function' ? {} : { batchSize: this.batchSize, shuffle, dropLast };
@@ -129,6 +140,9 @@ export async function restartOptimizer(session: gradlet.TrainingSession): Promis
   await session.loadCheckpoint(await session.saveCheckpoint({ optimizerState: false, trainableOnly: true }));
 }
 
-/** The options for training that is only a part of a fit: it is not reported, and not saved. */
-export const unreported = ({ onStep, onEpoch, checkpoint, resume, earlyStopping, ...others }: FitOptions): FitOptions =>
-  others;
+/** The options for learning the held-out examples too. That is not saved, and only `onProgress` hears of it. */
+export const unreported = ({ onStep, checkpoint, resume, earlyStopping, ...others }: FitOptions): FitOptions => ({
+  ...others,
+  onEpoch: ({ epoch, epochs }) =>
+    others.onProgress?.({ stage: 'refit', file: 'examples', loaded: epoch, total: epochs }),
+});

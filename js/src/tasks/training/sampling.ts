@@ -62,20 +62,39 @@ export interface Split<Item> {
   validation: Item[];
 }
 
-/** Takes `share` of each stratum that has `least` items or more: at least one, and never all. Order is kept. */
+export interface HoldingOut<Item> {
+  /** A stratum with fewer items keeps them all for training. */
+  least: number;
+  seed: number;
+  stratumOf?: (item: Item) => unknown;
+  /**
+   * Items are then chosen by a hash of this, and not by the seed. So copies stay on one side, and after an edit of the
+   * data nearly the same items are held out.
+   */
+  identityOf?: (item: Item) => string;
+}
+
+function inOrderOfHash<Key>(keys: readonly Key[]): Key[] {
+  const encoder = new TextEncoder();
+  const ranked = keys.map((key) => ({ key, rank: hashOf(encoder.encode(String(key))) }));
+  return ranked.sort((a, b) => (a.rank < b.rank ? -1 : 1)).map(({ key }) => key);
+}
+
+/** Takes `share` of each stratum: at least one item, and never all. Order is kept. */
 export function holdOut<Item>(
   items: readonly Item[],
   share: number,
-  least: number,
-  seed: number,
-  stratumOf: (item: Item) => unknown,
+  { least, seed, stratumOf = () => 0, identityOf }: HoldingOut<Item>,
 ): Split<Item> {
   const random = seededRandom(seed);
-  const held = new Set<number>();
+  const keyOf = (row: number): string | number => identityOf?.(items[row] as Item) ?? row;
+  const held = new Set<string | number>();
   for (const rows of groupBy(items.keys(), (row) => stratumOf(items[row] as Item)).values()) {
-    if (share === 0 || rows.length < least) continue;
-    const count = Math.min(rows.length - 1, Math.max(1, Math.round(share * rows.length)));
-    for (const row of shuffled(rows, random).slice(0, count)) held.add(row);
+    const keys = [...new Set(rows.map(keyOf))];
+    if (share === 0 || keys.length < least) continue;
+    const count = Math.min(keys.length - 1, Math.max(1, Math.round(share * keys.length)));
+    for (const key of (identityOf ? inOrderOfHash(keys) : shuffled(keys, random)).slice(0, count)) held.add(key);
   }
-  return { training: items.filter((_, row) => !held.has(row)), validation: items.filter((_, row) => held.has(row)) };
+  const onSide = (isHeld: boolean): Item[] => items.filter((_, row) => held.has(keyOf(row)) === isHeld);
+  return { training: onSide(false), validation: onSide(true) };
 }
