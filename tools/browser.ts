@@ -30,13 +30,16 @@ export function launchChromium(flags: readonly string[] = []): Promise<Browser> 
 }
 
 /** Playwright drives only its own build of Firefox. */
-export async function launchFirefox(): Promise<import('puppeteer-core').Browser> {
+export async function launchFirefox(
+  preferences: Record<string, unknown> = {},
+): Promise<import('puppeteer-core').Browser> {
   const { launch } = await import('puppeteer-core');
   return launch({
     browser: 'firefox',
     headless: true,
     executablePath: process.env.GRADLET_FIREFOX,
     protocolTimeout: 0,
+    extraPrefsFirefox: preferences,
   });
 }
 

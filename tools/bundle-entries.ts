@@ -4,7 +4,7 @@ import type { BuildOptions, Plugin } from 'esbuild';
 import { root } from './process.ts';
 
 /** The two entries must share `env`, and their classes, so that `instanceof GradletError` holds for the errors of both. */
-function importMainEntry(path: string): Plugin {
+export function importMainEntry(path: string): Plugin {
   return {
     name: 'import-main-entry',
     setup: ({ onResolve }) =>

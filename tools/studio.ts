@@ -1,21 +1,30 @@
 // Builds the studio into a static folder, and serves it.
 import { spawn } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildPackage } from './build.ts';
+import { importMainEntry } from './bundle-entries.ts';
 import { unlessCurrent } from './install.ts';
 import { DevError, root } from './process.ts';
 import { ISOLATION, serveFolder } from './serve.ts';
 
+const source = join(root, 'studio');
 const site = join(root, 'build/studio');
+
+/** The package's files for other hosts. */
+const UNUSED = /^types|federated|\.c?js$|^gradlet(-nn|-tasks)?\.mjs$/;
+
+const CREDITS =
+  'Comlink (Google), idb-keyval (Jake Archibald) and @bufbuild/protobuf (Buf Technologies), under Apache-2.0; and of ' +
+  'Preact and its signals, Valibot, Papa Parse, fflate, read-excel-file and saxen, under the MIT licence';
 
 function npyOfBytes(bytes: Uint8Array, dims: readonly number[]): Buffer {
   const header = `{'descr': '|u1', 'fortran_order': False, 'shape': (${dims.join(', ')},), }`.padEnd(117);
   return Buffer.concat([Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}\n`, 'latin1'), bytes]);
 }
 
-/** The example takes the same path through the page as a user's own files. */
+/** The MNIST example takes the same path through the page as a user's own files. */
 async function writeExample(): Promise<void> {
   const { zipSync } = await import('fflate');
   const folder = join(site, 'example');
@@ -39,20 +48,34 @@ async function writeExample(): Promise<void> {
 export async function buildStudio(): Promise<string> {
   const { build } = await import('esbuild');
   await writeExample();
-  for (const name of ['index.html', 'style.css', 'icon.svg']) cpSync(join(root, 'studio', name), join(site, name));
+  for (const name of ['index.html', 'icon.svg', 'example'])
+    cpSync(join(source, name), join(site, name), { recursive: true });
   rmSync(join(site, 'gradlet'), { recursive: true, force: true });
-  cpSync(join(root, 'dist'), join(site, 'gradlet'), { recursive: true, filter: (path) => !/dist.types/.test(path) });
+  cpSync(join(root, 'dist'), join(site, 'gradlet'), {
+    recursive: true,
+    filter: (path) => !UNUSED.test(basename(path)),
+  });
   await build({
-    entryPoints: [join(root, 'studio/src/main.ts')],
-    outfile: join(site, 'studio.js'),
+    entryPoints: {
+      studio: join(source, 'src/page/main.tsx'),
+      worker: join(source, 'src/worker/main.ts'),
+      style: join(source, 'styles/index.css'),
+    },
+    outdir: site,
     bundle: true,
+    minify: true,
     format: 'esm',
+    banner: { js: `/*! Includes parts of ${CREDITS}. */` },
     logLevel: 'warning',
     plugins: [
+      importMainEntry('./gradlet/gradlet.min.mjs'),
       {
         name: 'published-package',
         setup: ({ onResolve }) =>
-          onResolve({ filter: /^gradlet$/ }, () => ({ path: './gradlet/gradlet.min.mjs', external: true })),
+          onResolve({ filter: /^gradlet(\/\w+)?$/ }, ({ path }) => ({
+            path: `./gradlet/${path.replace('/', '-')}.min.mjs`,
+            external: true,
+          })),
       },
     ],
   });

@@ -9,6 +9,7 @@ import { environment, installBrowser, installDawn, installPeers, python, unlessC
 import { makeLanguageModels } from './language-models.ts';
 import { prepareNativeTests } from './native.ts';
 import { root, run, succeeds } from './process.ts';
+import { buildStudio } from './studio.ts';
 
 export interface Tally {
   passed: number;
@@ -197,10 +198,15 @@ export const suites: Record<string, Suite> = {
     },
   },
   studio: {
-    about: 'the studio, in Chromium',
-    run() {
+    about: 'the journeys through the studio, in Chromium and Firefox',
+    async run() {
+      installPeers();
       installBrowser('chromium');
+      installBrowser('firefox');
       run(python(), ['tests/studio/user_files.py', 'build/studio-files']);
+      run(python(), ['tests/tasks/make_models.py', 'build/studio-files/hub']);
+      await buildPackageOnce();
+      await buildStudio();
       return runVitest('studio');
     },
   },

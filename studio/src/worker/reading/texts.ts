@@ -1,0 +1,34 @@
+// Reads plain texts: a file for each, in a folder for each class, or one file with a text on each line.
+import { inClassFolders } from '../../../../js/src/tasks/data/class-folders.ts';
+import type { Entry } from '../../../../js/src/tasks/data/folders.ts';
+import { textOf } from '../../../../js/src/tasks/data/text.ts';
+import type { RowsDraft } from '../../common/messages.ts';
+import { Problem } from '../../common/problems.ts';
+import { bytesOf } from '../../common/unzip.ts';
+import { quoted } from '../../common/words.ts';
+
+const draftOf = (source: string, rows: string[][]): RowsDraft => ({
+  type: 'rows',
+  source,
+  columns: ['Text', 'Class'],
+  rows,
+  guess: { input: 0, output: 1 },
+  isFixed: true,
+  notes: [],
+});
+const read = async (entry: Entry): Promise<string> => textOf(await bytesOf(entry), quoted(entry.path));
+
+export async function readLines(entry: Entry): Promise<RowsDraft> {
+  const lines = (await read(entry)).split(/[\r\n]+/).map((line) => line.trim());
+  const rows = lines.filter(Boolean).map((line) => [line, '']);
+  if (rows.length === 0) throw new Problem(`${quoted(entry.path)} is empty.`);
+  return draftOf(entry.path, rows);
+}
+
+export async function readTextFolders(entries: readonly Entry[]): Promise<RowsDraft> {
+  const files = inClassFolders(entries);
+  const rows: string[][] = [];
+  for (const file of files) rows.push([(await read(file)).replace(/\r\n?/g, '\n').trim(), file.label ?? '']);
+  const areTests = files.map(({ part = 'training' }) => part !== 'training');
+  return { ...draftOf(files[0]?.path.split('/')[0] ?? '', rows), areTests };
+}
