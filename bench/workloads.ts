@@ -1,3 +1,5 @@
+import type { TrainingOptions } from 'gradlet';
+
 /** As bench/prepare.py writes them. bench/networks.py defines them. */
 export interface Workload {
   name: string;
@@ -19,13 +21,12 @@ export interface Workload {
   flops: number;
 }
 
-export const trainingOptionsOf = ({ lora, trainsHead, usesSgd }: Workload) =>
-  ({
-    loss: 'crossEntropy',
-    lora,
-    trainable: trainsHead ? ['head.weight', 'head.bias'] : undefined,
-    optimizer: usesSgd ? { type: 'sgd' } : { type: 'adam', epsilon: 1e-6 },
-  }) as const;
+export const trainingOptionsOf = ({ lora, trainsHead, usesSgd }: Workload): TrainingOptions => ({
+  loss: 'crossEntropy',
+  lora,
+  trainable: trainsHead ? ['head.weight', 'head.bias'] : undefined,
+  optimizer: usesSgd ? { type: 'sgd' } : { type: 'adam', epsilon: 1e-6 },
+});
 
 export interface Batch {
   input: Float32Array | BigInt64Array;

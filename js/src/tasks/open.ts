@@ -3,7 +3,7 @@ import { Classifier } from './classes/classifier.js';
 import { Embedder } from './embeddings/embedder.js';
 import { Generator } from './generation/generator.js';
 import { measureDownload } from './models/download-size.js';
-import { providersFor } from './models/host.js';
+import { hardwareFor } from './models/host.js';
 import { type Cut, cutOf, FEATURES, Network } from './models/network.js';
 import { openPretrained, type Pretrained } from './models/pretrained.js';
 import { Repository } from './models/repository.js';
@@ -44,13 +44,13 @@ export async function sizeOfDownload(
 }
 
 async function networkOf(model: Pretrained, cut: Cut, options: Options, isLarge = true): Promise<Network> {
-  return new Network(model, cut, options.seed, await providersFor(options, isLarge));
+  return new Network(model, cut, options.seed, await hardwareFor(options, isLarge));
 }
 
 const tabular =
   (task: TabularSettings['task']): Opener =>
   async (model, options) => {
-    const learner = new Tabular({ task, seed: options.seed, providers: await providersFor(options, false) });
+    const learner = new Tabular({ task, seed: options.seed, hardware: await hardwareFor(options, false) });
     if (model !== undefined) await learner.load(await Repository.open(model, options));
     return learner;
   };

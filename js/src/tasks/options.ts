@@ -16,7 +16,7 @@ const ROLES = ['text', 'label', 'image', 'anchor', 'positive', 'messages', 'prom
 const OF_READING = ['columns', 'decimal', 'signal', 'onProgress'];
 const OF_FITTING = (
   'method learningRate validation earlyStopping optimizer schedule lora balance augment useLabelNames forget epochs batchSize ' +
-  'shuffle dropLast accumulate onStep onEpoch checkpoint resume revise'
+  'shuffle dropLast accumulate onStep onEpoch onLoss checkpoint resume revise'
 ).split(' ');
 
 export function requireChoice(value: unknown, name: string, choices: readonly string[]): void {
@@ -33,9 +33,10 @@ export function checkTrainerOptions(options: TrainerOptions): void {
   requireOptions(
     options,
     'options',
-    'dtype device seed onProgress signal hub revision cache maxLength pool imageSize'.split(' '),
+    'dtype device precision seed onProgress signal hub revision cache maxLength pool imageSize'.split(' '),
   );
   requireChoice(options.dtype, 'dtype', Object.keys(SUFFIXES));
+  requireChoice(options.precision, 'precision', ['float32', 'mixed']);
   requireChoice(options.device, 'device', ['auto', 'webgpu', 'wasm']);
   requireChoice(options.pool, 'pool', ['mean', 'first']);
   requireNumber(
@@ -85,7 +86,7 @@ export function checkFitOptions(options: FitOptions): void {
   if (typeof options.validation === 'number')
     requireNumber(options.validation, 'validation', 'at least 0 and below 1', (share) => share >= 0 && share < 1);
   requireTypes(options, 'boolean', 'shuffle', 'dropLast', 'resume', 'revise', 'augment', 'useLabelNames', 'forget');
-  requireTypes(options, 'function', 'onStep', 'onEpoch');
+  requireTypes(options, 'function', 'onStep', 'onEpoch', 'onLoss');
 }
 
 export function checkPrepareOptions(options: PrepareOptions): void {

@@ -28,6 +28,8 @@ export interface TrainerOptions {
   dtype?: DataType;
   /** `auto`, the default, runs a pretrained model on a GPU if there is one, and the rest on WebAssembly. */
   device?: 'auto' | 'webgpu' | 'wasm';
+  /** As the session option. It changes only what a GPU does. */
+  precision?: 'float32' | 'mixed';
   /** Default 0, so that runs repeat. */
   seed?: number;
   onProgress?: (progress: Progress) => void;

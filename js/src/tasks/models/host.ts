@@ -1,6 +1,6 @@
 // Where sessions run: on which device, and on which thread.
 import { isNode } from '../../base/host.js';
-import { env, type Source, type TrainingOptions, TrainingSession } from '../../index.js';
+import { env, type SessionOptions, type Source, type TrainingOptions, TrainingSession } from '../../index.js';
 import type { TrainerOptions } from '../types.js';
 
 interface Adapter {
@@ -20,10 +20,13 @@ async function hasGpu(): Promise<boolean> {
   );
 }
 
-/** Every step on a GPU has a wait, which takes longer than the whole step of a small network. */
-export async function providersFor({ device = 'auto' }: TrainerOptions, isLarge: boolean): Promise<string[]> {
-  if (device !== 'auto') return [device];
-  return isLarge && (await hasGpu()) ? ['webgpu', 'wasm'] : ['wasm'];
+/** A GPU's dispatches and the compiling of their shaders take longer than a small network's own work. */
+export async function hardwareFor(
+  { device = 'auto', precision }: TrainerOptions,
+  isLarge: boolean,
+): Promise<SessionOptions> {
+  if (device !== 'auto') return { executionProviders: [device], precision };
+  return { executionProviders: isLarge && (await hasGpu()) ? ['webgpu', 'wasm'] : ['wasm'], precision };
 }
 
 /** In a page, what `open` starts runs in the worker, unless the page has set `env.wasm.proxy` itself. */
@@ -41,5 +44,5 @@ export function offThePage<Result>(open: () => Result): Result {
 export const openSession = (
   source: Source,
   options: TrainingOptions,
-  executionProviders = ['wasm'],
-): Promise<TrainingSession> => offThePage(() => TrainingSession.fromModel(source, options, { executionProviders }));
+  hardware: SessionOptions = {},
+): Promise<TrainingSession> => offThePage(() => TrainingSession.fromModel(source, options, hardware));

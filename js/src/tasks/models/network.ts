@@ -1,5 +1,6 @@
 // A pretrained model's live session. Another head or method needs another session, to which this carries the weights.
 import { type Feeds, type HeadOptions, Tensor, type TrainingOptions, type TrainingSession } from '../../index.js';
+import type { SessionOptions } from '../../types/session-options.js';
 import { restartOptimizer } from '../training/plan.js';
 import type { Files, TrainerOptions } from '../types.js';
 import { openSession } from './host.js';
@@ -33,7 +34,7 @@ export function cutOf(
 export class Network {
   readonly model: Pretrained;
   readonly #seed: number;
-  readonly #providers: string[];
+  readonly #hardware: SessionOptions;
   /** What the session was opened from. */
   #base: Weights & { cut: Cut };
   #recipe: Recipe | undefined;
@@ -41,11 +42,11 @@ export class Network {
   /** The session's weights below the cut are no longer those of the base. */
   #isTuned = false;
 
-  constructor(model: Pretrained, cut: Cut, seed: number, providers: string[]) {
+  constructor(model: Pretrained, cut: Cut, seed: number, hardware: SessionOptions) {
     this.model = model;
     this.#base = { ...model.weights, cut };
     this.#seed = seed;
-    this.#providers = providers;
+    this.#hardware = hardware;
   }
 
   get session(): TrainingSession {
@@ -133,7 +134,7 @@ export class Network {
   ): Promise<TrainingSession> {
     const head = recipe.head && { ...cut, ...recipe.head };
     const options = { ...recipe, head, externalData, seed: this.#seed, cache: this.model.repository.cache };
-    const session = await openSession(source, options, this.#providers);
+    const session = await openSession(source, options, this.#hardware);
     try {
       if (parameters) await session.setParameters(parameters);
     } catch (error) {

@@ -1,6 +1,7 @@
 // Classification and regression on tables.
 import { ErrorCode, GradletError, invalidArgument, quotedList } from '../../base/errors.js';
 import { type Feeds, type Loss, type OptimizerOptions, Tensor, type TrainingSession } from '../../index.js';
+import type { SessionOptions } from '../../types/session-options.js';
 import { Classes, stratumOf } from '../classes/classes.js';
 import { rowsOf } from '../classes/encoder.js';
 import { jsonFile } from '../data/files.js';
@@ -45,7 +46,7 @@ const ROWS_IN_A_RUN = 4096;
 export interface TabularSettings {
   task: 'tabular-classification' | 'tabular-regression';
   seed: number;
-  providers: string[];
+  hardware: SessionOptions;
 }
 
 /** In regression it has a `value` and no label. */
@@ -218,8 +219,8 @@ export class Tabular implements Learner {
     loss: Loss,
     optimizer?: OptimizerOptions,
   ): Promise<TrainingSession> {
-    const { seed, providers } = this.#settings;
-    const session = await openSession(network, { loss, optimizer, seed }, providers);
+    const { seed, hardware } = this.#settings;
+    const session = await openSession(network, { loss, optimizer, seed }, hardware);
     const previous = this.session;
     this.#model = { ...shape, session };
     await previous?.release();

@@ -99,7 +99,7 @@ export class Plan {
     validation: gradlet.Dataset | undefined,
     batchCount = this.#batchCount,
   ): Promise<gradlet.FitResult> {
-    const { accumulate, shuffle, dropLast, signal, onEpoch, checkpoint, resume, schedule } = this.#options;
+    const { accumulate, shuffle, dropLast, signal, onEpoch, onLoss, checkpoint, resume, schedule } = this.#options;
     const { patience, warmup, schedule: type = 'cosine' } = this.#defaults;
     const totalSteps = schedule?.totalSteps ?? this.epochs * Math.ceil(batchCount / (accumulate ?? 1));
     const setPace = async (): Promise<void> => {
@@ -128,6 +128,7 @@ export class Plan {
       signal,
       onStep,
       onEpoch,
+      onLoss,
       checkpoint,
       resume,
     };
@@ -141,7 +142,14 @@ export async function restartOptimizer(session: gradlet.TrainingSession): Promis
 }
 
 /** The options for learning the held-out examples too. That is not saved, and only `onProgress` hears of it. */
-export const unreported = ({ onStep, checkpoint, resume, earlyStopping, ...others }: FitOptions): FitOptions => ({
+export const unreported = ({
+  onStep,
+  onLoss,
+  checkpoint,
+  resume,
+  earlyStopping,
+  ...others
+}: FitOptions): FitOptions => ({
   ...others,
   onEpoch: ({ epoch, epochs }) =>
     others.onProgress?.({ stage: 'refit', file: 'examples', loaded: epoch, total: epochs }),
