@@ -15,8 +15,9 @@ export default defineConfig({
   test: {
     include: ['tests/**/*.test.ts'],
     setupFiles: ['tests/support/setup.ts'],
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // These only end a hang. A busy machine compiles a model's shaders for minutes.
+    testTimeout: 400_000,
+    hookTimeout: 400_000,
     // Node itself loads the built package, as it does for users.
     server: { deps: { external: [/\/dist\//] } },
   },

@@ -56,7 +56,7 @@ async function findAdapter() {
 const adapter = await findAdapter();
 /** Without CUDA, PyTorch only confirms the losses. */
 const torchDevice = pythonSays("'cuda' if torch.cuda.is_available() else 'cpu'");
-const [counts, timings, notes] = [[TRAFFIC_HEADER], [RESULT_HEADER], [] as string[]];
+const [counts, timings, notes] = [[], [], []] as [string[], string[], string[]];
 
 /** A peer that fails is left out, so that a card's short time is not lost to it. */
 async function enter(contender: Contender, workload: Workload): Promise<PageEntrant[]> {
@@ -119,7 +119,13 @@ for (const workload of listed) {
     notes.push(`${workload.name} failed: ${error.stack}`);
     process.exitCode = 1;
   });
+  // A run that is cut short keeps what it has measured.
+  for (const [header, lines] of [
+    [TRAFFIC_HEADER, counts],
+    [RESULT_HEADER, timings],
+    ['Notes:', notes],
+  ] as const)
+    if (lines.length > 0) console.log(['', header, ...lines.splice(0)].join('\n'));
 }
-for (const lines of [counts, adapter.isSoftware ? [] : timings, notes]) console.log(`\n${lines.join('\n')}`);
 await browser?.close();
 process.exit();

@@ -68,7 +68,7 @@ class Runtime {
 
   /// Like `try { work(); } catch (...) { recover(); }`, and it also covers the runs of `work` that fail later.
   template <class Recovery>
-  void guard(FunctionRef<void()> work, Recovery recover) {
+  void guard(FunctionRef<void()> work, const Recovery& recover) {
     // On the CPU a step allocates nothing.
     attempt(work, recover, device_ ? std::make_shared<gpu::Handler>(gpu::Handler{recover, handler_}) : nullptr);
   }

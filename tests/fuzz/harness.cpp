@@ -91,7 +91,7 @@ class Batch {
 void train(TrainingSession& session, const Shape& targetShape) {
   const Batch batch(session.computation(TrainingSession::Graph::Train).inputs(), targetShape);
   attempt([&] { session.step(batch.feeds(), batch); });
-  attempt([&] { session.score(batch.feeds()); });
+  attempt([&] { session.score(batch.feeds(), ScoreMode::Whole, [](const Score&) {}); });
   attempt([&] { session.load(readCheckpoint(session.save({}).elements<const std::byte>())); });
   attempt([&] { onnx::writeModel(session.exportForInference({})).readAll(); });
 }
