@@ -221,11 +221,11 @@ describe('images', () => {
   });
 
   test("Winograd's transforms", async () => {
-    const channels = 257;
-    const image = ['Mul', [noise(2, channels, 12, 12), constant(noise(2, channels, 12, 12))]];
+    const channels = 385;
+    const image = ['Mul', [noise(1, channels, 16, 16), constant(noise(1, channels, 16, 16))]];
     const item = [
       'Conv',
-      [image, constant(randomFloats(random, [256, channels, 3, 3], -0.1, 0.1))],
+      [image, constant(randomFloats(random, [384, channels, 3, 3], -0.1, 0.1))],
       { pads: [1, 1, 1, 1] },
     ];
     expect(await expectSameGradients(item)).toContain('winograd');

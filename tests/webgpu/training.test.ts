@@ -85,11 +85,11 @@ describe('with dropout and BatchNorm', () => {
     const session = await gpu.fromModel(dropoutModel(), OPTIONS);
     await session.step(batchAt(0));
     const { submits, bytesUp, bytesDown, buffers } = await gpu.traffic(() => session.step(batchAt(1)));
-    // Up: the feeds, the random key and the step's number. Down: two statuses, the loss and a flag.
+    // Up: the feeds, the random key and the step's number. Down: three statuses, the loss and a flag.
     expect({ submits, bytesUp, bytesDown, buffers }).toEqual({
       submits: 1,
       bytesUp: 96 + 32 + 16,
-      bytesDown: 48,
+      bytesDown: 64,
       buffers: 0,
     });
   });
