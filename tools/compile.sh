@@ -21,7 +21,10 @@ if [ ! -e "$folder/standard.pch" ]; then
   mkdir -p "$folder"
   # shellcheck disable=SC2086
   printf '#include <%s>\n' $headers >"$folder/$$.h"
+  # Ninja would build a file again if one that it read were newer than the start of its compilation.
+  touch -t 200001010000 "$folder/$$.h"
   "$compiler" "${flags[@]}" -fpch-instantiate-templates -c -xc++-header "$folder/$$.h" -o "$folder/$$.pch"
+  touch -t 200001010000 "$folder/$$.pch"
   # Of two compilers that race, the first one's file stays.
   mv -n "$folder/$$.pch" "$folder/standard.pch" || true
   rm -f "$folder/$$.pch"
