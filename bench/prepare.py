@@ -60,7 +60,8 @@ def write_network(name: str, folder: Path) -> None:
     export(name, model, folder / "model.onnx", opset_version=17)
     export(name, model, folder / "inference.onnx", opset_version=17, is_for_inference=True)
     if NETWORKS[name].lora:
-        quantize_dynamic(folder / "inference.onnx", folder / "int8.onnx")
+        # The head stands for a new one, which is never quantized.
+        quantize_dynamic(folder / "inference.onnx", folder / "int8.onnx", nodes_to_exclude=["/head/Gemm_MatMul"])
     # ONNX Runtime's generator cannot differentiate the LayerNormalization node of opset 17.
     adapted = prepare_to_train(name, build(name))
     export(name, adapted, folder / "for_generator.onnx", opset_version=14)

@@ -73,7 +73,8 @@ export async function openSession(form: Form, workload: Workload, hardware: Hard
   const session = await (isPlain
     ? library.TrainingSession.fromModel(
         make ? writeNetwork(make, workload.inputType, workload.inputShape) : model,
-        { ...trainingOptionsOf(workload), externalData },
+        // Quantizing renames the head's weights.
+        { ...trainingOptionsOf(workload), externalData, ...(form === 'int8' && { trainable: [/^head\./] }) },
         options,
       )
     : library.TrainingSession.create(artifacts, options));
