@@ -25,3 +25,8 @@ if __name__ == "__main__":
             optimizer=artifacts.OptimType.SGD if settings["usesSgd"] else artifacts.OptimType.AdamW,
             artifact_directory=source.parent,
         )
+        if settings["usesSgd"]:
+            # onnxruntime-web refuses the generator's SGD graph unless its flag is declared as a scalar.
+            optimizer = onnx.load(source.parent / "optimizer_model.onnx")
+            optimizer.graph.output[0].type.tensor_type.shape.ClearField("dim")
+            onnx.save(optimizer, source.parent / "optimizer_model.onnx")
