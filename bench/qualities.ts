@@ -22,9 +22,9 @@ async function enterWarm(browser: Browser, workload: Workload, threads: number):
   return entrant;
 }
 
-/** Of the train plan that was compiled last. */
+/** Of the train plan that was compiled last. The copy of the running statistics has no arena. */
 function latestPlan({ lines }: PageEntrant): { arena: number; live: number; compiling: number; steps: number } {
-  const pattern = /'train' in ([\d.]+) ms: (\d+) steps and (\d+) bytes of arena, of which at most (\d+)/;
+  const pattern = /'train' in ([\d.]+) ms: (\d+) steps and ([1-9]\d*) bytes of arena, of which at most (\d+)/;
   const [compiling = 0, steps = 0, arena = 0, live = 0] = (
     pattern.exec(lines.findLast((line) => pattern.test(line)) ?? '') ?? []
   )

@@ -27,8 +27,9 @@ struct PartialWidth {
   HWY_INLINE void write(Vector value, float* to) const { hn::StoreN(value, kFloats, to, count); }
 };
 
+/// A `visit` that was not inlined would keep its sums in memory.
 template <class Visit>
-HWY_INLINE void forEachVector(Index count, const Visit& visit) {
+HWY_INLINE HWY_FLATTEN void forEachVector(Index count, const Visit& visit) {
   Index i = 0;
   for (; i + kLanes <= count; i += kLanes) visit(i, FullWidth());
   if (i < count) visit(i, PartialWidth{count - i});
