@@ -1,20 +1,16 @@
 // Builds one engine, saying how long that will take, and trains on MNIST.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { buildRuntime } from './build.ts';
 import { root, run } from './process.ts';
 
 // docs/hosts.md says where these come from.
-const CORE_SECONDS = { sourceFile: 3, systemLibraries: 220, link: 40 };
+const CORE_SECONDS = { compiling: 120, linking: 125 };
 
 function announceFirstBuild(): void {
-  const sources = readdirSync(join(root, 'src'), { recursive: true, encoding: 'utf8' }).filter((name) =>
-    name.endsWith('.cpp'),
-  );
   const minutes = (coreSeconds: number): number => Math.ceil(coreSeconds / availableParallelism() / 60);
-  const compiling = minutes(sources.length * CORE_SECONDS.sourceFile);
-  const linking = minutes(CORE_SECONDS.systemLibraries + CORE_SECONDS.link);
+  const [compiling, linking] = [minutes(CORE_SECONDS.compiling), minutes(CORE_SECONDS.linking)];
   console.log(
     `The first build takes up to ${compiling + linking} min on ${availableParallelism()} idle core(s): ${compiling} to ` +
       `compile the engine, then ${linking} for Emscripten's libraries and the link. Later runs start at once.`,
