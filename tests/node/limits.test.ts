@@ -190,15 +190,15 @@ test('a session works in the memory above 2 GiB', () => {
 
 test.each([
   [
-    '400 sessions in turn',
-    400,
-    `const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy', head: { outputs: 3 }, lora: { rank: 2 } });
+    '1,000 sessions in turn',
+    1000,
+    `const session = await TrainingSession.fromModel(model, { loss: 'crossEntropy', head: { outputs: 3 }, lora: { rank: 2 }, seed: round });
     for (let step = 0; step < 5; step++) await session.step(batchFor('mlp', step % 3));
     await session.loadCheckpoint(await session.saveCheckpoint());
     await session.exportModel();
     await session.release();`,
-    // Fragments alone move the top by up to 20 kB over so many sessions. A leak of 125 bytes in each exceeds this.
-    40_000,
+    // Fragments alone move the top by up to 64 kB, and then no further. A leak of 125 bytes in each exceeds this.
+    100_000,
   ],
   [
     '10,000 steps and failed calls',
@@ -210,7 +210,7 @@ test.each([
   const tops = runOn(
     dropoutModel(),
     `import { batchFor } from '../../tools/fixtures/batches.ts';
-    const kept = await TrainingSession.fromModel(model, { loss: 'crossEntropy' });
+    const kept = await TrainingSession.fromModel(model, { loss: 'crossEntropy', seed: 1 });
     const rows = (count, label) => ({ input: new Tensor(new Float32Array(6 * count), [count, 6]), labels: new Tensor(new Int32Array(count).fill(label)) });
     const tops = [];
     for (let round = 1; round <= ${rounds}; round++) {
