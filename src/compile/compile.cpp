@@ -66,7 +66,7 @@ Draft fitInMemory(Draft whole, const ir::Graph& graph, const Options& options) {
 }  // namespace
 
 plan::Plan compile(const ir::Graph& graph, const Options& options) {
-  TaskList tasks = makeTasks(graph, options.sumParts);
+  TaskList tasks = makeTasks(graph, options);
   recomputeBlocks(tasks);
   if (options.fuse) fuseArithmetic(tasks);
   Draft draft = fitInMemory(arrange(std::move(tasks), graph, options), graph, options);

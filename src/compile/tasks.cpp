@@ -1,6 +1,7 @@
 #include "compile/tasks.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -18,11 +19,18 @@ bool isDeferred(const Node& node) { return node.isConstant && !node.inputs.empty
 
 class TaskMaker {
  public:
-  TaskMaker(const ir::Graph& graph, int64_t sumParts)
-      : graph_(graph), sumParts_(sumParts), layouts_(graph.nodes.size()), madeAt_(graph.nodes.size(), -1) {}
+  TaskMaker(const ir::Graph& graph, const Options& options)
+      : graph_(graph),
+        options_(options),
+        layouts_(graph.nodes.size()),
+        madeAt_(graph.nodes.size(), -1),
+        rightUses_(graph.nodes.size()) {}
 
   TaskList run() {
     const std::vector<bool> live = findLiveNodes(graph_);
+    for (size_t id = 0; id < live.size(); ++id) {
+      if (live[id] && graph_.nodes[id].op == Op::MatMul) ++rightUses_[graph_.nodes[id].inputs[1]];
+    }
     for (size_t id = 0; id < live.size(); ++id) {
       const Node& node = graph_.nodes[id];
       if (!live[id] || isDeferred(node)) continue;
@@ -130,13 +138,15 @@ class TaskMaker {
     return Layout::dense(static_cast<TaskId>(list_.tasks.size()) - 1, node.shape);
   }
 
-  /// Later readers of the node use the copy too.
-  Layout copyOf(ir::NodeId id) {
-    layouts_[id] = addTask(graph_.nodes[id], {layouts_[id]});
+  Layout addCopy(const Node& node, Layout from) {
+    Layout copy = addTask(node, {std::move(from)});
     list_.tasks.back().op = Op::Map;
     list_.tasks.back().scalarOp = ScalarOp::Copy;
-    return layouts_[id];
+    return copy;
   }
+
+  /// Later readers of the node use the copy too.
+  Layout copyOf(ir::NodeId id) { return layouts_[id] = addCopy(graph_.nodes[id], layouts_[id]); }
 
   TaskId ownTaskOf(ir::NodeId id) {
     const bool needsCopy = !list_.isWhole(layouts_[id]) || list_.tasks[layouts_[id].task].isSource();
@@ -164,7 +174,7 @@ class TaskMaker {
   /// The split depends on the shape alone, so results do not depend on the number of threads.
   Layout addReductionRun(const Node& node, Layout operand, int64_t outer, int64_t length, int64_t inner) {
     const bool isWorthSplitting = outer < 8 && length >= 256 && length * inner >= 32768;
-    const int64_t parts = isWorthSplitting ? largestDivisor(length, std::min(sumParts_, length / 8)) : 1;
+    const int64_t parts = isWorthSplitting ? largestDivisor(length, std::min(options_.sumParts, length / 8)) : 1;
     const auto addStage = [&](int64_t stageOuter, int64_t stageLength) {
       const TaskId id = addTask(node, {operand}).task;
       list_.tasks[id].count = static_cast<Index>(stageOuter * inner);
@@ -175,6 +185,29 @@ class TaskMaker {
     addStage(outer * parts, length / parts);
     if (parts > 1) addStage(outer, parts);
     return operand;
+  }
+
+  /// The right operand of many products, as a recurrent layer's weights are, is packed once for all of them.
+  const Layout* sharedPanels(const Node& product) {
+    constexpr int32_t kManyUses = 8;
+    constexpr int64_t kMostElements = 1 << 22;
+    const ir::NodeId id = product.inputs[1];
+    const Node& node = graph_.nodes[id];
+    const int64_t width = options_.panelColumns;
+    // Compact weights are no source here, and stay compact.
+    if (rightUses_[id] < kManyUses || width == 0 || !list_.tasks[layouts_[id].task].isSource() ||
+        node.shape.size() != 2 || node.shape[1] % width != 0 || elementCount(node.shape) > kMostElements ||
+        product.shape[0] <= plan::kFewRows) {
+      return nullptr;
+    }
+    if (!panels_.contains(id)) {
+      const std::optional<Layout> split = layouts_[id].reshaped({node.shape[0], node.shape[1] / width, width});
+      if (!split) return nullptr;
+      const Layout panels =
+          Layout::dense(addCopy(node, split->transposed({1, 0, 2})).task, {node.shape[1] / width, node.shape[0], width});
+      panels_[id] = {.task = panels.task, .axes = {panels.axes[1], panels.transposed({0, 2}).walk()}};
+    }
+    return &panels_[id];
   }
 
   Layout addProduct(const Node& node) {
@@ -191,6 +224,7 @@ class TaskMaker {
                               plan::lengthOf(layout.walk()) <= list_.tasks[layout.task].count;
       operands.push_back(isScattered && isRepacked ? dense(node.inputs[side]) : layout);
     }
+    if (const Layout* panels = sharedPanels(node)) operands[1] = *panels;
     const auto hasRuns = [&](size_t side) {
       const size_t rank = operands[side].axes.size();
       return plan::isRun(operands[side].walk(rank - 2, rank - 1)) || plan::isRun(operands[side].walk(rank - 1, rank));
@@ -255,9 +289,11 @@ class TaskMaker {
   }
 
   const ir::Graph& graph_;
-  int64_t sumParts_;
+  const Options& options_;
   std::vector<Layout> layouts_;
   std::vector<int32_t> madeAt_;  // for deferred nodes: the count of products at that time
+  std::vector<int32_t> rightUses_;  // how many products have it as their right operand
+  std::map<ir::NodeId, Layout> panels_;
   int32_t productCount_ = 0;
   TaskList list_;
 };
@@ -278,6 +314,6 @@ std::vector<bool> findLiveNodes(const ir::Graph& graph) {
   return live;
 }
 
-TaskList makeTasks(const ir::Graph& graph, int64_t sumParts) { return TaskMaker(graph, sumParts).run(); }
+TaskList makeTasks(const ir::Graph& graph, const Options& options) { return TaskMaker(graph, options).run(); }
 
 }  // namespace gradlet::compile

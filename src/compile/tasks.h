@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/layout.h"
+#include "compile/options.h"
 #include "ir/graph.h"
 
 namespace gradlet::compile {
@@ -50,6 +51,6 @@ struct TaskList {
 /// By node: whether an assignment or a required check needs it.
 std::vector<bool> findLiveNodes(const ir::Graph& graph);
 
-TaskList makeTasks(const ir::Graph& graph, int64_t sumParts);
+TaskList makeTasks(const ir::Graph& graph, const Options& options);
 
 }  // namespace gradlet::compile

@@ -22,6 +22,8 @@ struct Product {
   Side right;
   /// The innermost batch axis serves as the columns: a depthwise convolution.
   bool isChannelwise = false;
+  /// The right operand lies in panels already, each of the whole depth.
+  bool isPacked = false;
   Index batches = 0;
   Index rows = 0;
   Index columns = 0;
@@ -55,6 +57,10 @@ Product describe(const plan::MatMul& step, const Context& context) {
   product.batches = plan::lengthOf(product.left.batch);
   product.rows = plan::lengthOf(step.left.lines);
   product.depth = plan::lengthOf(step.left.depth);
+  const Index width = context.routines.tileColumns;
+  const std::array<plan::Dimension, 2> panels{{{product.columns / width, product.depth * width}, {width, 1}}};
+  product.isPacked = !step.right.encoded && std::ranges::equal(step.right.lines, panels) &&
+                     step.right.depth.size() == 1 && step.right.depth[0].stride == width;
   product.batchStride = step.rowsFirst ? product.columns : product.rows * product.columns;
   product.rowStride = step.rowsFirst ? product.batches * product.columns : product.columns;
   return product;
@@ -150,6 +156,9 @@ class BlockWorker {
     for (Index k = 0; k < product_.depth; k += product_.blockDepth) {
       block.depth = std::min(product_.blockDepth, product_.depth - k);
       block.accumulate = k > 0;
+      block.panelStride = (product_.isPacked ? product_.depth : block.depth) * context_.routines.tileColumns;
+      panels_ = product_.isPacked ? right.data + column * product_.depth + k * context_.routines.tileColumns
+                                  : workspace_.rightPanels.data();
       // Going down the rows, the right operand of a shallow product stays as it is.
       if (strip != preparedStrip_ || block.depth < product_.depth) prepareRight(right, block, batch, column, k);
       preparedStrip_ = strip;
@@ -214,7 +223,7 @@ class BlockWorker {
   void prepareRight(const ScatteredBlock& right, const ProductBlock& block, Index batch, Index column, Index k) {
     listDepth(workspace_.left, product_.left.depth, k, block.depth);
     listDepth(workspace_.right, product_.right.depth, k, block.depth);
-    if (product_.isChannelwise) return;
+    if (product_.isChannelwise || product_.isPacked) return;
     const Routines& routines = context_.routines;
     // Where runs lie along the depth, a few are decoded and then packed while they are still in the L1 cache.
     const bool isDecodedInParts = step_.right.encoded && plan::isRun(step_.right.depth);
@@ -235,10 +244,10 @@ class BlockWorker {
     // packing if they meet many columns.
     constexpr Index kManyColumns = 160;
     if (left.lines[1] != left.lines[0] + 1 && chunk.columns < kManyColumns)
-      return routines.multiplyInPlace(left, workspace_.rightPanels.data(), chunk);
+      return routines.multiplyInPlace(left, panels_, chunk);
     const Index width = roundUp<Index>(chunk.rows, 4);
     routines.pack(workspace_.leftPanel.data(), width, left, width, chunk.depth);
-    routines.multiplyPanels(workspace_.leftPanel.data(), width, workspace_.rightPanels.data(), chunk);
+    routines.multiplyPanels(workspace_.leftPanel.data(), width, panels_, chunk);
   }
 
   void finish(const ProductBlock& chunk, Index position) {
@@ -254,6 +263,7 @@ class BlockWorker {
   Workspace& workspace_;
   ProgramRunner epilogue_;
   Index preparedStrip_ = -1;
+  const float* panels_ = nullptr;
 };
 
 }  // namespace

@@ -11,7 +11,6 @@
 namespace gradlet::cpu {
 namespace {
 
-constexpr Index kMostRows = 4;
 /// The results of this many columns stay in the L1 cache.
 constexpr Index kStripColumns = 2048;
 /// Weights that are decoded, or that several rows need, are taken this many runs at a time.
@@ -19,7 +18,7 @@ constexpr Index kRunsInPart = 4;
 /// The workspace has room for that many runs of this depth, and for the arranged rows.
 constexpr Index kMostDepth = 20480;
 static_assert(kRunsInPart * kMostDepth <= std::tuple_size_v<decltype(Workspace::decoded)>);
-static_assert(kMostRows * kMostDepth / kChunkBytes * arrangedChunkLength(8) <=
+static_assert(plan::kFewRows * kMostDepth / kChunkBytes * arrangedChunkLength(8) <=
               std::tuple_size_v<decltype(Workspace::rightPanels)>);
 
 /// The bits of a code if each column is whole blocks of unsigned codes, which `dotPacked` takes. Otherwise 0.
@@ -184,7 +183,7 @@ class StripWorker {
 bool hasFewRows(const plan::MatMul& step) {
   constexpr Index kLeastDepth = 16;
   const plan::Matrices& right = step.right;
-  return plan::lengthOf(step.left.lines) <= kMostRows && !step.left.encoded && right.lines.size() == 1 &&
+  return plan::lengthOf(step.left.lines) <= plan::kFewRows && !step.left.encoded && right.lines.size() == 1 &&
          right.depth.size() == 1 && right.depth[0].size >= kLeastDepth && right.depth[0].size <= kMostDepth &&
          (plan::isRun(right.lines) || plan::isRun(right.depth));
 }

@@ -32,10 +32,39 @@ bool areApart(const Piece& a, const Piece& b) {
   return false;
 }
 
+Value untransposed(Value x) { return x.op() == Op::Transpose ? x.input(0) : x; }
+
+/// Whether it is a product whose operands are smaller than its result, as for one step of a recurrent layer.
+bool isShallowProduct(Value term) {
+  constexpr int64_t kMostDepth = 64;
+  const Value product = untransposed(term);
+  return product.op() == Op::MatMul && product.rank() == 2 && product.node().block == 0 &&
+         product.input(0).size(1) <= kMostDepth && product.input(0).size() + product.input(1).size() < product.size();
+}
+
+/// The sum of products is one product of their joined operands, which passes over the result only once.
+Value sumOfProducts(const Values& terms) {
+  Values lefts;
+  Values rights;
+  for (const Value term : terms) {
+    lefts.push_back(untransposed(term).input(0));
+    rights.push_back(untransposed(term).input(1));
+  }
+  return transpose(matmul(concat(lefts, 1), concat(rights, 0)), orderOf(terms[0]));
+}
+
 /// The gradient of one value while it is being collected.
 class Adjoint {
  public:
-  void add(Value term) { sum_ = sum_ ? sum_ + term : term; }
+  void add(Value term) {
+    // Joining all would keep every operand in memory until the end.
+    constexpr size_t kMostJoined = 12;
+    const bool isShallow = isShallowProduct(term);
+    if (!products_.empty() && (!isShallow || term.op() != products_[0].op() || products_.size() == kMostJoined))
+      addProducts();
+    if (isShallow) return products_.push_back(term);
+    sum_ = sum_ ? sum_ + term : term;
+  }
 
   /// The gradients of a value's slices are assembled together. Padding each with zeros and adding them
   /// would take time in the square of their number, as for the steps of a sequence.
@@ -47,6 +76,7 @@ class Adjoint {
 
   /// What has been added so far.
   std::vector<Value*> terms() {
+    addProducts();
     std::vector<Value*> all;
     if (sum_) all.push_back(&sum_);
     for (Piece& piece : pieces_) all.push_back(&piece.value);
@@ -56,11 +86,20 @@ class Adjoint {
   /// Empty if nothing was added.
   Value finish(Value of) {
     if (!pieces_.empty()) add(assemble(of.shape(), std::exchange(pieces_, {}), scalarLike(of, 0)));
+    addProducts();
     return sum_;
   }
 
  private:
+  void addProducts() {
+    if (products_.empty()) return;
+    const Value term = products_.size() == 1 ? products_[0] : sumOfProducts(products_);
+    sum_ = sum_ ? sum_ + term : term;
+    products_.clear();
+  }
+
   Value sum_;
+  Values products_;
   std::vector<Piece> pieces_;
 };
 

@@ -58,10 +58,13 @@ class Cell {
     };
     const Value x = operands[kInput];
     const Value bias = own(kBias, {2 * width});
-    // The inputs of all times need only one product.
-    projected_ = matmul(x, transposeMatrices(own(kWeights, {width, x.size(2)}))) + sliceAxis(bias, 0, 0, width);
+    // The inputs of all times need only one product. Both biases join it, but for the part that a reset gate scales.
+    const int64_t resetWidth = kind == Kind::Gru && node.flag("linear_before_reset") ? size_ : 0;
+    const Value recurrenceBias = padAxis(sliceAxis(bias, 0, width, width - resetWidth), 0, 0, resetWidth);
+    projected_ = matmul(x, transposeMatrices(own(kWeights, {width, x.size(2)}))) +
+                 (sliceAxis(bias, 0, 0, width) + recurrenceBias);
     recurrence_ = own(kRecurrence, {width, size_});
-    recurrenceBias_ = sliceAxis(bias, 0, width, width);
+    if (resetWidth > 0) resetBias_ = sliceAxis(bias, 0, 2 * width - resetWidth, resetWidth);
     if (operands[kPeepholes]) peepholes_ = own(kPeepholes, {3 * size_});
     initial_ = {own(kHidden, {x.size(1), size_}), kind == Kind::Lstm ? own(kCell, {x.size(1), size_}) : Value(), {}};
   }
@@ -79,8 +82,7 @@ class Cell {
   }
 
   Value recurrent(Value hidden, int64_t index, int64_t count) const {
-    return matmul(hidden, transposeMatrices(sliceAxis(recurrence_, 0, index * size_, count * size_))) +
-           gate(recurrenceBias_, index, count);
+    return matmul(hidden, transposeMatrices(sliceAxis(recurrence_, 0, index * size_, count * size_)));
   }
 
   /// Activation 0 is that of the gates, 1 that of the candidate, and 2 that of an LSTM's output.
@@ -107,7 +109,7 @@ class Cell {
     const Value update = gate(gates, 0);
     const Value reset = gate(gates, 1);
     const Value recalled =
-        node_.flag("linear_before_reset") ? reset * recurrent(old.hidden, 2, 1) : recurrent(reset * old.hidden, 2, 1);
+        resetBias_ ? reset * (recurrent(old.hidden, 2, 1) + resetBias_) : recurrent(reset * old.hidden, 2, 1);
     const Value candidate = activate(1, gate(projected, 2) + recalled);
     return {candidate + update * (old.hidden - candidate), {}, concat({gates, candidate}, 1)};
   }
@@ -118,7 +120,7 @@ class Cell {
   std::vector<RecurrentActivation> activations_;
   Value projected_;
   Value recurrence_;
-  Value recurrenceBias_;
+  Value resetBias_;
   Value peepholes_;
   State initial_;
 };

@@ -134,6 +134,9 @@ struct Matrices {
 /// Whether it visits more than one element, each right after the one before.
 inline bool isRun(std::span<const Dimension> walk) { return walk.size() == 1 && walk[0].stride == 1; }
 
+/// Up to this many rows, the CPU reads a product's right operand where it lies.
+constexpr Index kFewRows = 4;
+
 struct MatMul {
   Matrices left;
   Matrices right;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "compile/tasks.h"
+#include "cpu/simd/routines.h"
 #include "runtime/memory.h"
 
 namespace gradlet {
@@ -26,6 +27,7 @@ Runtime::Runtime(const SessionOptions& options)
       compileOptions_(options.compiler),
       log_(options.log) {
   if (options.isProfiling) startProfiling();
+  compileOptions_.panelColumns = device_ ? 0 : cpu::bestRoutines().tileColumns;
   if (!device_) return;
   compileOptions_.largestBuffer = device_->largestBuffer();
   compileOptions_.sumParts = 256;

@@ -168,6 +168,49 @@ TEST_CASE("matrix products around the edges of a block") {
   checkProduct({1, cpu::kBlockRows + 9, cpu::kBlockDepth + 3, cpu::kBlockColumns + 5, 4});
 }
 
+/// The gradient of the sum of (x[t] w) * dy[t] over all t, for x or for w.
+Tensor sharedWeightGradient(const Tensors& inputs, size_t of) {
+  const Tensor result(DType::Float64, inputs[of].shape());
+  const int64_t depth = inputs[1].shape()[0];
+  const int64_t columns = inputs[1].shape()[1];
+  const auto in = [&](size_t i) { return reinterpret_cast<const float*>(inputs[i].data()); };
+  auto* sums = reinterpret_cast<double*>(result.data());
+  for (int64_t row = 0; row < inputs[0].size() / depth; ++row) {
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t j = 0; j < columns; ++j) {
+        const std::array places{row * depth + k, k * columns + j};
+        sums[places[of]] += double{in(1 - of)[places[1 - of]]} * in(2)[row * columns + j];
+      }
+    }
+  }
+  return result;
+}
+
+TEST_CASE("a weight that many products share is packed once, and its gradient is a few products") {
+  constexpr int64_t kTimes = 14;
+  for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{64, 96}, {cpu::kBlockDepth + 32, 288}}) {
+    Random random(depth);
+    const Tensors inputs{random.tensor({kTimes, 6, depth}), random.tensor({depth, columns}),
+                         random.tensor({kTimes, 6, columns})};
+    const Tensors expected{sharedWeightGradient(inputs, 0), sharedWeightGradient(inputs, 1)};
+    const Definition define = [](const Values& x) {
+      Values products;
+      for (int64_t time = 0; time < kTimes; ++time) products.push_back(matmul(pick(x[0], 0, time), x[1]));
+      return withGradients(stack(products, 0), x[2], {x[0], x[1]});
+    };
+    forEachInstructionSet([&] {
+      const Run packed = compileAndRun(inputs, define, {.panelColumns = cpu::bestRoutines().tileColumns});
+      CHECK(difference(packed.outputs[0], run(inputs, define)[0]) == 0);
+      for (size_t i = 0; i < expected.size(); ++i) CHECK(difference(packed.outputs[i + 1], expected[i]) < 5e-5);
+      std::array<int64_t, 2> byPacking{};
+      for (const plan::Step& step : packed.plan.steps) {
+        if (const auto* product = std::get_if<plan::MatMul>(&step.kernel)) ++byPacking[product->right.lines.size() - 1];
+      }
+      CHECK(byPacking == std::array{int64_t{2}, 2 * kTimes});
+    });
+  }
+}
+
 TEST_CASE("convolutions and both of their gradients") {
   for (uint64_t seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);

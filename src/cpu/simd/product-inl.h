@@ -80,12 +80,12 @@ HWY_NOINLINE void multiplyEdgeTile(const Rows& left, const float* right, const P
 }
 
 template <Index kRows, class Rows>
-HWY_NOINLINE void multiplyRowOfTiles(const Rows& shared, const float* right, Index tiles, Index depth, float* result,
-                                     Index stride, bool accumulate) {
+HWY_NOINLINE void multiplyRowOfTiles(const Rows& shared, const float* right, Index tiles, float* result,
+                                     const ProductBlock& block) {
   const Rows left = shared;
   HWY_UNROLL(1)
-  for (; tiles > 0; --tiles, right += depth * kTileColumns, result += kTileColumns) {
-    multiplyTile<kRows, kTileVectors>(left, right, depth, result, stride, accumulate);
+  for (; tiles > 0; --tiles, right += block.panelStride, result += kTileColumns) {
+    multiplyTile<kRows, kTileVectors>(left, right, block.depth, result, block.resultStride, block.accumulate);
   }
 }
 
@@ -101,12 +101,11 @@ HWY_INLINE void multiplyBlock(const RowsFrom& rowsFrom, const float* right, cons
     float* result = block.result + row * block.resultStride;
     const Index wholeTiles = isShort || edge.rows == kTileRows ? block.columns / kTileColumns : 0;
     (isShort ? multiplyRowOfTiles<kShortTileRows, Rows>
-             : multiplyRowOfTiles<kTileRows, Rows>)(left, right, wholeTiles, block.depth, result, block.resultStride,
-                                                    block.accumulate);
+             : multiplyRowOfTiles<kTileRows, Rows>)(left, right, wholeTiles, result, block);
     for (Index column = wholeTiles * kTileColumns; column < block.columns; column += kTileColumns) {
       edge.columns = std::min(kTileColumns, block.columns - column);
       edge.result = result + column;
-      multiplyEdgeTile<kTileVectors>(left, right + column * block.depth, edge);
+      multiplyEdgeTile<kTileVectors>(left, right + column / kTileColumns * block.panelStride, edge);
     }
   }
 }

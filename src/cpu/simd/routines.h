@@ -42,6 +42,8 @@ struct ProductBlock {
   Index depth;
   float* result;
   Index resultStride;
+  /// From one panel of the right operand to the next.
+  Index panelStride;
   bool accumulate;
 };
 
