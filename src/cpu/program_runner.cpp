@@ -13,6 +13,13 @@ namespace {
 /// After how many elements the walk starts over; 0 if it never does.
 Index periodOf(WalkRef walk) { return !walk.empty() && walk[0].stride == 0 ? plan::lengthOf(walk.subspan(1)) : 0; }
 
+/// Those that the operation lacks repeat its last, so that all three can be read.
+std::array<plan::ValueId, 3> operandsOf(const plan::Instruction& instruction) {
+  std::array<plan::ValueId, 3> operands = instruction.operands;
+  for (int i = arityOf(instruction.op); i < 3; ++i) operands[i] = operands[i - 1];
+  return operands;
+}
+
 /// Whether the vector loop for floats gives the instruction's result, but for rounding to a short float.
 bool worksAsFloats(const plan::Instruction& instruction) {
   const DType type = instruction.resultType;
@@ -20,6 +27,11 @@ bool worksAsFloats(const plan::Instruction& instruction) {
   if (type == DType::Float32 || isShortFloat(type)) return true;
   return instruction.op != ScalarOp::Cast &&
          (type == DType::Bool || instruction.op == ScalarOp::Copy || instruction.op == ScalarOp::Select);
+}
+
+Routines::MapLoop loopOf(const plan::Instruction& instruction, const Routines& routines) {
+  const ScalarOp op = instruction.op == ScalarOp::Cast ? ScalarOp::Copy : instruction.op;
+  return worksAsFloats(instruction) ? routines.map[static_cast<size_t>(op)] : nullptr;
 }
 
 Scalar reinterpretScalar(Scalar value, DType from, DType to) {
@@ -60,7 +72,10 @@ Index blockLengthOf(const plan::MapProgram& program, Index lanes) {
   Index unit = lanes;
   for (const plan::View& input : program.inputs) {
     const Index period = periodOf(input.walk);
-    if (period > 1 && period <= kBlockLength && std::lcm(unit, period) <= kBlockLength) unit = std::lcm(unit, period);
+    // A block that is an even part of a long period never has to be pieced together.
+    const Index parts = divideRoundingUp(period, kBlockLength);
+    const Index part = period > 1 && period % parts == 0 ? period / parts : 1;
+    if (std::lcm(unit, part) <= kBlockLength) unit = std::lcm(unit, part);
   }
   return kBlockLength / unit * unit;
 }
@@ -72,7 +87,21 @@ ProgramRunner::ProgramRunner(const plan::MapProgram& program, const Context& con
       workspace_(workspace),
       blockLength_(blockLengthOf(program, context.routines.lanes)),
       adamStart_(findAdam(program)) {
-  for (size_t i = 0; i < program.inputs.size(); ++i) loaded_[i] = {periodOf(program.inputs[i].walk), 0, 0};
+  const auto runOf = [&](const plan::View& view) {
+    return view.type == DType::Float32 && plan::isRun(view.walk) ? context.at<float>(view.start) : nullptr;
+  };
+  for (size_t i = 0; i < program.inputs.size(); ++i)
+    inputs_[i] = {runOf(program.inputs[i]), periodOf(program.inputs[i].walk), 0, 0};
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    const plan::Instruction& instruction = program.instructions[i];
+    const bool isPlain = !isShortFloat(instruction.resultType) && (i < adamStart_ || i > adamStart_ + 2);
+    operations_[i] = {isPlain ? loopOf(instruction, context.routines) : nullptr, operandsOf(instruction), nullptr};
+  }
+  const size_t firstResult = 1 + program.inputs.size();
+  for (const plan::Output& output : program.outputs) {
+    if (output.value >= firstResult && runOf(output.view) != nullptr)
+      operations_[output.value - firstResult].run = runOf(output.view);
+  }
 }
 
 void ProgramRunner::run(Index start, Index count, const float* head) {
@@ -88,23 +117,32 @@ void ProgramRunner::run(Index start, Index count, const float* head) {
 
 void ProgramRunner::runBlock(Index start, Index count, const float* head) {
   // Vector loops work on memory in place, unless they would run past the end of the block.
-  const bool inPlace = (count & (context_.routines.lanes - 1)) == 0 || program_.instructions.empty();
+  const Index padded = (count + context_.routines.lanes - 1) & -context_.routines.lanes;
+  const size_t inputCount = program_.inputs.size();
+  const size_t instructionCount = program_.instructions.size();
+  const bool inPlace = padded == count || instructionCount == 0;
   size_t next = plan::kHead;
   values_[next++] = head;
-  for (size_t i = 0; i < program_.inputs.size(); ++i) values_[next++] = loadInput(i, start, count, inPlace);
-  for (size_t i = 0; i < program_.instructions.size(); ++i) {
-    const plan::Instruction& instruction = program_.instructions[i];
-    void* result = inPlace ? findDenseOutput(next, start) : nullptr;
-    values_[next++] = result = result != nullptr ? result : registerAt(instruction.resultRegister);
-    if (i == adamStart_ + 2) runAdam(next - 3, count);
-    if (i < adamStart_ || i > adamStart_ + 2) execute(instruction, result, start, count);
+  for (size_t i = 0; i < inputCount; ++i)
+    values_[next++] = inPlace && inputs_[i].run != nullptr ? inputs_[i].run + start : loadInput(i, start, count, inPlace);
+  for (size_t i = 0; i < instructionCount; ++i) {
+    const auto& [loop, operands, run] = operations_[i];
+    void* result = inPlace && run != nullptr ? run + start : registerAt(program_.instructions[i].resultRegister);
+    values_[next++] = result;
+    if (loop != nullptr) {
+      loop(static_cast<float*>(result), floatsOf(operands[0]), floatsOf(operands[1]), floatsOf(operands[2]), padded);
+    } else if (i < adamStart_ || i > adamStart_ + 2) {
+      execute(program_.instructions[i], result, start, count);
+    } else if (i == adamStart_ + 2) {
+      runAdam(next - 3, count);
+    }
   }
   for (const plan::Output& output : program_.outputs) storeOutput(output, start, count);
 }
 
 void ProgramRunner::runAdam(size_t firstResult, Index count) const {
   const auto operand = [&](size_t instruction, size_t index) {
-    return static_cast<const float*>(values_[program_.instructions[adamStart_ + instruction].operands[index]]);
+    return floatsOf(program_.instructions[adamStart_ + instruction].operands[index]);
   };
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): runBlock has just chosen these places for writing.
   const auto result = [&](size_t index) {
@@ -116,17 +154,19 @@ void ProgramRunner::runAdam(size_t firstResult, Index count) const {
 }
 
 const void* ProgramRunner::loadInput(size_t index, Index start, Index count, bool mayAlias) {
+  void* target = registerAt(index);
+  Input& input = inputs_[index];
+  if (input.period > 0) {
+    start %= input.period;
+    if (start == input.phase && count <= input.count) return target;
+  }
   const plan::View& view = program_.inputs[index];
   const auto* floats = context_.at<const float>(view.start);
   if (mayAlias && view.type == DType::Float32 && isWithinRun(view.walk, start, count)) {
     return floats + plan::offsetAt(view.walk, start);
   }
-  void* target = registerAt(index);
-  if (Loaded& loaded = loaded_[index]; loaded.period > 0) {
-    const Index phase = loaded.period == 1 ? 0 : start % loaded.period;
-    if (phase == loaded.phase && count <= loaded.count) return target;
-    loaded = {loaded.period, phase, count};
-  }
+  input.phase = start;
+  input.count = count;
 
   auto* lanes = static_cast<float*>(target);
   if (view.type == DType::Float32) {
@@ -140,23 +180,13 @@ const void* ProgramRunner::loadInput(size_t index, Index start, Index count, boo
   return target;
 }
 
-float* ProgramRunner::findDenseOutput(size_t value, Index start) const {
-  for (const plan::Output& output : program_.outputs) {
-    const plan::View& view = output.view;
-    if (output.value == value && view.type == DType::Float32 && view.walk.size() == 1 && view.walk[0].stride == 1) {
-      return context_.at<float>(view.start) + start;
-    }
-  }
-  return nullptr;
-}
-
 void ProgramRunner::storeOutput(const plan::Output& output, Index start, Index count) const {
   const plan::View& view = output.view;
   const void* source = values_[output.value];
   const auto* lanes = static_cast<const float*>(source);
   if (view.type == DType::Float32) {
-    if (source == findDenseOutput(output.value, start)) return;
     auto* floats = context_.at<float>(view.start);
+    if (plan::isRun(view.walk) && lanes == floats + start) return;
     forEachPatch(view.walk, start, count, [&](const Patch& patch) {
       context_.routines.copy({floats + patch.offset, patch.rowStride, patch.columnStride},
                              {lanes + patch.done, patch.columns, 1}, patch.rows, patch.columns);
@@ -169,19 +199,15 @@ void ProgramRunner::storeOutput(const plan::Output& output, Index start, Index c
 void ProgramRunner::execute(const plan::Instruction& instruction, void* result, Index start, Index count) const {
   const Routines& routines = context_.routines;
   const Index padded = (count + routines.lanes - 1) & -routines.lanes;
-  const auto operand = [&](int index) {
-    return static_cast<const float*>(values_[instruction.operands[std::min(index, arityOf(instruction.op) - 1)]]);
-  };
+  const auto operand = [&](int index) { return floatsOf(operandsOf(instruction)[index]); };
   if (instruction.op == ScalarOp::Random) {
     const auto key = static_cast<uint64_t>(readRegister(DType::Int64, operand(0), 0).integer);
     return routines.random(static_cast<float*>(result), scrambleKey(key), start, padded);
   }
-  const ScalarOp op = instruction.op == ScalarOp::Cast ? ScalarOp::Copy : instruction.op;
-  const Routines::MapLoop loop = routines.map[static_cast<size_t>(op)];
-  if (loop == nullptr || !worksAsFloats(instruction)) return executeScalars(instruction, result, count);
+  const Routines::MapLoop loop = loopOf(instruction, routines);
+  if (loop == nullptr) return executeScalars(instruction, result, count);
   loop(static_cast<float*>(result), operand(0), operand(1), operand(2), padded);
-  if (isShortFloat(instruction.resultType))
-    roundToShortFloat(instruction.resultType, static_cast<float*>(result), count);
+  roundToShortFloat(instruction.resultType, static_cast<float*>(result), count);
 }
 
 void ProgramRunner::executeScalars(const plan::Instruction& instruction, void* result, Index count) const {

@@ -21,17 +21,28 @@ class ProgramRunner {
   const void* value(plan::ValueId id) const { return values_[id]; }
 
  private:
-  /// What an input's register holds, if that input repeats.
-  struct Loaded {
+  // What is the same for every block is worked out once.
+  struct Input {
+    /// Set if the whole input is consecutive floats.
+    const float* run;
+    /// If the input repeats: after how many elements, and which of them its register holds.
     Index period;
     Index phase;
     Index count;
   };
 
+  struct Operation {
+    /// Set if this loop does all of the instruction's work.
+    Routines::MapLoop loop;
+    std::array<plan::ValueId, 3> operands;
+    /// Set if the result is an output of consecutive floats.
+    float* run;
+  };
+
   void* registerAt(size_t index) const { return workspace_.registers[index].bytes.data(); }
+  const float* floatsOf(plan::ValueId id) const { return static_cast<const float*>(values_[id]); }
   const void* loadInput(size_t index, Index start, Index count, bool mayAlias);
   void storeOutput(const plan::Output& output, Index start, Index count) const;
-  float* findDenseOutput(size_t value, Index start) const;
   void execute(const plan::Instruction& instruction, void* result, Index start, Index count) const;
   void runAdam(size_t firstResult, Index count) const;
   void executeScalars(const plan::Instruction& instruction, void* result, Index count) const;
@@ -42,7 +53,8 @@ class ProgramRunner {
   Index blockLength_;
   size_t adamStart_;
   std::array<const void*, plan::kMaxValues> values_;
-  std::array<Loaded, plan::kMaxValues> loaded_;
+  std::array<Input, plan::kMaxValues> inputs_;
+  std::array<Operation, plan::kMaxInstructions> operations_;
 };
 
 }  // namespace gradlet::cpu

@@ -26,6 +26,26 @@ bool keepsElementOrder(const Shape& shape, const Ints& order) {
   return true;
 }
 
+/// If `shape` only merges axes that lie side by side below the transposition, as flattening a convolution's pixels
+/// does, they are merged there. What follows then keeps that layout.
+Value mergeBelowTranspose(Value x, const Shape& shape) {
+  const Ints& order = x.node().order;
+  Ints firsts;
+  int64_t axis = 0;
+  for (const int64_t size : shape) {
+    if (axis == x.rank()) return {};
+    firsts.push_back(order[axis]);
+    int64_t merged = x.size(axis++);
+    while (merged < size && axis < x.rank() && order[axis] == order[axis - 1] + 1) merged *= x.size(axis++);
+    if (merged != size) return {};
+  }
+  if (axis < x.rank()) return {};
+  Ints mergedOrder;
+  for (const int64_t first : firsts)
+    mergedOrder.push_back(std::ranges::count_if(firsts, [&](int64_t other) { return other < first; }));
+  return transpose(reshape(x.input(0), permuted(shape, inversePermutation(mergedOrder))), mergedOrder);
+}
+
 }  // namespace
 
 Value reshape(Value x, Shape shape) {
@@ -34,6 +54,7 @@ Value reshape(Value x, Shape shape) {
   if (x.shape() == shape) return x;
   if (x.op() == Op::Constant) return x.builder().constant(x.node().constant.reshaped(std::move(shape)));
   if (x.op() == Op::Broadcast && x.input(0).size() == 1) return broadcast(reshape(x.input(0), {}), shape);
+  if (const Value merged = x.op() == Op::Transpose ? mergeBelowTranspose(x, shape) : Value()) return merged;
   return addView(x, {.op = Op::Reshape, .shape = std::move(shape)});
 }
 

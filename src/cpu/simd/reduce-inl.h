@@ -43,12 +43,27 @@ struct Reducer {
   }
 
   static void eachColumn(float* result, const float* values, Index rows, Index columns, bool accumulate) {
-    forEachVector(columns, [&](Index i, auto width) HWY_ATTR {
-      Vector all = width.read(values + i);
+    const float* const end = values + rows * columns;
+    const auto reduceStrip = [&]<Index kVectors>(Index first, auto width) HWY_ATTR {
+      std::array<Vector, kVectors> all;
+      for (Index j = 0; j < kVectors; ++j) all[j] = width.read(values + first + j * kLanes);
       HWY_UNROLL(1)
-      for (Index row = 1; row < rows; ++row) all = combine(all, width.read(values + row * columns + i));
-      width.write(accumulate ? combine(width.read(result + i), all) : all, result + i);
-    });
+      for (const float* row = values + columns; row != end; row += columns) {
+        for (Index j = 0; j < kVectors; ++j) all[j] = combine(all[j], width.read(row + first + j * kLanes));
+      }
+      for (Index j = 0; j < kVectors; ++j) {
+        float* place = result + first + j * kLanes;
+        width.write(accumulate ? combine(width.read(place), all[j]) : all[j], place);
+      }
+    };
+    Index done = 0;
+    // Only sums are common enough to earn the code.
+    if constexpr (kOp == ScalarOp::Add) {
+      HWY_UNROLL(1)
+      for (; done + 4 * kLanes <= columns; done += 4 * kLanes) reduceStrip.template operator()<4>(done, FullWidth());
+    }
+    forEachVector(columns - done,
+                  [&](Index i, auto width) HWY_ATTR { reduceStrip.template operator()<1>(done + i, width); });
   }
 };
 
