@@ -63,16 +63,18 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
 /// Each pass handles kUnroll vectors. Operands that the operation does not have are valid but unread.
 template <ScalarOp kOp, Index kUnroll>
 void mapLoop(float* result, const float* a, const float* b, const float* c, Index count) {
-  const auto compute = [&](Index i) HWY_ATTR { store(apply<kOp>(load(a + i), load(b + i), load(c + i)), result + i); };
-  Index i = 0;
-  if constexpr (kUnroll > 1) {
+  const auto run = [&]<Index kVectors>() HWY_ATTR {
     HWY_UNROLL(1)
-    for (; i + kUnroll * kLanes <= count; i += kUnroll * kLanes) {
-      for (Index part = 0; part < kUnroll; ++part) compute(i + part * kLanes);
+    for (; count >= kVectors * kLanes; count -= kVectors * kLanes) {
+      for (Index i = 0; i < kVectors * kLanes; i += kLanes) store(apply<kOp>(load(a + i), load(b + i), load(c + i)), result + i);
+      result += kVectors * kLanes;
+      a += kVectors * kLanes;
+      b += kVectors * kLanes;
+      c += kVectors * kLanes;
     }
-  }
-  HWY_UNROLL(1)
-  for (; i < count; i += kLanes) compute(i);
+  };
+  if constexpr (kUnroll > 1) run.template operator()<kUnroll>();
+  run.template operator()<1>();
 }
 
 using MapLoops = std::array<Routines::MapLoop, kScalarOpCount>;

@@ -11,11 +11,6 @@ constexpr Index kChunkRows = kTileRows == 8 ? 16 : 20;
 constexpr Index kTileVectors = 2;
 constexpr Index kTileColumns = kTileVectors * kLanes;
 
-/// V8 scales an index again for each address, which costs a product a fifth of its speed.
-HWY_INLINE const float* afterBytes(const float* start, Index bytes) {
-  return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(start) + bytes);
-}
-
 /// The left operand of a row of tiles, in a panel.
 struct PackedRows {
   const float* next;
@@ -124,46 +119,47 @@ inline void multiplyInPlace(const ScatteredBlock& left, const float* right, cons
   multiplyBlock(rowsFrom, right, block);
 }
 
+/// All rows of a few channels. Their weights, and the pixels that neighbouring windows share, stay in the L1 cache.
 template <Index kVectors, class Width>
-HWY_INLINE void multiplyChannelTile(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block,
-                                    Index row, Index channel, Width width) {
-  constexpr Index kRows = 4;
-  std::array<std::array<Vector, kVectors>, kRows> sums;
-  std::array<const float*, kRows> lines{};
-  for (Index i = 0; i < kRows; ++i) {
-    sums[i].fill(zero());
-    lines[i] = left.data + left.lines[row + i] + channel;
-  }
+HWY_INLINE void multiplyChannelStrip(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& shared,
+                                     Index channel, Width width) {
+  constexpr Index kRows = kVectors == 4 ? 2 : 4;
+  const ProductBlock block = shared;
   HWY_UNROLL(1)
-  for (Index k = 0; k < block.depth; ++k) {
-    const float* weights = afterBytes(right.data + channel, right.depthBytes[k]);
-    const Index bytes = left.depthBytes[k];
-    for (Index j = 0; j < kVectors; ++j) {
-      const Vector weight = width.read(weights + j * kLanes);
-      for (Index i = 0; i < kRows; ++i) {
-        sums[i][j] = multiplyAdd(width.read(afterBytes(lines[i], bytes) + j * kLanes), weight, sums[i][j]);
+  for (Index row = 0; row < block.rows; row += kRows) {
+    std::array<std::array<Vector, kVectors>, kRows> sums;
+    std::array<const float*, kRows> lines{};
+    for (Index i = 0; i < kRows; ++i) {
+      sums[i].fill(zero());
+      lines[i] = left.data + left.lines[row + i] + channel;
+    }
+    HWY_UNROLL(1)
+    for (Index k = 0; k < block.depth; ++k) {
+      const float* weights = afterBytes(right.data + channel, right.depthBytes[k]);
+      const Index bytes = left.depthBytes[k];
+      for (Index j = 0; j < kVectors; ++j) {
+        const Vector weight = width.read(weights + j * kLanes);
+        for (Index i = 0; i < kRows; ++i)
+          sums[i][j] = multiplyAdd(width.read(afterBytes(lines[i], bytes) + j * kLanes), weight, sums[i][j]);
       }
     }
-  }
-  for (Index i = 0; i < kRows; ++i) {
-    if (row + i == block.rows) break;
-    for (Index j = 0; j < kVectors; ++j) {
-      float* result = block.result + (row + i) * block.resultStride + channel + j * kLanes;
-      width.write(block.accumulate ? sums[i][j] + width.read(result) : sums[i][j], result);
+    for (Index i = 0; i < kRows; ++i) {
+      if (row + i == block.rows) break;
+      float* result = block.result + (row + i) * block.resultStride + channel;
+      if (block.accumulate) {
+        for (Index j = 0; j < kVectors; ++j) sums[i][j] = sums[i][j] + width.read(result + j * kLanes);
+      }
+      for (Index j = 0; j < kVectors; ++j) width.write(sums[i][j], result + j * kLanes);
     }
   }
 }
 
 inline void multiplyChannels(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& block) {
-  for (Index row = 0; row < block.rows; row += 4) {
-    Index channel = 0;
-    for (; channel + 2 * kLanes <= block.columns; channel += 2 * kLanes) {
-      multiplyChannelTile<2>(left, right, block, row, channel, FullWidth());
-    }
-    forEachVector(block.columns - channel, [&](Index i, auto width) HWY_ATTR {
-      multiplyChannelTile<1>(left, right, block, row, channel + i, width);
-    });
-  }
+  Index channel = 0;
+  for (; channel + 4 * kLanes <= block.columns; channel += 4 * kLanes)
+    multiplyChannelStrip<4>(left, right, block, channel, FullWidth());
+  forEachVector(block.columns - channel,
+                [&](Index i, auto width) HWY_ATTR { multiplyChannelStrip<1>(left, right, block, channel + i, width); });
 }
 
 }  // namespace gradlet::cpu::HWY_NAMESPACE

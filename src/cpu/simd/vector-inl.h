@@ -13,6 +13,11 @@ HWY_INLINE Vector zero() { return hn::Zero(kFloats); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
 
+/// V8 scales an index again for each address, which costs a product a fifth of its speed.
+HWY_INLINE const float* afterBytes(const float* start, Index bytes) {
+  return reinterpret_cast<const float*>(reinterpret_cast<const std::byte*>(start) + bytes);
+}
+
 /// Loads and stores whole vectors.
 struct FullWidth {
   HWY_INLINE static Vector read(const float* from) { return load(from); }
