@@ -203,8 +203,8 @@ class TaskMaker {
     if (!panels_.contains(id)) {
       const std::optional<Layout> split = layouts_[id].reshaped({node.shape[0], node.shape[1] / width, width});
       if (!split) return nullptr;
-      const Layout panels =
-          Layout::dense(addCopy(node, split->transposed({1, 0, 2})).task, {node.shape[1] / width, node.shape[0], width});
+      const Layout panels = Layout::dense(addCopy(node, split->transposed({1, 0, 2})).task,
+                                          {node.shape[1] / width, node.shape[0], width});
       panels_[id] = {.task = panels.task, .axes = {panels.axes[1], panels.transposed({0, 2}).walk()}};
     }
     return &panels_[id];
@@ -291,7 +291,7 @@ class TaskMaker {
   const ir::Graph& graph_;
   const Options& options_;
   std::vector<Layout> layouts_;
-  std::vector<int32_t> madeAt_;  // for deferred nodes: the count of products at that time
+  std::vector<int32_t> madeAt_;     // for deferred nodes: the count of products at that time
   std::vector<int32_t> rightUses_;  // how many products have it as their right operand
   std::map<ir::NodeId, Layout> panels_;
   int32_t productCount_ = 0;

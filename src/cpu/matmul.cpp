@@ -240,11 +240,8 @@ class BlockWorker {
   void multiply(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& chunk) {
     const Routines& routines = context_.routines;
     if (product_.isChannelwise) return routines.multiplyChannels(left, right, chunk);
-    // Lines that lie side by side are cheap to pack, and in place they would fall on few cache sets. Others are worth
-    // packing if they meet many columns.
-    constexpr Index kManyColumns = 160;
-    if (left.lines[1] != left.lines[0] + 1 && chunk.columns < kManyColumns)
-      return routines.multiplyInPlace(left, panels_, chunk);
+    // Lines that lie side by side are cheap to pack, and in place they would fall on few cache sets.
+    if (left.lines[1] != left.lines[0] + 1) return routines.multiplyInPlace(left, panels_, chunk);
     const Index width = roundUp<Index>(chunk.rows, 4);
     routines.pack(workspace_.leftPanel.data(), width, left, width, chunk.depth);
     routines.multiplyPanels(workspace_.leftPanel.data(), width, panels_, chunk);

@@ -124,7 +124,8 @@ void ProgramRunner::runBlock(Index start, Index count, const float* head) {
   size_t next = plan::kHead;
   values_[next++] = head;
   for (size_t i = 0; i < inputCount; ++i)
-    values_[next++] = inPlace && inputs_[i].run != nullptr ? inputs_[i].run + start : loadInput(i, start, count, inPlace);
+    values_[next++] =
+        inPlace && inputs_[i].run != nullptr ? inputs_[i].run + start : loadInput(i, start, count, inPlace);
   for (size_t i = 0; i < instructionCount; ++i) {
     const auto& [loop, operands, run] = operations_[i];
     void* result = inPlace && run != nullptr ? run + start : registerAt(program_.instructions[i].resultRegister);

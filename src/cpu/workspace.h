@@ -12,8 +12,8 @@ namespace gradlet::cpu {
 constexpr Index kBlockLength = 512;
 
 // The largest block of a matrix product that one thread works on.
-constexpr Index kBlockRows = 260;
-constexpr Index kBlockColumns = 256;
+constexpr Index kBlockRows = 520;
+constexpr Index kBlockColumns = 384;
 constexpr Index kBlockDepth = 384;
 /// Room for a block to be rounded up to whole tiles, on any instruction set.
 constexpr Index kBlockSlack = 32;

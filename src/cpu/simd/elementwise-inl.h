@@ -66,7 +66,8 @@ void mapLoop(float* result, const float* a, const float* b, const float* c, Inde
   const auto run = [&]<Index kVectors>() HWY_ATTR {
     HWY_UNROLL(1)
     for (; count >= kVectors * kLanes; count -= kVectors * kLanes) {
-      for (Index i = 0; i < kVectors * kLanes; i += kLanes) store(apply<kOp>(load(a + i), load(b + i), load(c + i)), result + i);
+      for (Index i = 0; i < kVectors * kLanes; i += kLanes)
+        store(apply<kOp>(load(a + i), load(b + i), load(c + i)), result + i);
       result += kVectors * kLanes;
       a += kVectors * kLanes;
       b += kVectors * kLanes;

@@ -95,8 +95,8 @@ HWY_INLINE void multiplyBlock(const RowsFrom& rowsFrom, const float* right, cons
     edge.rows = isShort ? kShortTileRows : std::min(kTileRows, rowsLeft);
     float* result = block.result + row * block.resultStride;
     const Index wholeTiles = isShort || edge.rows == kTileRows ? block.columns / kTileColumns : 0;
-    (isShort ? multiplyRowOfTiles<kShortTileRows, Rows>
-             : multiplyRowOfTiles<kTileRows, Rows>)(left, right, wholeTiles, result, block);
+    (isShort ? multiplyRowOfTiles<kShortTileRows, Rows> : multiplyRowOfTiles<kTileRows, Rows>)(left, right, wholeTiles,
+                                                                                               result, block);
     for (Index column = wholeTiles * kTileColumns; column < block.columns; column += kTileColumns) {
       edge.columns = std::min(kTileColumns, block.columns - column);
       edge.result = result + column;
@@ -121,8 +121,8 @@ inline void multiplyInPlace(const ScatteredBlock& left, const float* right, cons
 
 /// All rows of a few channels. Their weights, and the pixels that neighbouring windows share, stay in the L1 cache.
 template <Index kVectors, class Width>
-HWY_INLINE void multiplyChannelStrip(const ScatteredBlock& left, const ScatteredBlock& right, const ProductBlock& shared,
-                                     Index channel, Width width) {
+HWY_INLINE void multiplyChannelStrip(const ScatteredBlock& left, const ScatteredBlock& right,
+                                     const ProductBlock& shared, Index channel, Width width) {
   constexpr Index kRows = kVectors == 4 ? 2 : 4;
   const ProductBlock block = shared;
   HWY_UNROLL(1)
