@@ -72,6 +72,8 @@ struct Node {
   std::string overload;
   /// The path of the PyTorch module that it came from, where the exporter recorded that.
   std::string module;
+  /// The placeholders of the parameters that PyTorch traced it with, such as "p_fc_weight".
+  std::vector<std::string> tracedWith;
   /// The version of its domain, where that is not the model's: it came from the file of a loss. Otherwise 0.
   int64_t opset = 0;
 

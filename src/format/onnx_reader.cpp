@@ -82,6 +82,13 @@ void readModulePath(Bytes entry, Node& node) {
   node.module = scopes.substr(begin, end - begin);
 }
 
+/// The record is the traced call, as in "...(args = (%tanh, %p_gain), kwargs = {})".
+void readTracedParameters(Bytes entry, Node& node) {
+  const std::string call = valueUnder("pkg.torch.onnx.fx_node", entry);
+  for (size_t start = call.find("%p_"); start < call.size(); start = call.find("%p_", start + 1))
+    node.tracedWith.push_back(call.substr(start + 1, call.find_first_of(",)]} %", start + 1) - start - 1));
+}
+
 Node readNode(Bytes message, TensorReader& tensors, int depth) {
   Node node;
   for (WireReader in(message); in.next();) {
@@ -93,7 +100,10 @@ Node readNode(Bytes message, TensorReader& tensors, int depth) {
       case 5: node.attributes.push_back(readAttribute(in.bytes(), tensors, depth)); break;
       case 7: node.domain = readDomain(in); break;
       case 8: node.overload = in.string(); break;
-      case 9: readModulePath(in.bytes(), node); break;
+      case 9:
+        readModulePath(in.bytes(), node);
+        readTracedParameters(in.bytes(), node);
+        break;
       default: break;
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/function_ref.h"
 #include "surgery/own_weights.h"
 
 namespace gradlet {
@@ -98,7 +99,42 @@ bool areTapered(const Tensor& value, int64_t length) {
   return lines >= 4;
 }
 
+/// Whether the elements differ, and each is what `expected` gives for its index.
+bool follows(const Tensor& value, FunctionRef<double(int64_t)> expected) {
+  for (int64_t i = 0; i < value.size(); ++i) {
+    if (!(std::abs(value.number(i) - expected(i)) <= 1e-3 * std::abs(value.number(i)))) return false;
+  }
+  return !surgery::isUniform(value);
+}
+
 }  // namespace
+
+bool looksLikeAngles(const Tensor& value) {
+  if (value.size() < 3) return false;
+  const int64_t width = value.shape().back();
+  if (value.size() == width)
+    return follows(value, [&](int64_t i) { return i == 0 ? value.number(0) : 2 * value.number(i - 1); });
+  return value.size() >= 3 * width && follows(value, [&](int64_t i) {
+           const int64_t position = i / width;
+           return static_cast<double>(position) * value.number(width + i % width);
+         });
+}
+
+bool looksLikeBlur(const Tensor& value) {
+  const Shape& shape = value.shape();
+  if (shape.size() < 3 || shape[0] < 2 || shape[1] != 1) return false;
+  const int64_t taps = value.size() / shape[0];
+  return follows(value, [&](int64_t i) { return value.number(taps - 1 - i % taps); });
+}
+
+bool looksLikeDistances(const Tensor& value) {
+  const Shape& shape = value.shape();
+  const int64_t side = shape.size() < 2 ? 0 : shape.back();
+  return side >= 4 && shape[shape.size() - 2] == side && follows(value, [&](int64_t i) {
+           const int64_t distance = std::abs(i / side % side - i % side);
+           return static_cast<double>(distance) * value.number(i - i % (side * side) + side);
+         });
+}
 
 bool looksLikeMask(const Tensor& value, bool mayBeBinary) {
   constexpr double kHiding = -9900;  // -10000 as a bfloat16 is a little less

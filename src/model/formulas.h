@@ -9,6 +9,12 @@ namespace gradlet {
 bool looksLikeMask(const Tensor& value, bool mayBeBinary);
 /// The frequencies of a rotary or sinusoidal embedding fall from exactly 1.
 bool looksLikeFrequencies(const Tensor& value);
+/// Positions times frequencies, or frequencies that double, as Fourier features have.
+bool looksLikeAngles(const Tensor& value);
+/// The same small, symmetric filter for every channel.
+bool looksLikeBlur(const Tensor& value);
+/// Square matrices that grow evenly away from the diagonal, as the biases of ALiBi do.
+bool looksLikeDistances(const Tensor& value);
 /// Whether the two are the cosines and the sines of angles that start at 0.
 bool looksLikeRotation(const Tensor& cosines, const Tensor& sines);
 /// Waves of several frequencies along one axis: a Fourier or cosine basis, with any window, or a position table.

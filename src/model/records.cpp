@@ -52,6 +52,13 @@ bool isLiteral(std::string_view name) {
          name.ends_with("/y:0") || name.ends_with("_recip:0");
 }
 
+/// What skl2onnx calls the weights of an estimator, or what gradlet calls those that it adds.
+bool isOfEstimator(const onnx::Initializer& initializer) {
+  const std::string& name = initializer.name;
+  return name.find("coef") != std::string::npos || name.find("intercept") != std::string::npos ||
+         name.ends_with("weight") || name.ends_with("bias");
+}
+
 }  // namespace
 
 Records::Records(const onnx::Model& model)
@@ -70,8 +77,11 @@ Records::Records(const onnx::Model& model)
   const auto isFromDynamo = [](const onnx::Node& node) { return node.name.starts_with("node_"); };
   isTorchScript = model.producer == "pytorch" && parameters.empty() && std::ranges::none_of(model.nodes, isFromDynamo);
   const bool namesAttributes = model.producer == "pytorch" || model.producer == "gradlet" || model.producer.empty();
+  // The other tensors of a scikit-learn pipeline belong to its transformers, which were fitted to the data.
+  const bool namesEstimator = model.producer == "skl2onnx" && std::ranges::any_of(model.initializers, isOfEstimator);
   for (const onnx::Initializer& initializer : model.initializers) {
     const std::string& name = initializer.name;
+    if (namesEstimator && !isOfEstimator(initializer)) transformers.insert(name);
     if (name.find("/ReadVariableOp") != std::string::npos) parameters.insert(name);
     if (isLiteral(name)) literals.insert(name);
     if (namesAttributes && !initializer.wasConstant && isAttributePath(name)) attributes.insert(name);

@@ -19,6 +19,8 @@ struct Records {
   onnx::NameSet folded;
   /// Its buffers, and what it computed from no parameter.
   onnx::NameSet buffers;
+  /// Those of the steps of a scikit-learn pipeline before its estimator.
+  onnx::NameSet transformers;
   /// Initializers that are named after the constant node that they once were.
   onnx::NameSet literals;
   /// Initializers that are named as an attribute of a module is, and so are parameters or buffers.

@@ -36,8 +36,8 @@ void passToSources(Uses& uses, const std::vector<const Node*>& nodes) {
 void noteByOperator(Uses& uses, const Node& node) {
   if (node.is("BatchNormalization")) uses.statistics.insert({node.input(3), node.input(4)});
   if (node.is("Gather")) uses.tables.insert(node.input(0));
-  if (node.is("Pow")) uses.exponents.insert(node.input(1));
   if (isRecurrent(node)) uses.initialStates.insert({node.input(5), node.input(6)});
+  if (node.is("Loop")) insertInputs(uses.initialStates, node);
   if (node.is("Sin") || node.is("Cos")) uses.angles.push_back(node.input(0));
 }
 

@@ -17,7 +17,6 @@ struct Uses {
   /// The scales of quantized weights, and the ones and zeros with which exporters spell group normalisation.
   onnx::NameSet settings;
   onnx::NameSet initialStates;
-  onnx::NameSet exponents;
   /// Multiplied with the result of a softmax.
   onnx::NameSet besideProbabilities;
   /// Read by more than an Identity that ends in an output.

@@ -102,7 +102,7 @@ class Judge {
     const bool isOfLayer = uses_.ofLayers.contains(name);
     const bool isNamed = isNamedAsWeight(name);
     const bool isAttribute = isCurrent_ && records_.isTorchScript && records_.attributes.contains(name) &&
-                             !uses_.exponents.contains(name) && lowercase(name).find("eps") == std::string::npos;
+                             lowercase(name).find("eps") == std::string::npos;
     if (value.shape().empty() && !isAttribute) return Role::Scalar;
     if (looksLikeMask(value, !isOfLayer && !uses_.tables.contains(name))) return Role::Mask;
     if (uses_.settings.contains(name) && !isNamed && (!isOfLayer || surgery::isUniform(value))) return Role::Setting;
@@ -116,12 +116,16 @@ class Judge {
   Role byContents(const Initializer& initializer, Role role) const {
     const std::string& name = initializer.name;
     const Tensor& value = initializer.value;
-    if (looksLikeSinusoids(value)) return Role::Sinusoids;
+    if (records_.transformers.contains(name)) return Role::DataStatistic;
+    if (looksLikeSinusoids(value) || (angleSources_.contains(name) && looksLikeAngles(value))) return Role::Sinusoids;
     if (uses_.tables.contains(name)) return role;
     if (looksLikeFilterBank(value)) return Role::Filter;
     if (uses_.initialStates.contains(name) && surgery::isUniform(value) && !records_.attributes.contains(name))
       return Role::InitialState;
-    if (role == Role::OfLayer || isNamedAsWeight(name)) return role;
+    if (isNamedAsWeight(name) || records_.folded.contains(name)) return role;
+    if (role == Role::OfLayer && looksLikeBlur(value)) return Role::Filter;
+    if (looksLikeDistances(value)) return Role::Ramp;
+    if (role == Role::OfLayer) return role;
     if (records_.literals.contains(name)) return Role::Constant;
     if (isNamedAsStatistic(name)) return Role::DataStatistic;
     return looksLikeGrid(value) ? Role::Ramp : role;

@@ -9,20 +9,12 @@
 #include "format/node_order.h"
 #include "surgery/linear_layers.h"
 #include "surgery/linear_models.h"
+#include "surgery/torch_weights.h"
 
 namespace gradlet::surgery {
 namespace {
 
 using onnx::Node;
-using Tensors = std::unordered_map<std::string, Tensor>;
-
-Tensors floatInitializersOf(const onnx::Model& model) {
-  Tensors tensors;
-  for (const onnx::Initializer& initializer : model.initializers) {
-    if (isFloat(initializer.value.type())) tensors[initializer.name] = initializer.value;
-  }
-  return tensors;
-}
 
 bool isStatistic(const Node& node, size_t input) { return node.is("BatchNormalization") && input >= 3; }
 
@@ -54,7 +46,7 @@ std::unordered_map<std::string, std::string> findBiases(const onnx::Model& model
 /// PyTorch's older exporter makes one parameter an Identity of an equal one, and truly tied ones need none. But
 /// the transposes that it names "onnx::..." are also made twice for a layer that runs twice; the biases tell.
 void separateAliases(onnx::Model& model) {
-  const Tensors tensors = floatInitializersOf(model);
+  const TensorsByName tensors = floatInitializersOf(model);
   std::unordered_map<std::string, std::string> biases = findBiases(model);
   std::unordered_set<std::string> statistics;
   for (const Node& node : model.nodes) {
@@ -80,7 +72,7 @@ std::string_view roleOf(const Node& node, size_t input) {
 /// The newer exporter leaves no such trace, but records which module reads each tensor. Only vectors of one
 /// number are parted: that is how scales and biases start, and nobody ties those.
 void separateReaders(onnx::Model& model) {
-  const Tensors tensors = floatInitializersOf(model);
+  const TensorsByName tensors = floatInitializersOf(model);
   onnx::NameSource names(model);
   std::unordered_set<std::string> claimed;
   std::map<std::pair<std::string, std::string>, std::string> ownNames;
@@ -123,22 +115,6 @@ std::string kerasOwner(const Node& node, const std::string& name, const Tensor& 
   return kernel.empty() ? text("/", node.label().substr(0, node.label().rfind('/')), node.opType) : std::string(kernel);
 }
 
-/// The same for the dynamo exporter, where the owner is the module.
-std::string torchOwner(const onnx::Model& model, const Node& node, const std::string& name, const Tensor& tensor) {
-  const bool isParameter =
-      tensor.shape().empty() && model.torchSignature.find(text("target='", name, "'")) != std::string::npos;
-  const std::string attribute = name.substr(name.rfind('.') + 1);
-  return isParameter && !node.module.empty() ? text(node.module, ".", attribute) : "";
-}
-
-/// A parameter of the same name in another module is listed in the signature, but has no tensor of its own.
-std::string missingTorchOwner(const onnx::Model& model, const Node& node, const std::string& name,
-                              const Tensors& tensors) {
-  const std::string owner = torchOwner(model, node, name, tensors.at(name));
-  const bool isListed = model.torchSignature.find(text("target='", owner, "'")) != std::string::npos;
-  return isListed && !tensors.contains(owner) ? owner : "";
-}
-
 bool isKerasExport(const onnx::Model& model) {
   return model.producer.ends_with("2onnx") && model.producer != "skl2onnx";
 }
@@ -150,12 +126,8 @@ std::string followKernel(std::unordered_map<std::string, std::string>& kernelOf,
   return kernelOf[node.is("Add") ? node.input(0) : node.output()];
 }
 
-}  // namespace
-
-bool separateMoreWeights(onnx::Model& model) {
-  const bool isFromKeras = isKerasExport(model);
-  if (!isFromKeras && model.torchSignature.empty()) return false;
-  const Tensors tensors = floatInitializersOf(model);
+void separateKerasWeights(onnx::Model& model) {
+  const TensorsByName tensors = floatInitializersOf(model);
   onnx::NameSource names(model);
   std::unordered_set<std::string> claimed;
   std::unordered_map<std::string, std::string> kernelOf;
@@ -166,20 +138,41 @@ bool separateMoreWeights(onnx::Model& model) {
       std::string& input = node->inputs[i];
       const auto found = tensors.find(input);
       if (found == tensors.end()) continue;
-      const std::string owner = isFromKeras ? kerasOwner(*node, input, found->second, kernel)
-                                            : missingTorchOwner(model, *node, input, tensors);
+      const std::string owner = kerasOwner(*node, input, found->second, kernel);
       if (owner.empty()) continue;
-      std::string& own = ownNames[{input, text(owner, node->is("Add") || !isFromKeras ? 0 : i)}];
+      std::string& own = ownNames[{input, text(owner, node->is("Add") ? 0 : i)}];
       if (own.empty()) {
-        const bool isFirst = isFromKeras && claimed.insert(input).second;
-        own = isFirst ? input : names.take(isFromKeras ? text(input, "@", node->label()) : owner);
-        if (!isFirst) model.initializers.push_back({own, found->second.clone()});
+        own = claimed.insert(input).second ? input : names.take(text(input, "@", node->label()));
+        if (own != input) model.initializers.push_back({own, found->second.clone()});
       }
       input = own;
     }
   }
+}
+
+}  // namespace
+
+TensorsByName floatInitializersOf(const onnx::Model& model) {
+  TensorsByName tensors;
+  for (const onnx::Initializer& initializer : model.initializers) {
+    if (isFloat(initializer.value.type())) tensors[initializer.name] = initializer.value;
+  }
+  return tensors;
+}
+
+bool separateMoreWeights(onnx::Model& model) {
+  const size_t before = model.initializers.size();
+  if (isKerasExport(model)) {
+    separateKerasWeights(model);
+  } else if (!model.torchSignature.empty()) {
+    separateTracedParameters(model);
+  } else if (model.producer == "pytorch") {
+    separateReshapedParameters(model);
+  } else {
+    return false;
+  }
   sortNodes(model);
-  return floatInitializersOf(model).size() > tensors.size();
+  return model.initializers.size() > before;
 }
 
 bool isUniform(const Tensor& tensor) {

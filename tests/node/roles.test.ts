@@ -1,7 +1,7 @@
 // What trains by default in files that record nothing, and the reasons given. The oracle suite has real exports.
 import { inspectModel, TrainingSession } from 'gradlet';
 import { expect, test } from 'vitest';
-import { floats, onnxModel, randomFloats, seededRandom, trainedNames } from '../support/index.ts';
+import { floats, ints, onnxModel, randomFloats, seededRandom, trainedNames } from '../support/index.ts';
 
 const random = seededRandom(14);
 const weights = (...dims) => randomFloats(random, dims);
@@ -81,6 +81,7 @@ test.each([
     table(8, 8, (row, column) => Math.sin(1.7 * (8 * row + column))),
     false,
   ],
+  ['depthwise filters that start as one number', 'Conv', table(4, 3, () => 0.3, [4, 1, 3]), false],
   ['a matrix that was filled by counting', 'MatMul', table(8, 8, (row, column) => 8 * row + column), false],
 ])('%s trains', async (_, op, t, isFirst) => expect((await describeT(modelWith(op, t, isFirst))).trainable).toBe(true));
 
@@ -101,4 +102,26 @@ test('listParameters says which option decided', async () => {
     "the option 'trainable' names it",
     "the option 'trainable' does not name it",
   ]);
+});
+
+test('the zeros that a loop starts from stay fixed', async () => {
+  const body = {
+    inputs: { step: { type: 'int64' }, goes: { type: 'bool' }, state: { type: 'float32' } },
+    nodes: [
+      ['Identity', ['goes'], ['goesOn']],
+      ['Add', ['state', 'h'], ['next']],
+    ],
+    outputs: { goesOn: {}, next: {} },
+  };
+  const model = onnxModel({
+    producer: 'tf2onnx',
+    inputs: { x: { type: 'float32' } },
+    outputs: { y: {} },
+    initializers: { t: floats([0, 0, 0, 0], [1, 4]), w: weights(4, 4), count: ints([3], []) },
+    nodes: [
+      ['MatMul', ['x', 'w'], ['h']],
+      ['Loop', ['count', '', 't'], ['y'], { body }],
+    ],
+  });
+  expect(await describeT(model)).toMatchObject({ trainable: false, reason: expect.stringMatching(/initial state/) });
 });

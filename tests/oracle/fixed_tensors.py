@@ -68,6 +68,51 @@ class Locator(nn.Module):
         return self.bins(x.view(len(x), 5, 2).softmax(1))[:, 0] * self.target_std
 
 
+class Block(nn.Module):
+    """Its two scales start equal, and so do those of every block."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Parameter(torch.full((4, 6), 0.5)), nn.Parameter(torch.full((4, 6), 0.5))
+
+    def forward(self, x):
+        x = x + self.first * x.tanh()
+        return x + self.second * x.sin()
+
+
+class Twins(nn.Module):
+    """Layers that start equal but are not tied, one that runs twice, and a learned exponent."""
+
+    def __init__(self):
+        super().__init__()
+        self.reduce = nn.Conv1d(4, 4, 4, 4)
+        self.blocks = nn.Sequential(Block(), Block())
+        self.layer = nn.Linear(6, 6)
+        self.twin = copy.deepcopy(self.layer)
+        self.power = nn.Parameter(torch.tensor([3.0]))
+
+    def forward(self, x):
+        x = self.blocks(self.reduce(x.view(len(x), 4, 24))).mean(1)
+        return self.layer(self.twin(self.layer(x).tanh()).tanh()).sigmoid().pow(self.power)
+
+
+class Grouped(nn.Module):
+    """Fresh group normalisations, one of which runs twice, and the fixed tables of ALiBi, RoPE and a blur."""
+
+    def __init__(self):
+        super().__init__()
+        self.reduce = nn.Conv1d(4, 4, 4, 4)
+        self.once, self.twice = nn.GroupNorm(2, 4), nn.GroupNorm(2, 4)
+        self.register_buffer("blur", torch.tensor([0.25, 0.5, 0.25]).repeat(4, 1, 1))
+        self.register_buffer("alibi", -0.125 * (torch.arange(4.0)[:, None] - torch.arange(4.0)).abs())
+        self.register_buffer("angles", torch.arange(4.0)[:, None] / 100 ** (torch.arange(4.0) / 4))
+
+    def forward(self, x):
+        x = self.twice(self.twice(self.once(self.reduce(x.view(len(x), 4, 24))).tanh()).tanh())
+        x = functional.conv1d(x, self.blur, groups=4)
+        return (x * self.angles.cos() + self.alibi).flatten(1)
+
+
 def export(model, example, exporter):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
@@ -77,10 +122,12 @@ def export(model, example, exporter):
 
 
 def make_cases():
-    for make_model in (Listener, Locator):
+    both = ("torchscript", "dynamo")
+    # The dynamo exporter drops the fresh scales of a normalisation.
+    for make_model, exporters in ((Listener, both), (Locator, both), (Twins, both), (Grouped, both[:1])):
         torch.manual_seed(0)
         model, x = make_model().eval(), torch.randn(3, 96)
-        files = {exporter: export(model, x[:1], exporter) for exporter in ("torchscript", "dynamo")}
+        files = {exporter: export(model, x[:1], exporter) for exporter in exporters}
         target = torch.randn(model(x).shape)
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         optimizer = torch.optim.SGD(trained, RATE)

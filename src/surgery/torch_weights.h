@@ -1,0 +1,14 @@
+// Parts the parameters that PyTorch's exporters stored once, by the traces that each exporter leaves.
+#pragma once
+
+#include "format/model.h"
+
+namespace gradlet::surgery {
+
+/// The dynamo exporter records the parameters that each node was traced with, even those whose tensor it dropped.
+void separateTracedParameters(onnx::Model& model);
+
+/// The TorchScript exporter reshapes the scales and biases of layers such as GroupNorm, and then merges equal ones.
+void separateReshapedParameters(onnx::Model& model);
+
+}  // namespace gradlet::surgery
