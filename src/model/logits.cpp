@@ -69,6 +69,15 @@ Value logOfSoftmaxNode(Value p) {
   return transpose(logSoftmax(p.input(1), p.node().axes), inversePermutation(p.node().order));
 }
 
+/// Scikit-learn's SGDClassifier adds a flag to both sides of its quotient, which is 0 unless the sum is.
+Value withoutFlag(Value x) {
+  const Value sum = x.op() == Op::Broadcast ? x.input(0) : x;
+  if (!isMap(sum, ScalarOp::Add)) return x;
+  Value flag = withoutViews(sum.input(1));
+  if (isMap(flag, ScalarOp::Multiply)) flag = withoutViews(flag.input(0));
+  return isMap(flag, ScalarOp::Cast) && flag.input(0).type() == DType::Bool ? sum.input(0) : x;
+}
+
 /// The logarithm of `part` / `whole`, if `whole` is the sum of the exponentials or probabilities in `part`.
 Value logShare(Value part, Value whole) {
   if (!whole) return {};
@@ -99,7 +108,7 @@ bool isLogSumExp(Value x) {
 /// The logarithm of a softmax, of exp(z) over its sum, or of exp(z - logsumexp(z)).
 Value behindSoftmax(Value p) {
   if (p.op() == Op::Composite) return logOfSoftmaxNode(p);
-  if (isMap(p, ScalarOp::Divide)) return logShare(p.input(0), p.input(1));
+  if (isMap(p, ScalarOp::Divide)) return logShare(withoutFlag(p.input(0)), withoutFlag(p.input(1)));
   for (size_t side = 0; side < 2 && isMap(p, ScalarOp::Multiply); ++side) {
     const Value factor = p.input(side).op() == Op::Broadcast ? p.input(side).input(0) : p.input(side);
     if (const Value found = logShare(p.input(1 - side), operandAfterOne(factor, ScalarOp::Divide))) return found;

@@ -52,6 +52,44 @@ void addLabel(Editor& editor, onnx::Model& model, const Node& node, const std::s
   editor.nameResult(node.output());
 }
 
+/// Scikit-learn learns one row for two classes, which its exporter writes after that row's negation.
+bool hasMirroredRows(const Node& node) {
+  const auto isMirrored = [&](std::string_view name) {
+    const std::vector<float> numbers = attributeOf(node, name).floats;
+    const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+    return std::equal(numbers.begin(), middle, middle, [](float a, float b) { return a == -b; });
+  };
+  return node.opType == "LinearClassifier" && attributeOf(node, "intercepts").floats.size() == 2 &&
+         isMirrored("intercepts") && isMirrored("coefficients");
+}
+
+void addLinearModel(Editor& editor, onnx::Model& model, const Node& node) {
+  const bool isMirrored = hasMirroredRows(node);
+  const auto learned = [&](std::string_view name) {
+    const std::vector<float> numbers = attributeOf(node, name).floats;
+    return Tensor::fromFloats({numbers.begin() + (isMirrored ? std::ssize(numbers) / 2 : 0), numbers.end()});
+  };
+  const Tensor bias = learned("intercepts");
+  const Tensor weight = learned("coefficients");
+  const std::string input = editor.add("Cast", {node.input(0)}, {onnx::intAttribute("to", 1)});
+  std::string scores = editor.add(
+      "Gemm",
+      {input, editor.addWeight(node.label() + ".weight", weight.reshaped({bias.size(), weight.size() / bias.size()})),
+       editor.addWeight(node.label() + ".bias", bias)},
+      {onnx::intAttribute("transB", 1)});
+  std::string transform = transformOf(node);
+  if (isMirrored) {
+    // The sigmoids of -z and z are the softmax of 0 and z, whose cross-entropy is the logistic loss.
+    const bool isLogistic = transform == "Sigmoid";
+    const std::string first = isLogistic ? editor.add("Sub", {scores, scores}) : editor.add("Neg", {scores});
+    scores = editor.add("Concat", {first, scores}, {onnx::intAttribute("axis", 1)});
+    if (isLogistic) transform = "Softmax";
+  }
+  editor.add(transform, {scores});
+  editor.nameResult(node.outputs.back());
+  if (node.outputs.size() == 2) addLabel(editor, model, node, scores);
+}
+
 }  // namespace
 
 void expandLinearModels(onnx::Model& model) {
@@ -69,17 +107,7 @@ void expandLinearModels(onnx::Model& model) {
       continue;
     }
     editor.moveTo(model, node.label());
-    const Tensor bias = Tensor::fromFloats(attributeOf(node, "intercepts").floats);
-    const Tensor weight = Tensor::fromFloats(attributeOf(node, "coefficients").floats);
-    const std::string input = editor.add("Cast", {node.input(0)}, {onnx::intAttribute("to", 1)});
-    const std::string scores = editor.add(
-        "Gemm",
-        {input, editor.addWeight(node.label() + ".weight", weight.reshaped({bias.size(), weight.size() / bias.size()})),
-         editor.addWeight(node.label() + ".bias", bias)},
-        {onnx::intAttribute("transB", 1)});
-    editor.add(transformOf(node), {scores});
-    editor.nameResult(node.outputs.back());
-    if (node.outputs.size() == 2) addLabel(editor, model, node, scores);
+    addLinearModel(editor, model, node);
   }
 }
 

@@ -18,12 +18,14 @@ import skl2onnx
 import tensorflow as tf
 from encoding import encode_array, encode_bytes, write_cases
 from keras import layers
-from sklearn._loss import HalfMultinomialLoss
-from sklearn.linear_model import LogisticRegression, SGDRegressor
+from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.linear_model._linear_loss import LinearModelLoss
+from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, PowerTransformer, StandardScaler
 
 ROWS = 6
 STEPS = 5
@@ -137,6 +139,8 @@ def scikit_learn_cases():
         ("MLP with a scaler", StandardScaler(), MLPClassifier((5, 4), **plain_sgd), "crossEntropy", classes % 3, None),
         ("binary MLP", MinMaxScaler(), MLPClassifier(4, "tanh", **plain_sgd), "crossEntropy", classes % 2, None),
         ("MLP with named classes", StandardScaler(), MLPClassifier(4, **plain_sgd), "crossEntropy", classes % 3, "abc"),
+        ("MLP on components", PCA(3, whiten=True), MLPClassifier(4, **plain_sgd), "crossEntropy", classes % 3, None),
+        ("MLP on powers", PowerTransformer(), MLPClassifier(4, **plain_sgd), "crossEntropy", classes % 3, None),
         ("MLP regressor", StandardScaler(), MLPRegressor(hidden_layer_sizes=5, **plain_sgd), half_mse, floats(1), None),
     ]:
         x = measurements()
@@ -163,21 +167,33 @@ def scikit_learn_cases():
 
 def logistic_regression_cases():
     """Its solvers take no plain steps, so scikit-learn's gradient of the same loss does."""
-    for labels in (np.array([3, 5, 9]), np.array(list("abc"))):
-        x, wanted = floats(4), np.arange(ROWS, dtype=np.int32) % 3
+    for labels in (np.array([3, 5, 9]), np.array(list("abc")), np.array([4, 7])):
+        x, wanted = floats(4), np.arange(ROWS, dtype=np.int32) % len(labels)
         model = LogisticRegression().fit(floats(4), labels[wanted])
         file = skl2onnx.to_onnx(model, initial_types=declared(x)).SerializeToString()
-        objective = LinearModelLoss(HalfMultinomialLoss(n_classes=3), fit_intercept=True)
-        weights = np.column_stack([model.coef_, model.intercept_]).astype(np.float64)
+        base = HalfMultinomialLoss(n_classes=3) if len(labels) > 2 else HalfBinomialLoss()
+        objective = LinearModelLoss(base, fit_intercept=True)
+        weights = np.column_stack([model.coef_, model.intercept_]).astype(np.float64).squeeze()
         losses = []
         for _ in range(STEPS):
             loss, gradient = objective.loss_gradient(weights, x.astype(np.float64), wanted.astype(np.float64))
             losses.append(float(loss))
             weights = weights - RATE * gradient
-        model.coef_, model.intercept_ = weights[:, :-1], weights[:, -1]
+        model.coef_, model.intercept_ = np.atleast_2d(weights)[:, :-1], np.atleast_2d(weights)[:, -1]
         name = f"scikit-learn: logistic regression of {labels}"
         predicted = {"classes": [str(label) for label in model.predict(x)]}
         yield case(name, file, "crossEntropy", x, wanted, losses, model.predict_proba(x)) | predicted
+
+
+def one_against_all_case():
+    """It learns each class apart, so only the loss of its probabilities is compared, at a rate of 0."""
+    x, wanted = floats(4), np.arange(ROWS, dtype=np.int32) % 3
+    model = SGDClassifier("log_loss", alpha=1, random_state=0).fit(floats(4), wanted)
+    file = skl2onnx.to_onnx(model, initial_types=declared(x)).SerializeToString()
+    chances = model.predict_proba(x)
+    run = case("scikit-learn: one against all", file, "crossEntropy", x, wanted, [log_loss(wanted, chances)], chances)
+    run["options"]["optimizer"]["learningRate"] = 0
+    return run | {"classes": [str(label) for label in model.predict(x)]}
 
 
 def declared(x):
@@ -200,4 +216,5 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     keras.utils.set_random_seed(0)
     cases = [*scikit_learn_cases(), *logistic_regression_cases(), *(keras_case(*model) for model in keras_models())]
+    cases.append(one_against_all_case())
     write_cases(sys.argv[1], "exporters", cases)
