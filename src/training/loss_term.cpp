@@ -99,7 +99,7 @@ class TermFinder {
     return {{value, scalarLike(value, lowering_.value(innermost->input(0)).size())}};
   }
 
-  LossTerms termsOfQuotient(const onnx::Node& node, Value value) {
+  LossTerms termsOfQuotient(const onnx::Node& node) {
     const Value divisor = scalar(node.input(1));
     if (!dependsOnBatch(node.input(1))) {
       const LossTerms terms = scaled(node.input(0), 1.0 / divisor);
@@ -109,7 +109,10 @@ class TermFinder {
     const onnx::Node* dividend = lowering_.producerOf(node.input(0));
     const bool dividesSum =
         (dividend != nullptr && dividend->is("ReduceSum")) || std::ranges::all_of(termsOf(node.input(0)), isSum);
-    return dividesSum && !dependsOnParameters(node.input(1)) ? LossTerms{{value, abs(divisor)}} : LossTerms();
+    if (!dividesSum || dependsOnParameters(node.input(1))) return {};
+    // A batch that is masked entirely adds nothing to the others, where 0 / 0 would spoil them.
+    const Value sum = scalar(node.input(0));
+    return {{sum / select(both(equal(sum, 0), equal(divisor, 0)), 1, divisor), abs(divisor)}};
   }
 
   /// None, if its form is not known.
@@ -118,7 +121,7 @@ class TermFinder {
     if (isOneOf(node, {"Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze"})) return termsOf(node.input(0));
     if (node.is("Neg")) return scaled(node.input(0), -1.0);
     if (node.is("ReduceMean")) return termsOfMean(node, value);
-    if (node.is("Div")) return termsOfQuotient(node, value);
+    if (node.is("Div")) return termsOfQuotient(node);
     if (node.is("ReduceSum")) return mayBeAveraged(node) ? LossTerms() : LossTerms{{value}};
     for (const size_t side : {0, 1}) {
       if (node.is("Mul") && !dependsOnBatch(node.input(side)))

@@ -1,6 +1,7 @@
 // Accumulated batches and `evaluate` against one large batch, whose numbers the oracle suite checks against PyTorch.
 import * as fc from 'fast-check';
 import { TrainingSession } from 'gradlet';
+import { buildModel, nn } from 'gradlet/nn';
 import { describe, expect, test } from 'vitest';
 import { dataset, openMlp, rowsOf } from '../support/datasets.ts';
 import {
@@ -121,6 +122,18 @@ describe('a model that computes its own loss', () => {
       mask: floats([1, 0, 0, 0, 1, 1, 1], [7, 1]),
     };
     const open = () => TrainingSession.fromModel(model, { loss: 'output', trainable: ['w'], optimizer });
+    await expectSplitChangesNothing(open, whole, cutAt(whole, [4, 7]));
+    // The middle batch is masked entirely.
+    await expectSplitChangesNothing(open, whole, cutAt(whole, [1, 4, 7]));
+  });
+
+  test("gradlet/nn's cross-entropy with smoothing, class weights and ignored labels", async () => {
+    const model = buildModel({ input: ['batch', 6] }, ({ input }) => ({ y: nn.linear(6, 3)(input) }), { seed: 1 });
+    const loss = buildModel({ y: ['batch', 3], labels: { type: 'int64', dims: ['batch'] } }, ({ y, labels }) => ({
+      loss: nn.crossEntropy(y, labels, { labelSmoothing: 0.3, weight: [1, 5, 0.2] }),
+    }));
+    const whole = { input: dataset(7).input, labels: ints([0, -100, -100, 1, 2, 0, 1]) };
+    const open = () => TrainingSession.fromModel(model, { loss: { type: 'model', model: loss }, optimizer });
     await expectSplitChangesNothing(open, whole, cutAt(whole, [4, 7]));
   });
 });

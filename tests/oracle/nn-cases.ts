@@ -128,6 +128,8 @@ const FUNCTIONS = {
   'onlyZeros.norm(dim=1), onlyZeros.std(1), onlyZeros.clamp(0, 1), onlyZeros.abs()': ({ onlyZeros }) => [onlyZeros.norm({ dim: 1 }), onlyZeros.std(1), onlyZeros.clamp(0, 1), onlyZeros.abs()],
   'x + row, x - 2, x * y, x / row, x**2, chance**y, x.minimum(y), x.max(y), x / x.size(0)': ({ x, y, row, chance }) => [x.add(row), x.sub(2), x.mul(y), x.div(row), x.pow(2), chance.pow(y), x.minimum(y), x.max(y), x.div(x.size(0))],
   '-x, x.abs(), x.sign(), x.floor(), x.ceil(), x.round(), x.square(), x.exp(), x.sin(), x.cos(), x.erf()': ({ x }) => [x.neg(), x.abs(), x.sign(), x.floor(), x.ceil(), x.round(), x.square(), x.exp(), x.sin(), x.cos(), x.erf()],
+  'F.cosine_similarity(x, y[0]), F.cosine_similarity(x[:, :1], y)': ({ x, y }) => [nn.cosineSimilarity(x, y.select(0, 0)), nn.cosineSimilarity(x.slice(1, 0, 1), y)],
+  '(chance * 1e-9).log1p() * 1e9, (chance * 9).log1p(), x.narrow(0, 0, 1).squeeze(0)': ({ chance, x }) => [chance.mul(1e-9).log1p().mul(1e9), chance.mul(9).log1p(), x.narrow(0, 0, 1).squeeze(0)],
   'chance.sqrt(), chance.rsqrt(), chance.reciprocal(), chance.log(), chance.log1p()': ({ chance }) => [chance.sqrt(), chance.rsqrt(), chance.reciprocal(), chance.log(), chance.log1p()],
   'x.clamp(-1, 0.5), x.clamp(max=0), x.clamp(min=y), labels.clamp(1, 2)': ({ x, y, labels }) => [x.clamp(-1, 0.5), x.clamp({ max: 0 }), x.clamp({ min: y }), labels.clamp(1, 2)],
   'x < y, x <= 0, x > y, x >= 1, labels == 2, labels != 2, padded & (ids > 0), padded | (ids > 2)': ({ x, y, labels, padded, ids }) => [x.lt(y), x.le(0), x.gt(y), x.ge(1), labels.eq(2), labels.ne(2), padded.logicalAnd(ids.gt(0)), padded.logicalOr(ids.gt(2))],

@@ -5,7 +5,7 @@ import { requireShape, stateless } from './layers/layer.js';
 import { alongAxis } from './layers/normalization.js';
 import { demand } from './mistakes.js';
 import { elementsOf, fromValues, type Values } from './tensors.js';
-import { mayMatch, replaced, showDims } from './values/dims.js';
+import { broadcast, mayMatch, replaced, showDims } from './values/dims.js';
 import { Value } from './values/value.js';
 
 type Pair = [input: Value, target: Value];
@@ -83,8 +83,10 @@ const crossEntropy = ofPair(
       );
     const plain = labelLoss('SoftmaxCrossEntropyLoss', logits, target, settings);
     // The mean is over the weights of the labels that count.
-    const spread = uniform.where(target.ne(settings.ignoreIndex), 0);
-    const total = nllLoss(logits.detach().mul(0).sub(1), target, { ...settings, reduction: 'sum' });
+    const counts = target.ne(settings.ignoreIndex);
+    const spread = uniform.where(counts, 0);
+    const weights = settings.weight?.indexSelect(0, target.where(counts, 0).flatten());
+    const total = weighted(counts.float().flatten(), weights).sum();
     return smoothed(
       plain,
       settings.reduction === 'mean' ? spread.sum().div(total.clamp(1e-37)) : reduced(spread, settings.reduction),
@@ -133,9 +135,12 @@ const functions = {
     (input, target, { logTarget }) =>
       logTarget ? target.exp().mul(target.sub(input)) : target.mul(safeLog(target).sub(input)),
   ),
-  cosineSimilarity: ofPair('cosineSimilarity', { dim: integer(1), eps: real(1e-8) }, (settings, a, b) =>
-    normalize(a, settings).mul(normalize(b, settings)).sum(settings.dim),
-  ),
+  cosineSimilarity: ofPair('cosineSimilarity', { dim: integer(1), eps: real(1e-8) }, (settings, a, b) => {
+    const shape = broadcast(a.shape, b.shape);
+    return normalize(a.expand(shape), settings)
+      .mul(normalize(b.expand(shape), settings))
+      .sum(settings.dim);
+  }),
   normalize,
 };
 

@@ -116,7 +116,10 @@ export class Arithmetic extends Term {
   }
 
   log1p(): this {
-    return this.add(1).log();
+    // The second term gives back what rounding the sum has lost.
+    const sum = this.add(1);
+    const lost = this.sub(sum.sub(1)).div(sum.clamp(0.5));
+    return sum.log().add(lost.where(sum.lt(2), 0));
   }
 
   mm(other: Term): this {

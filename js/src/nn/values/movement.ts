@@ -124,7 +124,9 @@ export class Movement extends Arithmetic {
       ? this.slice(dim, start, start + length || null)
       : this.slice(dim, start).slice(dim, 0, length);
     demand(mayEqual(part.size(dim), length), 'length', `within ${this}`, length);
-    return part;
+    return isKnown(part.size(dim)) || !isKnown(length)
+      ? part
+      : part.reshape(replaced(part.shape, this.axis(dim), length));
   }
 
   /** Python's `[index]` along `dim`. */
