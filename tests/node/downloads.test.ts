@@ -170,6 +170,15 @@ describe('the cache', () => {
     return folder;
   }
 
+  test('drops a model of which the server had only half', async () => {
+    const files = { '/m.onnx': model.subarray(0, model.length / 2) };
+    const { url } = await serveFiles(files);
+    useCache();
+    await expectError(open(`${url}/m.onnx`), 7, /cut off/);
+    files['/m.onnx'] = model;
+    await expectToLoad(`${url}/m.onnx`);
+  });
+
   test('spares a second visit every request, and can be listed and cleared', async () => {
     const { url, requests } = await serveFiles({ '/a/m.onnx': graph, '/a/w.data': externalData, '/b.onnx': model });
     const folder = useCache();

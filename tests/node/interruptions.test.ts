@@ -161,3 +161,17 @@ test(
   },
   120_000 + 1000 * numRuns,
 );
+
+test('a release ends an evaluation whose data has stalled', async () => {
+  const session = await openNoisy();
+  const stalled = Promise.withResolvers();
+  const evaluation = session.evaluate(async function* () {
+    yield whole;
+    stalled.resolve();
+    await new Promise(() => undefined);
+  });
+  const ended = expect(evaluation).rejects.toThrow(/has been released/);
+  await stalled.promise;
+  await session.release();
+  await ended;
+});

@@ -50,7 +50,8 @@ export abstract class Session<Engine extends EngineSession> {
     if (this.#isReleased) return Promise.reject(releasedError('release'));
     this.#isReleased = true;
     abandoned.unregister(this);
-    const free = (): Promise<void> => this.callInTurn('release', []);
+    const end = (): void => this.turns.end(releasedError('evaluate'));
+    const free = (): Promise<void> => this.callInTurn<void>('release', []).finally(end);
     return this.endWork()?.then(free) ?? free();
   }
 

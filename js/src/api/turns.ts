@@ -4,6 +4,7 @@ import { unlessAborted } from '../fit/driving.js';
 export class Turns {
   #last: Promise<unknown> | undefined;
   #loans = 0;
+  readonly #end = new AbortController();
 
   /** Whether a call that is made now must wait. */
   get isTaken(): boolean {
@@ -27,12 +28,17 @@ export class Turns {
     this.#loans++;
     try {
       const outcome = code();
-      const awaited = unlessAborted(outcome, signal);
+      const awaited = unlessAborted(unlessAborted(outcome, signal), this.#end.signal);
       if (typeof (outcome as { then?: unknown } | undefined)?.then !== 'function') return awaited;
       this.#loans++;
       return awaited.finally(() => this.#loans--);
     } finally {
       this.#loans--;
     }
+  }
+
+  /** Gives up on the user's code that is still awaited. */
+  end(reason: Error): void {
+    this.#end.abort(reason);
   }
 }

@@ -1,5 +1,8 @@
 // Everything that can be opened on the thread that has the engine.
 import { requireObject, warnOfMisspellings } from '../base/checks.js';
+import { ErrorCode, GradletError } from '../base/errors.js';
+import { dropFromCache } from '../storage/download-cache.js';
+import { ignore } from '../storage/pieces.js';
 import type { Loading } from '../storage/source.js';
 import type { GpuQueue } from '../types/gpu-queue.js';
 import type { ModelInspection } from '../types/inspection.js';
@@ -71,8 +74,16 @@ export const openers = {
 
 export type OpenerName = keyof typeof openers;
 
-export function openByName(name: OpenerName, loading: Loading, args: readonly unknown[]): Promise<Openable> {
-  return Reflect.apply(openers[name], undefined, [loading, ...args]);
+export async function openByName(name: OpenerName, loading: Loading, args: readonly unknown[]): Promise<Openable> {
+  const cached: string[] = [];
+  try {
+    return await Reflect.apply(openers[name], undefined, [{ ...loading, cached }, ...args]);
+  } catch (error) {
+    // A damaged file that stayed in the cache would fail even after its server had been mended.
+    if (error instanceof GradletError && error.code === ErrorCode.invalidProtobuf)
+      await dropFromCache(cached, loading.cache).catch(ignore);
+    throw error;
+  }
 }
 
 export function callByName(target: Openable, method: string, args: readonly unknown[]): unknown {

@@ -111,6 +111,12 @@ export async function throughCache(
   return shelf && !fresh.isWebPage ? { ...fresh, pieces: keepAsItPasses(shelf, url, fresh) } : fresh;
 }
 
+export async function dropFromCache(urls: readonly string[], cache = env.cache): Promise<void> {
+  if (!cache) return;
+  const shelf = await openShelf(cache);
+  for (const url of urls) await shelf.remove(url);
+}
+
 export const filesInCache = async (cache = env.cache): Promise<CachedFile[]> => (await openShelf(cache)).list();
 
 /** The files in the cache that `env.cache` names, or else in the default one. */

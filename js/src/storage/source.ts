@@ -14,6 +14,8 @@ export interface Loading extends LoadOptions {
   isProxied?: boolean;
   /** The file may change under its address, as a checkpoint to resume from does. */
   avoidsCache?: boolean;
+  /** Collects the URLs whose files the cache may hold. */
+  cached?: string[];
   /** The final address of each URL that was redirected. */
   addresses?: Map<string, string | undefined>;
   /** For a file that is looked for beside another, the same place beside the other's final address. */
@@ -51,6 +53,7 @@ async function openUrl(location: string, loading: Loading): Promise<OpenedFile> 
     return isWrong ? download(alternative, signal).catch(() => first) : first;
   }
   const file = await (avoidsCache ? fetchEither() : throughCache(url, fetchEither, loading.cache));
+  if (!avoidsCache) loading.cached?.push(url);
   loading.addresses ??= new Map();
   if (file.address !== url.replace(/#.*/, '')) loading.addresses.set(location, file.address);
   return file;
