@@ -50,8 +50,8 @@ Ending findEnding(onnx::Model& model, const std::string& output) {
       ending.layers.push_back({&node, isLinear ? nextLinear->input : node.input(0), isLinear});
       continue;
     }
-    const bool isPlain =
-        surgery::onlyRearranges(node) || node.is("Add") || node.opType.ends_with("Pool") || node.is("ReduceMean");
+    const bool isPlain = surgery::onlyRearranges(node) || node.is("Add") || node.opType.ends_with("Pool") ||
+                         node.is("ReduceMean") || node.is("Resize") || node.is("Upsample");
     if (!isPlain && ending.activation == nullptr) ending.activation = &node;
     const lower::Operator* op = lower::findOperator(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {

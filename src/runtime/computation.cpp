@@ -95,8 +95,13 @@ void Computation::checkFeeds(Feeds feeds) const {
         input.type == DType::Undefined || feed.type == input.type || feed.type == computedType(precision_, input.type),
         "The input '", input.name, "' must have type ", input.type, ", but it has type ", feed.type, ".");
     if (input.shape && !fitsDeclaration(feed.shape, *input.shape)) {
+      Shape resized(feed.shape.begin(), feed.shape.end());
+      if (!resized.empty() && !input.shape->empty()) resized[0] = input.shape->front().size;
+      const bool onlyBatchDiffers = resized.size() > 1 && fitsDeclaration(resized, *input.shape);
       fail(ErrorCode::InvalidArgument, "The input '", input.name, "' must have shape ", describeShape(*input.shape),
-           ", but it has shape ", feed.shape, ".");
+           ", but it has shape ", feed.shape, ".",
+           onlyBatchDiffers ? " Feed batches of the size that the export fixed, or export it with a free batch axis."
+                            : "");
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "base/detailed_error.h"
 #include "plan/violation.h"
+#include "training/loss_options.h"
 
 namespace gradlet {
 namespace {
@@ -57,6 +58,16 @@ std::optional<Cell> findRefusedInteger(std::span<const Feeds> batches, const pla
   });
 }
 
+std::optional<Cell> findNegativeWeight(std::span<const Feeds> batches, const Computation& computation) {
+  const auto& inputs = computation.inputs();
+  const auto input =
+      static_cast<size_t>(std::ranges::find(inputs, kWeightsFeed, &onnx::ValueInfo::name) - inputs.begin());
+  return findCell(batches, [&](const TensorView& feed, int64_t at) {
+    const auto holdsIt = [&](Feeds batch) { return input < batch.size() && &batch[input] == &feed; };
+    return numberAt(feed, at) < 0 && std::ranges::any_of(batches, holdsIt);
+  });
+}
+
 /// The message is `opening`, and then "input 'x' holds 4 in row 7 of the data."
 [[noreturn]] void blame(ErrorCode code, std::string_view opening, const Computation& computation,
                         const Batches& batches, Cell cell) {
@@ -89,6 +100,22 @@ std::string adviceOnDivergence(const TrainingState& state) {
               state.baseLearningRate, ", or set 'optimizer.clipNorm'.");
 }
 
+/// Part of a catch block. An index that no feed holds is as a rule a position, counted past the end of its table.
+[[noreturn]] void explainLength(const plan::Violation& violation, const Computation& computation,
+                                const Batches& batches) {
+  // RoBERTa counts from 2.
+  constexpr int64_t kMostOffset = 2;
+  for (const Feeds batch : batches.feeds) {
+    for (size_t input = 0; input < batch.size() && violation.found.integer == violation.check.high; ++input) {
+      const TensorView& feed = batch[input];
+      if (!isFloat(feed.type) && feed.shape.size() == 2 && feed.shape[1] + kMostOffset > violation.check.high)
+        fail(violation.code(), violation.what(), " The input '", computation.inputs()[input].name, "' has ",
+             feed.shape[1], " tokens, which is probably more than the model has positions for.");
+    }
+  }
+  throw;
+}
+
 /// A catch block.
 [[noreturn]] void explainFailure(TrainingSession& session, TrainingSession::Graph graph, const Batches& batches) {
   try {
@@ -97,7 +124,11 @@ std::string adviceOnDivergence(const TrainingState& state) {
     const bool isOfFloats = isFloat(violation.check.type);
     const std::optional<Cell> cell =
         isOfFloats ? findNonFinite(batches.feeds) : findRefusedInteger(batches.feeds, violation);
-    if (!cell && !isOfFloats) throw;
+    if (!cell && !isOfFloats) explainLength(violation, session.computation(graph), batches);
+    if (!cell && violation.check.message == kRuleForWeights) {
+      if (const std::optional<Cell> negative = findNegativeWeight(batches.feeds, session.computation(graph)))
+        blame(violation.code(), text(kRuleForWeights, ". The "), session.computation(graph), batches, *negative);
+    }
     if (!cell) fail(violation.code(), violation.what(), adviceOnDivergence(session.state()));
     // The position in a shuffled batch would only mislead.
     const bool keepsPosition = isOfFloats || batches.name.empty();

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "format/node_order.h"
 #include "ir/ops.h"
+#include "plan/violation.h"
 #include "runtime/inputs.h"
 #include "training/recipe.h"
 
@@ -26,6 +27,17 @@ int64_t paddedLength(int64_t length) {
   constexpr int64_t kLeastStride = 4;
   const auto stride = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length)) / 4);
   return length == 1 ? 1 : roundUp(length, std::max(stride, kLeastStride));
+}
+
+/// Part of a catch block. It tells a text of `length` tokens that has run past a table of positions.
+[[noreturn]] void explainEnd(int64_t length) {
+  try {
+    throw;
+  } catch (const plan::Violation& violation) {
+    const int64_t limit = violation.check.high;
+    if (violation.check.type != DType::Int64 || violation.found.integer != limit || limit >= length) throw;
+    fail(violation.code(), "The model reads at most ", limit, " tokens, the prompt included. ", violation.what());
+  }
 }
 
 int64_t declaredSize(const onnx::ValueInfo& input, size_t axis, int64_t fallback) {
@@ -205,7 +217,8 @@ void Decoder::submit(Runtime& runtime, std::span<const int64_t> ids) {
       throw;
     } catch (const Error& error) {
       // The spare room may be what the model cannot take, so the next call tries with less.
-      if (error.code() != ErrorCode::InvalidArgument || total <= seen_ + count || total >= tooLong_) throw;
+      if (error.code() != ErrorCode::InvalidArgument || total <= seen_ + count || total >= tooLong_)
+        explainEnd(seen_ + count);
       tooLong_ = total;
     }
   });

@@ -22,6 +22,7 @@ enum class LossType : uint8_t {
 
 /// The feed that the option 'weighted' adds.
 constexpr std::string_view kWeightsFeed = "weights";
+constexpr char kRuleForWeights[] = "The 'weights' must be finite and not negative";
 
 struct LossOptions {
   LossType type = LossType::Output;

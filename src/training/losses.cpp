@@ -18,7 +18,7 @@ Value spreadWeights(Value weights, Value like) {
   require(weights.shape() == expected, "'", kWeightsFeed, "' must have one number for each example, as ", expected,
           ", but it has shape ", weights.shape());
   weights = cast(weights, DType::Float32);
-  requireFinite(sqrt(weights), text("The '", kWeightsFeed, "' must be finite and not negative"));
+  requireFinite(sqrt(weights), kRuleForWeights);
   Shape column(like.rank(), 1);
   if (!column.empty()) column[0] = expected[0];
   return broadcast(reshape(weights, column), like.shape());

@@ -110,7 +110,9 @@ test.each([caseOf('gpt2', 'optimum', 'fp32'), caseOf('llama', 'genai', 'fp32')])
   async (model) => {
     const session = await openCase(model);
     expect(await collect(session.generate(Array(500).fill(3), { maxTokens: 12 }))).toHaveLength(12);
-    await expect(collect(session.generate(Array(500).fill(3), { maxTokens: 30 }))).rejects.toThrow(/512/);
+    await expect(collect(session.generate(Array(500).fill(3), { maxTokens: 30 }))).rejects.toThrow(
+      /at most 512 tokens/,
+    );
   },
 );
 

@@ -187,7 +187,7 @@ test.each(Object.keys(IN_TURN))('single rows run in turn through %s', async (nam
 test.each(Object.keys(IN_TURN).slice(0, 3))('a larger batch stays fixed through %s', async (name) => {
   const { model, feeds } = build(IN_TURN[name](), 2);
   const session = await TrainingSession.fromModel(model, { loss: 'mse' });
-  await expectError(session.step(feeds), 2, /'x' must have shape \[2, 4\]/);
+  await expectError(session.step(feeds), 2, /'x' must have shape \[2, 4\].* free batch axis/);
 });
 
 test('a batch of one that was traced into a Reshape is freed, though the input declares any', () =>

@@ -1,7 +1,16 @@
 // Where a head goes, and which axes it takes for which. Each expected value is pooled here from the model's own.
 import { InferenceSession, inspectModel, TrainingSession } from 'gradlet';
 import { describe, expect, test } from 'vitest';
-import { expectClose, expectError, ints, lossOf, onnxModel, randomFloats, seededRandom } from '../support/index.ts';
+import {
+  expectClose,
+  expectError,
+  floats,
+  ints,
+  lossOf,
+  onnxModel,
+  randomFloats,
+  seededRandom,
+} from '../support/index.ts';
 import { imageModel, textModel, tokens } from '../support/models.ts';
 
 const random = seededRandom(12);
@@ -155,6 +164,7 @@ describe('by default', () => {
       {
         a: weights(5, 2, 1, 1),
         b: weights(7, 5, 1, 1),
+        twice: floats([1, 1, 2, 2]),
       },
     );
 
@@ -171,6 +181,9 @@ describe('by default', () => {
 
   test('it lists the candidates where that cannot be told', () =>
     expectError(open(convolutions(['Flatten', ['p'], ['y']]), { outputs: 2 }), 2, /'head.from' one of 'y' .* 'h' /));
+
+  test('it does not take the upsampling of class scores for an activation', () =>
+    expectError(open(convolutions(['Resize', ['p', '', 'twice'], ['y']]), { outputs: 2 }), 2, /one of 'y' .* 'h' /));
 });
 
 describe('an option is never ignored', () => {

@@ -219,7 +219,11 @@ describe('in fit', () => {
         .flatMap(({ data }) => [...data])
         .every((value) => value === 0),
     ).toBe(true);
-    await expectError(session.step({ x, labels, weights: floats([1, 1, -1, 1, 1, 1]) }), 1, /not negative/);
+    await expectError(
+      session.step({ x, labels, weights: floats([1, 1, -1, 1, 1, 1]) }),
+      1,
+      /not negative.* -1 in row 2/,
+    );
     await expectError(session.step({ x, labels, weights: floats([1]) }), 2, /one number for each example, as \[6\]/);
   });
 

@@ -68,6 +68,20 @@ test('a sequence that is too long is named, with the limit', async () => {
   await expectError((await InferenceSession.create(model)).run({ ids: sequence(50) }), 2, message);
 });
 
+test('so is one whose positions are counted from its tokens', async () => {
+  const model = onnxModel({
+    inputs: { ids: { type: 'int64', dims: ['batch', 'length'] } },
+    outputs: { y: {} },
+    initializers: { table: weights(6, 2), axis: ints([1], []) },
+    nodes: [
+      ['CumSum', ['ids', 'axis'], ['positions']],
+      ['Gather', ['table', 'positions'], ['y']],
+    ],
+  });
+  const ids = ints(Array(8).fill(1), [1, 8]);
+  await expectError((await open({}, model)).predict({ ids }), 2, /'ids' has 8 tokens, .* positions/);
+});
+
 test('a length that must be even is not called too long', async () => {
   const model = sequenceModel([['Reshape', ['ids', 'pairs'], ['y']]], { pairs: ints([-1, 2]) });
   expect(await messageOf((await InferenceSession.create(model)).run({ ids: sequence(7) }))).toMatch(/cannot reshape/);
