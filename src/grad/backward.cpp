@@ -61,8 +61,9 @@ class Adjoint {
     constexpr size_t kMostJoined = 12;
     const bool isShallow = isShallowProduct(term);
     if (!products_.empty() && (!isShallow || term.op() != products_[0].op() || products_.size() == kMostJoined))
-      addProducts();
-    if (isShallow) return products_.push_back(term);
+      joinProducts();
+    if (products_.empty()) beforeProducts_ = sum_;
+    if (isShallow) products_.push_back(term);
     sum_ = sum_ ? sum_ + term : term;
   }
 
@@ -76,7 +77,7 @@ class Adjoint {
 
   /// What has been added so far.
   std::vector<Value*> terms() {
-    addProducts();
+    joinProducts();
     std::vector<Value*> all;
     if (sum_) all.push_back(&sum_);
     for (Piece& piece : pieces_) all.push_back(&piece.value);
@@ -86,19 +87,22 @@ class Adjoint {
   /// Empty if nothing was added.
   Value finish(Value of) {
     if (!pieces_.empty()) add(assemble(of.shape(), std::exchange(pieces_, {}), scalarLike(of, 0)));
-    addProducts();
+    joinProducts();
     return sum_;
   }
 
  private:
-  void addProducts() {
-    if (products_.empty()) return;
-    const Value term = products_.size() == 1 ? products_[0] : sumOfProducts(products_);
-    sum_ = sum_ ? sum_ + term : term;
+  /// Puts one product in the place of the latest terms.
+  void joinProducts() {
+    // For a few, copying the operands costs more than it saves.
+    constexpr size_t kLeastJoined = 8;
+    if (products_.size() >= kLeastJoined)
+      sum_ = beforeProducts_ ? beforeProducts_ + sumOfProducts(products_) : sumOfProducts(products_);
     products_.clear();
   }
 
   Value sum_;
+  Value beforeProducts_;
   Values products_;
   std::vector<Piece> pieces_;
 };

@@ -187,7 +187,7 @@ Tensor sharedWeightGradient(const Tensors& inputs, size_t of) {
 }
 
 TEST_CASE("a weight that many products share is packed once, and its gradient is a few products") {
-  constexpr int64_t kTimes = 14;
+  constexpr int64_t kTimes = 21;
   for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{64, 96}, {cpu::kBlockDepth + 32, 288}}) {
     Random random(depth);
     const Tensors inputs{random.tensor({kTimes, 6, depth}), random.tensor({depth, columns}),
