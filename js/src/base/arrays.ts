@@ -12,7 +12,9 @@ export function isBuffer(value: unknown): value is ArrayBufferLike {
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   // A buffer that has been transferred away cannot even be viewed.
   if (data.byteLength === 0) return new Uint8Array();
-  return isBuffer(data) ? new Uint8Array(data) : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  return ArrayBuffer.isView(data)
+    ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+    : new Uint8Array(data);
 }
 
 /** An array of the same kind as `model`, over all of `buffer`. */

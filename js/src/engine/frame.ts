@@ -6,6 +6,13 @@ import type { GpuCall } from '../types/gpu-queue.js';
 type Argument = number | boolean | string;
 
 const encoder = new TextEncoder();
+const exportedNames: Record<string, string> = {};
+
+/** A name that was joined anew would have to be hashed again at every call. */
+function exportedAs<Name extends string>(name: Name): `_${Name}` {
+  exportedNames[name] ??= `_${name}`;
+  return exportedNames[name] as `_${Name}`;
+}
 
 /** Calls into the engine, and frees whatever the calls needed or made, however they end. */
 export class Frame {
@@ -25,7 +32,7 @@ export class Frame {
     try {
       return work(frame);
     } finally {
-      for (const [release, pointer] of frame.#owned.reverse()) module[`_${release}`](pointer);
+      for (const [release, pointer] of frame.#owned.reverse()) module[exportedAs(release)](pointer);
     }
   }
 
@@ -111,11 +118,16 @@ export class Frame {
 
   /** An array of pointers or sizes. */
   copyWords(words: readonly number[]): number {
-    return this.copyBytes(new Uint32Array(words));
+    const pointer = this.allocate(4 * words.length);
+    new Uint32Array(this.#module.wasmMemory.buffer, pointer, words.length).set(words);
+    return pointer;
   }
 
   readWords(pointer: number, count: number): number[] {
-    return [...new Uint32Array(this.#module.wasmMemory.buffer, pointer, count)];
+    const words: number[] = [];
+    // A loop is several times faster than spreading the array.
+    for (const word of new Uint32Array(this.#module.wasmMemory.buffer, pointer, count)) words.push(word);
+    return words;
   }
 
   readText(pointer: number, maxBytes?: number): string {
@@ -124,8 +136,9 @@ export class Frame {
 
   /** Hands `call` the addresses of `count` words, and returns what it wrote there. */
   results(count: number, call: (...addresses: number[]) => void): number[] {
-    const first = this.copyWords(new Array<number>(count).fill(0));
-    call(...Array.from({ length: count }, (_, index) => first + 4 * index));
+    const zeros = new Array<number>(count).fill(0);
+    const first = this.copyWords(zeros);
+    call(...zeros.map((_, index) => first + 4 * index));
     return this.readWords(first, count);
   }
 
@@ -137,7 +150,7 @@ export class Frame {
   }
 
   #invoke(name: CallName, values: Argument[]): number {
-    return this.#module[`_${name}`](
+    return this.#module[exportedAs(name)](
       ...values.map((value) => (typeof value === 'string' ? this.copyText(value) : value)),
     );
   }
