@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Trainer } from 'gradlet/tasks';
 import sharp from 'sharp';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { loadTransformers } from '../../tools/peer.ts';
 import { inRepository, seededRandom } from '../support/index.ts';
 
@@ -25,6 +25,13 @@ export async function create(...args) {
   const trainer = await Trainer.create(...args);
   onTestFinished(() => trainer.release().catch(() => undefined));
   return trainer;
+}
+
+/** Gives a function for the warnings that the test has caused so far. */
+export function watchWarnings() {
+  const spy = vi.spyOn(console, 'warn').mockImplementation(() => undefined);
+  onTestFinished(() => spy.mockRestore());
+  return () => spy.mock.calls.map(([message]) => message);
 }
 
 export async function saved(trainer) {

@@ -105,9 +105,10 @@ export class Classifier<Input> implements Learner {
     const method = methodOf(options, isScratch ? ['full'] : ['head', 'lora', 'full']);
     const read = await this.#encoder.read(data, options);
     const given = await this.#keyed(read.training, options);
+    if (await this.#network.noticeEdits()) this.#memory.features.clear();
     // A saved example has only its features, which a tuned model would no longer give.
     const earlier = (options.forget ? [] : this.#memory.without(given)).filter(
-      ({ input }) => method === 'head' || input !== undefined,
+      ({ input, key }) => input !== undefined || (method === 'head' && this.#memory.features.has(key)),
     );
     const examples = [...earlier, ...given];
     const classes = this.#classesFor(examples, method, options);

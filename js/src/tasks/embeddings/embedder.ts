@@ -82,6 +82,7 @@ export class Embedder implements Learner {
     const method = methodOf(options, ['lora', 'head', 'full']);
     const read = (source: Data): Promise<Item[]> => readItems(this.#text, source, options);
     const items = await read(data);
+    if (await this.#network.noticeEdits()) this.#features.clear();
     const isLabelled = items[0]?.positive === undefined;
     // A label's held-out texts must be two to make a pair.
     const how = isLabelled ? { least: 15, stratumOf: ({ group }: Item) => group } : { least: LEAST_PAIRS_TO_HOLD_OUT };

@@ -4,6 +4,7 @@ import type { SessionOptions } from '../../types/session-options.js';
 import { restartOptimizer } from '../training/plan.js';
 import type { Files, TrainerOptions } from '../types.js';
 import { openSession } from './host.js';
+import { carryWeights, differBelowHead, warnOnAdapterExport, watchWrites } from './live-weights.js';
 import type { Pretrained, Weights } from './pretrained.js';
 import { usingSession } from './using.js';
 
@@ -15,8 +16,12 @@ export type Recipe = Omit<TrainingOptions, 'head'> & { head?: { outputs?: number
 
 export const FEATURES: Recipe = { loss: 'mse', head: {} };
 
-const keyOf = (recipe: Recipe): string =>
+const keyOf = (recipe: Partial<Recipe>): string =>
   JSON.stringify(recipe, (_, value) => (value instanceof RegExp ? String(value) : value));
+
+/** Sessions with the same structure have the same parameters, with the same meaning. */
+const structureOf = ({ head, trainable, lora }: Partial<Recipe> = {}): string =>
+  keyOf({ head, trainable, lora: lora && { rank: lora.rank, alpha: lora.alpha, targets: lora.targets } });
 
 export function cutOf(
   { inspection: { outputs }, config }: Pretrained,
@@ -41,6 +46,9 @@ export class Network {
   #session: TrainingSession | undefined;
   /** The session's weights below the cut are no longer those of the base. */
   #isTuned = false;
+  /** The weights may have changed since they were last looked at, perhaps by a user's call. */
+  #isWritten = false;
+  #hasLoadedAdapter = false;
 
   constructor(model: Pretrained, cut: Cut, seed: number, hardware: SessionOptions) {
     this.model = model;
@@ -57,14 +65,40 @@ export class Network {
   async open(recipe: Recipe, parameters?: Feeds): Promise<void> {
     const previous = this.#session;
     if (previous && this.#has(recipe)) {
+      const wasWritten = this.#isWritten;
       await restartOptimizer(previous);
       if (parameters) await previous.setParameters(parameters);
+      this.#isWritten = wasWritten;
       return;
     }
-    const base = await this.#present();
-    const session = await this.#openOn(base, recipe, parameters);
-    [this.#base, this.#recipe, this.#session, this.#isTuned] = [base, recipe, session, false];
+    await this.noticeEdits();
+    // Merging the adapters into the base would take what they have learned out of `exportAdapter`.
+    const keepsAdapters =
+      this.#isTuned && recipe.lora !== undefined && structureOf(recipe) === structureOf(this.#recipe);
+    const base = keepsAdapters ? this.#base : await this.#present();
+    const session = await this.#openOn(base, recipe, async (opened) => {
+      if (keepsAdapters) await carryWeights(this.session, opened, this.#hasLoadedAdapter);
+      if (parameters) await opened.setParameters(parameters);
+    });
+    if (recipe.lora && (base.source !== this.model.weights.source || this.model.config.gradlet))
+      warnOnAdapterExport(session);
+    [this.#base, this.#recipe, this.#session, this.#isTuned] = [base, recipe, session, keepsAdapters];
+    this.#isWritten = false;
+    this.#hasLoadedAdapter &&= keepsAdapters;
+    watchWrites(session, (method) => {
+      this.#isWritten = true;
+      this.#hasLoadedAdapter ||= method === 'loadAdapter';
+    });
     previous?.release().catch(() => undefined);
+  }
+
+  /** Resolves to whether a user has changed the weights of a model that was not tuned, which then counts as tuned. */
+  async noticeEdits(): Promise<boolean> {
+    if (!this.#isWritten || this.#isTuned || !this.#recipe) return false;
+    const original = this.#openOn(this.#base, this.#recipe);
+    this.#isTuned = await usingSession(original, (session) => differBelowHead(this.session, session));
+    this.#isWritten = false;
+    return this.#isTuned;
   }
 
   markTuned(): void {
@@ -74,6 +108,7 @@ export class Network {
   /** Lends a session of `recipe` that has the present weights. It is for running, not for training. */
   async using<Result>(recipe: Recipe, use: (session: TrainingSession) => Promise<Result>): Promise<Result> {
     if (this.#has(recipe)) return use(this.session);
+    await this.noticeEdits();
     return usingSession(this.#openOn(await this.#present(), recipe), use);
   }
 
@@ -130,13 +165,13 @@ export class Network {
   async #openOn(
     { source, externalData, cut }: Weights & { cut: Cut },
     recipe: Recipe,
-    parameters?: Feeds,
+    fill?: (session: TrainingSession) => Promise<void>,
   ): Promise<TrainingSession> {
     const head = recipe.head && { ...cut, ...recipe.head };
     const options = { ...recipe, head, externalData, seed: this.#seed, cache: this.model.repository.cache };
     const session = await openSession(source, options, this.#hardware);
     try {
-      if (parameters) await session.setParameters(parameters);
+      await fill?.(session);
     } catch (error) {
       await session.release();
       throw error;
