@@ -98,7 +98,8 @@ export function checkPrepareOptions(options: PrepareOptions): void {
 }
 
 export function checkPredictOptions(options: PredictOptions): void {
-  requireOptions(options, 'options', ['signal', 'topK', 'maxTokens', 'temperature', 'topP', 'seed']);
+  requireOptions(options, 'options', ['signal', 'topK', 'maxTokens', 'temperature', 'topP', 'seed', 'decimal']);
+  requireChoice(options.decimal, 'decimal mark', ['.', ',']);
   for (const name of ['topK', 'maxTokens'] as const) requireCount(options[name], name);
   requireNumber(options.temperature, 'temperature', 'a number of at least 0', (temperature) => temperature >= 0);
   requireNumber(options.topP, 'topP', 'above 0 and at most 1', (share) => share > 0 && share <= 1);

@@ -156,7 +156,7 @@ export interface Message {
   content: string;
 }
 
-export interface PredictOptions {
+export interface PredictOptions extends Pick<ReadOptions, 'decimal'> {
   signal?: AbortSignal;
   /** How many labels to give, which by default is all. In generation, how many tokens to sample among. */
   topK?: number;

@@ -1,6 +1,7 @@
 // Examples as rows and named columns, whatever file they came from.
 import { invalidArgument, quotedList } from '../../base/errors.js';
 import type { Source } from '../../types/source.js';
+import { groupBy } from '../training/sampling.js';
 import type { Columns } from '../types.js';
 import { shown } from './files.js';
 
@@ -60,12 +61,18 @@ export function tableOfRecords(records: readonly unknown[], name: string, placeO
     if (!isRecord(record)) throw rowError(placeOf(row), `there is ${shown(record)} in place of an object`);
     for (const key of Object.keys(record)) keys.add(key);
   }
-  const columns = [...keys];
+  const holdsSeveral = (record: unknown, names: readonly string[]): boolean =>
+    names.filter((name) => Object.hasOwn(record as object, name)).length > 1;
+  // Spellings of a name are one column, unless an example tells them apart by having both.
+  const columns = [...groupBy([...keys], keyOf).values()].flatMap((names) =>
+    names.length > 1 && records.some((record) => holdsSeveral(record, names)) ? names.map((key) => [key]) : [names],
+  );
   const cell: Table['cell'] = (row, column) => {
-    const [record, key] = [records[row] as Record<string, unknown>, columns[column] as string];
-    return Object.hasOwn(record, key) ? record[key] : undefined;
+    const record = records[row] as Record<string, unknown>;
+    const key = columns[column]?.find((spelling) => Object.hasOwn(record, spelling));
+    return key === undefined ? undefined : record[key];
   };
-  return { name, columns: columns.map((key) => key.trim()), length: records.length, cell, placeOf };
+  return { name, columns: columns.map(([key]) => (key as string).trim()), length: records.length, cell, placeOf };
 }
 
 const listColumns = ({ columns }: Table): string => quotedList(columns.slice(0, 40));

@@ -1,9 +1,8 @@
 // What a fit would make of each column of a table, for a program that shows it first.
-import { tidyName } from '../data/labels.js';
 import { isBlank, mapRows, type Table } from '../data/table.js';
 import type { ColumnDescription, ReadOptions, Rows } from '../types.js';
 import { isMissing, readingsOf, toNumber } from './numbers.js';
-import { holdsAmounts, isRowNumber, isTooVaried } from './schema.js';
+import { categoryKeyOf, holdsAmounts, isRowNumber, isTooVaried } from './schema.js';
 
 /** `columns.features` names columns to read as numbers whatever they hold. Nothing in the cells is an error. */
 export function describeColumns(
@@ -27,7 +26,7 @@ export function describeColumns(
     const filled = cells.filter((cell) => !isBlank(cell));
     const reading = readings[numeric.indexOf(column)];
     const spellings = new Set(filled);
-    const distinct = reading ? spellings.size : new Set([...spellings].map(tidyName)).size;
+    const distinct = reading ? spellings.size : new Set([...spellings].map(categoryKeyOf)).size;
     const wordKind = filled.length === 0 || isTooVaried(distinct, filled.length) ? 'unused' : 'category';
     const kind = isRowNumber(table, column) ? 'unused' : amounts.includes(column) ? 'number' : wordKind;
     if (!reading) return { name, kind, distinct, badRows: [] };

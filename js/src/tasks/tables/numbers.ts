@@ -1,7 +1,7 @@
 // Numbers as people write them in tables.
 import { shown } from '../data/files.js';
 import { tidyName } from '../data/labels.js';
-import { isBlank, rowError, type Table } from '../data/table.js';
+import { isBlank, mapRows, rowError, type Table } from '../data/table.js';
 
 export type Mark = '.' | ',';
 
@@ -55,18 +55,34 @@ interface Reading {
   doubtfulRow?: number;
 }
 
-/** The decimal mark of each column. One that leaves it open follows the others, if those agree. */
+/** The mark of a column in a table whose numbers all leave it open, if nothing speaks against it. */
+function likelyMark(table: Table, column: number, sample: string, usual: Mark | undefined): Mark | undefined {
+  const { delimiter } = table;
+  // The first data's decimal comma confirms a comma, and puts a point in doubt.
+  const expectsComma = usual === ',' && delimiter !== ',';
+  if (/[,，]/.test(sample)) return expectsComma ? ',' : undefined;
+  // Where commas are decimal, spreadsheets part the cells by semicolons. Prices seldom have three decimals.
+  if (expectsComma || delimiter === ';' || /\p{Sc}/u.test(sample)) return undefined;
+  if (delimiter === undefined || delimiter === ',') return '.';
+  // Beside 987, the point of 1.002 may well part thousands.
+  const isTensOrHundreds = (row: number): boolean => /^-?\d{2,3}$/.test(bare(String(table.cell(row, column))));
+  return mapRows(table, isTensOrHundreds).includes(true) ? undefined : '.';
+}
+
+/**
+ * The decimal mark of each column. One that leaves it open follows the others, if those agree. `usual` is the mark of
+ * earlier data, which may have been written elsewhere.
+ */
 export function readingsOf(table: Table, columns: readonly number[], given: Mark | undefined, usual?: Mark): Reading[] {
   if (given) return columns.map(() => ({ mark: given }));
   const evidence = columns.map((column) => evidenceIn(table, column));
   const seen = new Set(evidence.flatMap(({ mark }) => mark ?? []));
-  const shared = seen.size === 1 ? [...seen][0] : seen.size === 0 ? usual : undefined;
+  const shared = seen.size === 1 ? [...seen][0] : undefined;
   return evidence.map(({ mark = shared, doubtfulRow }, at) => {
     if (mark || doubtfulRow === undefined) return { mark: mark ?? '.' };
-    const cell = table.cell(doubtfulRow, columns[at] as number) as string;
-    // Where commas are decimal, spreadsheets part the cells by semicolons.
-    const isPlain = !cell.includes(',') && seen.size === 0 && table.delimiter !== ';';
-    return isPlain ? { mark: '.' } : { mark: '.', doubtfulRow };
+    const column = columns[at] as number;
+    const likely = seen.size === 0 && likelyMark(table, column, table.cell(doubtfulRow, column) as string, usual);
+    return likely ? { mark: likely } : { mark: '.', doubtfulRow };
   });
 }
 

@@ -26,9 +26,10 @@ import type {
   Report,
 } from '../types.js';
 import { tableNetwork } from './network.js';
-import { type Mark, marksOf, numberAt } from './numbers.js';
+import { type Mark, numberAt } from './numbers.js';
 import { encodeRows, inferSchema, isCategory, momentsOf, type Schema, stacked } from './schema.js';
 import { inputNameOf, withColumnInputs } from './shipped.js';
+import { refuseTotals } from './totals.js';
 
 const DEFAULTS: Defaults = {
   batchSize: 32,
@@ -165,14 +166,10 @@ export class Tabular implements Learner {
     return metrics;
   }
 
-  async predict(inputs: readonly unknown[], { topK }: PredictOptions): Promise<unknown[]> {
+  async predict(inputs: readonly unknown[], { topK, decimal }: PredictOptions): Promise<unknown[]> {
     const { schema, classes } = this.#trained();
-    const outputs = await this.#run(
-      encodeRows(
-        tableOfRecords(inputs, 'the input', (row) => `input ${row + 1}`),
-        schema,
-      ),
-    );
+    const table = tableOfRecords(inputs, 'the input', (row) => `input ${row + 1}`);
+    const outputs = await this.#run(encodeRows(table, schema, decimal).rows);
     return outputs.map((output) => classes?.predictions(output, topK) ?? output[0]);
   }
 
@@ -258,19 +255,19 @@ export class Tabular implements Learner {
     const table = await readTable(data, ['target'], { ...options, columns, usualColumns: { target: known } });
     const target = findColumn(table, 'target');
     if (target === undefined) throw unclearColumn(table, 'target');
+    if (table.source) refuseTotals(table);
     return [table, target];
   }
 
   #rowsOf(table: Table, target: number, schema: Schema, decimal?: Mark): Row[] {
-    const cells = encodeRows(table, schema, decimal);
-    const [mark = '.'] = this.#isRegression ? marksOf(table, [target], decimal, schema.decimal) : [];
+    const { rows, targetMark } = encodeRows(table, schema, decimal, this.#isRegression ? target : undefined);
     return mapRows(table, (row) => {
       const place = table.placeOf(row);
-      const value = this.#isRegression ? numberAt(table, row, target, mark) : 0;
+      const value = targetMark ? numberAt(table, row, target, targetMark) : 0;
       if (Number.isNaN(value)) throw rowError(place, `the target '${table.columns[target]}' is missing`);
       const { label } = this.#isRegression ? { label: '' } : labelAt(table, row, target);
       if (Array.isArray(label)) throw rowError(place, 'the target is a list, but a row has one label');
-      return { cells: cells[row] as Float32Array, value, label, place };
+      return { cells: rows[row] as Float32Array, value, label, place };
     });
   }
 
