@@ -48,3 +48,13 @@ test('long texts are cut into pieces, and a long prompt leaves room for its answ
     /example 1, no message of the role 'assistant'/,
   );
 });
+
+test('the keys of messages may have any case, and a bad message is named', async () => {
+  const trainer = await generator();
+  const loss = async (messages) => (await trainer.evaluate([{ messages }])).loss;
+  const capitals = chat('hi', 'yo').map(({ role, content }) => ({ Role: role, Content: content }));
+  expect(await loss(capitals)).toBe(await loss(chat('hi', 'yo')));
+  await expect(loss(chat('hi', 42))).rejects.toThrow("In message 2 of example 1, 'content' is 42, not a text");
+  await expect(loss([{ from: 'human' }])).rejects.toThrow("In message 1 of example 1, there is no 'role'");
+  await expect(loss([])).rejects.toThrow('the list of messages is empty');
+});
