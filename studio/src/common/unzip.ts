@@ -22,7 +22,9 @@ export function requireWithin(limit: number, entries: readonly { size?: number }
 export function badZip(path: string, error: unknown): Problem {
   const cause = /password/.test(messageOf(error))
     ? 'needs a password'
-    : 'is damaged, or packed in a way that the studio does not know';
+    : /UTF-8/.test(messageOf(error))
+      ? 'has folder names in an old encoding'
+      : 'is damaged, or packed in a way that the studio does not know';
   return new Problem(`${quoted(baseName(path))} ${cause}. Unpack it, and add the folder.`);
 }
 

@@ -21,7 +21,7 @@ export const readDataFile = (source: Source, limit: number, { signal, onProgress
 
 export const signatureOf = (file: Blob): Promise<string> => file.slice(0, 4).text();
 
-async function parse(file: Blob, path: string, wanted: readonly string[]): Promise<Table> {
+async function parse(file: Blob, path: string, wanted: readonly string[][]): Promise<Table> {
   const name = path ? `'${path}'` : 'the data';
   if (file.size > SIZE_LIMIT)
     throw invalidArgument(`A table may have ${SIZE_LIMIT / MEGABYTE} MB, and ${name} has more.`);
@@ -41,7 +41,7 @@ export async function readTable(data: Data, roles: readonly Role[], options: Rea
   if (Array.isArray(data)) {
     table = tableOfRecords(data, 'the examples', (row) => `example ${row + 1}`);
   } else if (isSource(data)) {
-    const wanted = roles.flatMap((role) => [
+    const wanted = roles.map((role) => [
       ...namesOf(role, options.columns),
       ...namesOf(role, options.columns ?? options.usualColumns),
     ]);

@@ -52,6 +52,13 @@ async function unpack(zip: Blob, directory: DataView, at: number, limit: number)
   return method === STORED ? packed : inflateSync(packed, { out: new Uint8Array(size) });
 }
 
+/** A zip does not say which older encoding a name has. Such a name is marked, and keeps what tells it from others. */
+function pathOf(bytes: Uint8Array): string {
+  const path = new TextDecoder().decode(bytes);
+  if (!path.includes('\ufffd')) return path;
+  return Array.from(bytes, (byte) => (byte < 128 ? String.fromCharCode(byte) : `\ufffd${byte.toString(16)}`)).join('');
+}
+
 /** `limit` is for each file. */
 export async function listZip(zip: Blob, name: string, limit: number): Promise<Entry[]> {
   try {
@@ -61,7 +68,7 @@ export async function listZip(zip: Blob, name: string, limit: number): Promise<E
       const at = next;
       if (directory.getUint32(at, true) !== FILE_HEADER) throw new Error('its list of files is damaged');
       const nameSize = directory.getUint16(at + 28, true);
-      const path = new TextDecoder().decode(new Uint8Array(directory.buffer, at + 46, nameSize));
+      const path = pathOf(new Uint8Array(directory.buffer, at + 46, nameSize));
       entries.push({
         path: path.replaceAll('\\', '/').replace(/^\.?\//, ''),
         size: extentOf(directory, at)[0],

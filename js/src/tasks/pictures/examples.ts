@@ -4,10 +4,10 @@ import { invalidArgument } from '../../base/errors.js';
 import { importNodeModule } from '../../base/host.js';
 import { locationBeside } from '../../storage/source.js';
 import type { Example, Examples } from '../classes/encoder.js';
-import { inClassFolders, type Part } from '../data/class-folders.js';
+import { checkForWrapper, inClassFolders, type Part } from '../data/class-folders.js';
 import { isSource, MEGABYTE, nameOf, shown } from '../data/files.js';
 import { type Entry, listFolder, localPath } from '../data/folders.js';
-import { labelAt } from '../data/labels.js';
+import { labelAt, labelsOf } from '../data/labels.js';
 import { readDataFile, readTable, signatureOf } from '../data/read-table.js';
 import { isBlank, isRecord, mapRows, requirePair, rowError, type Table } from '../data/table.js';
 import { listZip } from '../data/zip.js';
@@ -33,6 +33,7 @@ function examplesInFolder(entries: readonly Entry[]): Examples<Entry> {
     const found = pictures.length > 0 ? 'The pictures are in no folders' : 'There are no pictures';
     throw invalidArgument(`${found}. Each class needs a folder of JPEG, PNG or WebP files, as in 'cats/1.jpg'.`);
   }
+  checkForWrapper(pictures, new Set(training.flatMap(labelsOf)));
   const stray = pictures.find(({ label }) => !label);
   if (stray) warnOnce(`Pictures in no class's folder, such as '${stray.path}', are left out.`);
   return {
