@@ -35,6 +35,16 @@ const EVERYDAY = `
   const casts = [logits.data as Float32Array, logits.data as BigInt64Array, logits.data as Int32Array, logits.data as string[]];
   if (logits.type === 'int64' && logits.data instanceof BigInt64Array) console.log(logits.data[0]);`;
 
+const ENTRIES = `
+  export * as federated from 'gradlet/federated';
+  export * as nn from 'gradlet/nn';
+  import { Trainer } from 'gradlet/tasks';
+  interface Flat { area: number }
+  export async function price(flat: Flat): Promise<[number, number[], number]> {
+    const trainer = await Trainer.create('tabular-regression');
+    return [await trainer.predict(flat), await trainer.predict([flat]), await trainer.predict({ area: 80 })];
+  }`;
+
 test("everyday uses of results, and the guides' code, compile", () => {
   const { dependencies, devDependencies } = JSON.parse(readFileSync(inRepository('package.json'), 'utf8'));
   const others = ['@huggingface/tokenizers', '@types/node'].map((name) => [
@@ -43,6 +53,8 @@ test("everyday uses of results, and the guides' code, compile", () => {
   ]);
   const app = installApp(process.env, { gradlet: pack(), ...Object.fromEntries(others) });
   writeFileSync(`${app}/everyday.mts`, EVERYDAY);
+  writeFileSync(`${app}/entries.cts`, ENTRIES);
+  writeFileSync(`${app}/entries.mts`, ENTRIES);
   for (const guide of [
     'getting-started',
     'training',
@@ -55,7 +67,7 @@ test("everyday uses of results, and the guides' code, compile", () => {
     writeFileSync(`${app}/${guide}.mts`, guideCode(guide));
   const files = readdirSync(app).filter((name) => name.endsWith('.mts'));
   // The guides are JavaScript, which cannot give a parameter's type.
-  const options = '--noEmit --strict --noImplicitAny false --skipLibCheck --module nodenext --types node'.split(' ');
+  const options = '--noEmit --strict --noImplicitAny false --module nodenext --types node'.split(' ');
   const complaints = (...args) => {
     try {
       return run(app, process.env, inRepository('node_modules/.bin/tsc'), ...args);
@@ -63,6 +75,7 @@ test("everyday uses of results, and the guides' code, compile", () => {
       return error.stdout || error.message;
     }
   };
-  expect(complaints(...options, ...files)).toBe('');
-  expect(complaints(...options, '--noImplicitAny', 'true', 'everyday.mts')).toBe('');
+  // The guides import a library whose own declarations have faults.
+  expect(complaints(...options, '--skipLibCheck', ...files)).toBe('');
+  expect(complaints(...options, '--noImplicitAny', 'true', 'everyday.mts', 'entries.mts', 'entries.cts')).toBe('');
 });

@@ -205,7 +205,8 @@ export interface DownloadSize {
   missing: number;
 }
 
-type TableRow = Readonly<Record<string, unknown>>;
+/** The second form takes rows that are typed by an interface, but no list of them. */
+type TableRow = Readonly<Record<string, unknown>> | (object & { [Symbol.iterator]?: never });
 
 /** What `predict` takes and gives in each task. */
 export interface Tasks {
@@ -219,7 +220,7 @@ export interface Tasks {
 
 export type Task = keyof Tasks;
 
-/** @internal What each task does for a Trainer. */
+/** What each task does for a Trainer. */
 export interface Learner {
   readonly labels: readonly string[];
   readonly session: gradlet.TrainingSession | undefined;
