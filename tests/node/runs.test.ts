@@ -344,3 +344,15 @@ test('a model of one row keeps batches of one where a run accumulates them, or w
   await expect(stepsOf({ batchSize: 1, checkpoint, onStep })).rejects.toBe('stop');
   expect(await stepsOf({ checkpoint, resume: true })).toEqual([11, 12]);
 });
+
+test("onEpoch finds its epoch's weights in the checkpoint", async () => {
+  const [session, checkpoint] = [await openNoisy(), `${temporaryFolder()}/run`];
+  const onEpoch = async () => expectSameWeights(await openNoisy({ checkpointState: checkpoint }), session);
+  const { epochs } = await session.fit(batches, { epochs: 2, checkpoint, onEpoch });
+  expect(epochs).toHaveLength(2);
+});
+
+test('adapters have rank 8 unless another is given', async () => {
+  const adapters = (await (await openNoisy({ lora: {} })).listParameters()).filter(({ name }) => /lora_A/.test(name));
+  expect(new Set(adapters.map(({ dims }) => dims[0]))).toEqual(new Set([8]));
+});

@@ -132,6 +132,8 @@ export class Fitting {
     const report: EpochReport = { ...clock.progressAt(task), loss: task.loss };
     if (task.kind === 'reportEpoch')
       Object.assign(report, ((await call('fitResult', this.#cursor)) as FitResult).epochs.at(-1));
+    // Programs copy or upload the epoch's checkpoint in this callback. The save after it adds what the callback changes.
+    if (task.kind === 'reportEpoch') await this.#keeper?.save(this.#cursor);
     const release = this.#release.signal;
     release.throwIfAborted();
     const changesBefore = changeCount();
