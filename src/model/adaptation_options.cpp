@@ -21,7 +21,8 @@ HeadOptions parseHead(const Option& option) {
 
 LoraOptions parseLora(const Option& option) {
   option.allowOnly({"rank", "alpha", "dropout", "targets"});
-  LoraOptions lora{.rank = positiveCount(option["rank"])};
+  constexpr int64_t kUsualRank = 8;
+  LoraOptions lora{.rank = option["rank"].exists() ? positiveCount(option["rank"]) : kUsualRank};
   lora.alpha = option["alpha"].number(static_cast<double>(lora.rank), 0);
   lora.dropout = option["dropout"].number(0);
   if (lora.dropout < 0 || static_cast<float>(lora.dropout) >= 1) option["dropout"].reject("at least 0 and below 1");

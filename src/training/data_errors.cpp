@@ -129,7 +129,11 @@ std::string adviceOnDivergence(const TrainingState& state) {
       if (const std::optional<Cell> negative = findNegativeWeight(batches.feeds, session.computation(graph)))
         blame(violation.code(), text(kRuleForWeights, ". The "), session.computation(graph), batches, *negative);
     }
-    if (!cell) fail(violation.code(), violation.what(), adviceOnDivergence(session.state()));
+    if (!cell)
+      fail(violation.code(), violation.what(), adviceOnDivergence(session.state()),
+           session.runtime().roundsToHalves()
+               ? " Or float16 is too narrow for this model: try it without precision 'mixed'."
+               : "");
     // The position in a shuffled batch would only mislead.
     const bool keepsPosition = isOfFloats || batches.name.empty();
     blame(violation.code(),

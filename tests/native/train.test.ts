@@ -184,7 +184,7 @@ describe('the command line', () => {
     [/--loss must be one of 'crossEntropy'/, '--loss cross_entropy -o out.onnx'],
     [/--momentum does not apply to this optimizer/, '--loss mse -o out.onnx --momentum 0.9'],
     [/--schedule must be one of .* missing/, '--loss mse -o out.onnx --warmup-steps 1'],
-    [/--lora-rank must be .* missing/, '--loss mse -o out.onnx --lora-alpha 1'],
+    [/--lora-rank must be /, '--loss mse -o out.onnx --lora-rank 0'],
     [/'0.wieght' in the option --frozen matches no .* '0.weight'/, '--loss mse -o out.onnx --frozen 0.wieght'],
     [/'\*.bias' in the option --trainable is not a regular expression/, '--loss mse -o out.onnx --trainable *.bias'],
     [/no option 'optimiser'/, '--loss mse -o out.onnx --options {"optimiser":{}}'],

@@ -1,5 +1,6 @@
 // Matrix products against the CPU's, in each tiling and in mixed precision.
 import { InferenceSession, TrainingSession } from 'gradlet';
+import { buildModel, nn } from 'gradlet/nn';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import {
   expectClose,
@@ -133,6 +134,13 @@ describe.each([[['shader-f16']], [[]]])('mixed precision with the features %j', 
       for (const [name, { data }] of Object.entries(expected)) expectClose(actual[name].data, data, 2e-3 * scale, 2e-3);
     }
   });
+});
+
+test('a step that overflows float16 says to try float32', async () => {
+  const model = buildModel({ x: ['batch', 32] }, ({ x }) => ({ y: nn.linear(32, 32)(x) }), { seed: 1 });
+  const session = await gpu.fromModel(model, { loss: 'mse' }, { ...ON_GPU, precision: 'mixed' });
+  const large = floats(new Float32Array(32 * 32).fill(1e5), [32, 32]);
+  await expectError(session.step({ x: large, target: large }), 1, /without precision 'mixed'/);
 });
 
 test('mixed precision is refused for artifacts, and so is one that does not exist', async () => {

@@ -142,7 +142,8 @@ export interface HeadOptions {
  * weight are named after its module.
  */
 export interface LoraOptions {
-  rank: number;
+  /** Default 8. */
+  rank?: number;
   /** The adapters' product is scaled by alpha / rank. Default: the rank. */
   alpha?: number;
   /** The share of each adapter's inputs that a train step drops. Default 0. */
