@@ -62,7 +62,8 @@ test('a column is predicted, and stock ONNX Runtime agrees', SLOW, async () => {
   };
   const misses = [];
   for (const { Miete, Fläche, Stadt } of tests) misses.push(Math.abs((await predict(Fläche, Stadt)) - Miete));
-  expect([session.inputNames, tests.length]).toEqual([['Fläche', 'Stadt'], 60]);
+  // Flats of the same area and town stay on one side, so the test is not exactly a fifth.
+  expect([session.inputNames, tests.length]).toEqual([['Fläche', 'Stadt'], 61]);
   expect(score).toBeCloseTo(meanOf(misses), 1);
   expect(score).toBeLessThan(30);
   expect(answer).toBeCloseTo(await predict(...tried), 0);

@@ -1,4 +1,5 @@
 // Making projects, and reading their parts.
+import type { Message } from 'gradlet/tasks';
 import { isGraphFile, type NamedFile } from '../common/files.ts';
 import { Problem } from '../common/problems.ts';
 import type { Curves, Example, Kind, Project, Recipe, Run, StoredFile } from './schema.ts';
@@ -17,6 +18,8 @@ export const [INPUT, OUTPUT, HISTORY] = [0, 1, 2];
 
 export const inputOf = ({ cells }: Pick<Example, 'cells'>): string => cells[INPUT] ?? '';
 export const labelOf = ({ cells }: Pick<Example, 'cells'>): string => cells[OUTPUT] ?? '';
+/** The messages before a chat's last question. */
+export const historyOf = ({ cells }: Example): Message[] => JSON.parse(cells[HISTORY] || '[]');
 
 export const newKey = (): string =>
   [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join('');

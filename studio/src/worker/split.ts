@@ -4,12 +4,10 @@ import type { Advice } from '../common/messages.ts';
 import { counted, listed } from '../common/words.ts';
 import { adviseOnClasses } from './balance.ts';
 import { stop, warning } from './coach.ts';
-import { adviseOnCopies, type Identified } from './copies.ts';
+import { adviseOnChanceLeaks, adviseOnCopies, type Identified } from './copies.ts';
 
 /** A class needs so many different examples to spare one. */
 const LEAST_TO_SPARE = 3;
-/** With more repeats than this share, they are the nature of the data and no mistake. */
-const NATURAL_REPEATS = 0.2;
 
 export interface Split<Item> {
   training: Item[];
@@ -18,18 +16,18 @@ export interface Split<Item> {
   advice: Advice[];
 }
 
-/** Rows of a few coarse values are often equal by chance, and each then counts by itself. */
-export function allowNaturalRepeats(items: readonly Identified[]): void {
-  if (new Set(items.map(({ identity }) => identity)).size >= (1 - NATURAL_REPEATS) * items.length) return;
-  for (const [at, item] of items.entries()) item.identity = String(at);
+interface Splitting {
+  share: number;
+  most?: number;
+  isByClass: boolean;
+  /** Rows of a few coarse values are often equal by chance, and each then counts by itself. */
+  repeatsByChance?: boolean;
 }
 
 /** Unless some items were given for testing, it holds out `share` of them, and no more than about `most`. */
 export function splitItems<Item extends Identified>(
   items: readonly Item[],
-  share: number,
-  most: number,
-  isByClass: boolean,
+  { share, most = Infinity, isByClass, repeatsByChance }: Splitting,
 ): Split<Item> {
   const hasOwnSplit = items.some(({ isTest }) => isTest);
   const { training, validation } = hasOwnSplit
@@ -38,7 +36,7 @@ export function splitItems<Item extends Identified>(
         least: LEAST_TO_SPARE,
         seed: 0,
         stratumOf: ({ label }) => isByClass && label,
-        identityOf: ({ identity }) => identity,
+        identityOf: ({ id, identity }) => (repeatsByChance ? String(id) : identity),
       });
   if (training.length === 0 && validation.length > 0)
     return {
@@ -58,7 +56,8 @@ export function splitItems<Item extends Identified>(
     const text = `There is nothing to learn ${names} from, so ${counted(strays.length, 'test example')} will not be used.`;
     advice.push(warning(text, { ids: strays.map(({ id }) => id) }));
   }
-  advice.push(...adviseOnCopies(training, heldOut));
+  if (!repeatsByChance) advice.push(...adviseOnCopies(training, heldOut));
+  else if (hasOwnSplit) advice.push(...adviseOnChanceLeaks(training, heldOut));
   if (heldOut.length === 0)
     advice.push(warning('No examples are set aside to test on, so the model will get no score.'));
   return { training, heldOut, hasOwnSplit, advice };

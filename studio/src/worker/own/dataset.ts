@@ -7,9 +7,10 @@ import { Problem } from '../../common/problems.ts';
 import { counted } from '../../common/words.ts';
 import { heldOutPercent, OWN_DEFAULTS } from '../../project/project.ts';
 import type { Recipe } from '../../project/schema.ts';
+import { hasFewCombinations } from '../combinations.ts';
 import type { Identified } from '../copies.ts';
-import { allowNaturalRepeats, splitItems } from '../split.ts';
-import { type Column, rowOf } from './column.ts';
+import { splitItems } from '../split.ts';
+import { type Column, rowOf, rowSizeOf } from './column.ts';
 import { arrangementFor, type Feeder, feederFor, isScalable } from './feeder.ts';
 import { releasedShuffle, releasedSplit } from './released-order.ts';
 import { IGNORED, type Setup } from './setup.ts';
@@ -94,6 +95,15 @@ function itemsOf({ classNames, source }: Setup, { inputs, target }: Columns, isT
   return classNames ? items.filter(({ id }) => target?.values[id] !== IGNORED) : items;
 }
 
+/** For each place in a row, what all the rows hold there. */
+function* placesOf({ inputs }: Columns): Generator<number[]> {
+  for (const column of inputs) {
+    const size = rowSizeOf(column);
+    for (let place = 0; place < size; place++)
+      yield Array.from({ length: column.dims[0] ?? 0 }, (_, row) => column.values[row * size + place] as number);
+  }
+}
+
 function splitRows(
   setup: Setup,
   recipe: Recipe,
@@ -108,13 +118,11 @@ function splitRows(
     return { ...split, hasOwnSplit: Boolean(test), advice: [] };
   }
   const items = [...itemsOf(setup, source, false), ...(test ? itemsOf(setup, test, true) : [])];
-  if (!examples) allowNaturalRepeats(items);
-  const { training, heldOut, hasOwnSplit, advice } = splitItems(
-    items,
-    heldOutPercent(recipe) / 100,
-    Infinity,
-    Boolean(classNames),
-  );
+  const { training, heldOut, hasOwnSplit, advice } = splitItems(items, {
+    share: heldOutPercent(recipe) / 100,
+    isByClass: Boolean(classNames),
+    repeatsByChance: !examples && hasFewCombinations(placesOf(source)),
+  });
   return {
     training: training.map(({ id }) => id),
     heldOut: heldOut.map(({ id }) => id),

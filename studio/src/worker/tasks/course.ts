@@ -29,7 +29,12 @@ export function courseOf(holdings: Holdings, recipe: Recipe): Course {
   const lesson = (MAKERS[recipe.kind] as LessonMaker)(holdings, recipe);
   const isByClass = lesson.task.endsWith('classification');
   const most = recipe.kind === 'chat' ? MOST_HELD_OUT_CHATS : MOST_HELD_OUT;
-  const split = splitItems(lesson.items, heldOutPercent(recipe) / 100, most, isByClass);
+  const split = splitItems(lesson.items, {
+    share: heldOutPercent(recipe) / 100,
+    most,
+    isByClass,
+    repeatsByChance: lesson.repeatsByChance,
+  });
   const own = [...lesson.advice, ...(isByClass ? adviseOnLists(lesson.items) : [])];
   const isStopped = own.some(({ level }) => level === 'stop');
   return { ...lesson, ...split, advice: isStopped ? own : [...own, ...split.advice] };

@@ -3,7 +3,7 @@ import type { Columns, Message, Task } from 'gradlet/tasks';
 import { listIn, tidyName } from '../../../../js/src/tasks/data/labels.ts';
 import type { Advice, Question, Review } from '../../common/messages.ts';
 import { counted, quoted } from '../../common/words.ts';
-import { HISTORY, inputOf, labelOf, pictureOf } from '../../project/project.ts';
+import { HISTORY, historyOf, inputOf, labelOf, pictureOf } from '../../project/project.ts';
 import type { Example, Recipe, TryOut } from '../../project/schema.ts';
 import { type Holdings, note, stop, warning } from '../coach.ts';
 import type { Identified } from '../copies.ts';
@@ -19,6 +19,7 @@ export interface Item extends Identified {
 export interface Lesson {
   task: Task;
   items: Item[];
+  repeatsByChance?: boolean;
   advice: Advice[];
   /** The names of an example's cells. */
   header: readonly string[];
@@ -111,9 +112,12 @@ export function chatLesson({ examples }: Holdings): Lesson {
   else if (items.length < ENOUGH_CHATS)
     advice.push(warning(`A chat model changes little with fewer than ${ENOUGH_CHATS} examples. More will help a lot.`));
   function recordOf({ example, label }: Item): { messages: Message[] } {
-    const earlier: Message[] = JSON.parse(example.cells[HISTORY] || '[]');
     return {
-      messages: [...earlier, { role: 'user', content: inputOf(example) }, { role: 'assistant', content: label }],
+      messages: [
+        ...historyOf(example),
+        { role: 'user', content: inputOf(example) },
+        { role: 'assistant', content: label },
+      ],
     };
   }
   return {

@@ -1,13 +1,14 @@
 // A table as a lesson: what each column is used for, and which rows can be learned.
 import { type ColumnDescription, describeColumns } from 'gradlet/tasks';
 import { tidyName } from '../../../../js/src/tasks/data/labels.ts';
-import { MOST_CATEGORIES } from '../../../../js/src/tasks/tables/schema.ts';
+import { categoryKeyOf, MOST_CATEGORIES } from '../../../../js/src/tasks/tables/schema.ts';
 import { groupBy } from '../../../../js/src/tasks/training/sampling.ts';
 import type { Advice } from '../../common/messages.ts';
 import { counted, quoted } from '../../common/words.ts';
 import type { Example, Field, Recipe, TableLayout, Use } from '../../project/schema.ts';
 import { type Holdings, stop, warning } from '../coach.ts';
-import { allowNaturalRepeats } from '../split.ts';
+import { hasFewCombinations } from '../combinations.ts';
+import { adviseOnNumbers, explainUnused } from './column-advice.ts';
 import type { Item, Lesson } from './lesson.ts';
 
 /** A target of so few different whole numbers is more likely a grade or a code than an amount. */
@@ -21,14 +22,6 @@ const NO_TABLE: TableLayout = { columns: [], target: 0, uses: [] };
 function guessTargetUse({ numbers, distinct }: ColumnDescription): Use {
   const isGrade = distinct <= MOST_NUMBERED_CLASSES && numbers?.every((value) => !(value % 1));
   return numbers && !isGrade ? 'number' : 'category';
-}
-
-function adviseOnColumn({ name, badRows }: ColumnDescription, examples: readonly Example[], column: number): Advice[] {
-  const [first] = badRows;
-  if (first === undefined) return [];
-  const cells = counted(badRows.length, 'cell is no number', 'cells are no numbers');
-  const text = `Under ${quoted(name)}, ${cells}, such as ${quoted(examples[first]?.cells[column] ?? '')}. Such cells count as empty.`;
-  return [warning(text, { ids: badRows.map((row) => examples[row]?.id as number) })];
 }
 
 /** A spreadsheet often ends in a row that sums the others up, which a model would learn as one more example. */
@@ -60,8 +53,10 @@ export function tableLesson({ examples }: Holdings, { table = NO_TABLE }: Recipe
     return value === undefined || Number.isNaN(value) ? null : value;
   };
 
-  // Two rows are copies even if their numbers or names differ.
-  const telling = [...columns.keys()].filter((at) => at === target || described[at]?.kind !== 'unused');
+  const tooVaried = inputs.filter((at) => uses[at] === 'category' && described[at]?.kind === 'unused');
+  const learnedFrom = inputs.filter((at) => !tooVaried.includes(at));
+  const keyAt = (example: Example, column: number): unknown =>
+    uses[column] === 'number' ? valueAt(example, column) : categoryKeyOf(example.cells[column] ?? '');
   const items: Item[] = [];
   const unanswered: number[] = [];
   for (const example of examples) {
@@ -72,16 +67,23 @@ export function tableLesson({ examples }: Holdings, { table = NO_TABLE }: Recipe
       items.push({
         id,
         example,
-        identity: telling.map((at) => cells[at]).join('\t'),
+        identity: learnedFrom.map((at) => keyAt(example, at)).join('\t'),
+        whole: JSON.stringify(cells),
         label: String(answer),
         value,
         isTest,
       });
   }
-  allowNaturalRepeats(items);
+  function* keysUnder(places: Iterable<number>): Generator<unknown[]> {
+    for (const at of places) yield items.map(({ example }) => keyAt(example, at));
+  }
+  const hasCoarseInputs = hasFewCombinations(keysUnder(learnedFrom));
+  const repeatsByChance = hasCoarseInputs && hasFewCombinations(keysUnder(columns.keys()));
+  // The other columns may still tell a copy from a row that has the same inputs by chance.
+  if (hasCoarseInputs && !repeatsByChance) for (const item of items) item.identity = item.whole as string;
 
   const numeric = [...columns.keys()].filter((at) => uses[at] === 'number');
-  const advice = numeric.flatMap((at) => adviseOnColumn(described[at] as ColumnDescription, examples, at));
+  const advice = numeric.flatMap((at) => adviseOnNumbers(described[at] as ColumnDescription, examples, at));
   advice.push(...adviseOnTotals(items));
   const [doubtfulCell] = numeric.flatMap((at) => examples[described[at]?.doubtfulRow ?? -1]?.cells[at] ?? []);
   const targetName = quoted(columns[target] ?? '');
@@ -97,8 +99,10 @@ export function tableLesson({ examples }: Holdings, { table = NO_TABLE }: Recipe
     const text = `${counted(unanswered.length, 'row has', 'rows have')} nothing under ${targetName}, and will not be used.`;
     advice.push(warning(text, { ids: unanswered, offersRemoval: true }));
   }
-  for (const at of inputs.filter((at) => uses[at] === 'category' && described[at]?.kind === 'unused'))
+  for (const at of tooVaried)
     advice.push(warning(`${quoted(columns[at] ?? '')} has too many different values to learn from.`));
+  const leftOut = [...columns.keys()].filter((at) => uses[at] === 'unused' && !table.uses[at]);
+  if (examples.length > 0) advice.push(...explainUnused(leftOut, columns, examples));
 
   function fieldOf(column: number): Field {
     const name = columns[column] as string;
@@ -112,6 +116,7 @@ export function tableLesson({ examples }: Holdings, { table = NO_TABLE }: Recipe
   return {
     task: uses[target] === 'number' ? 'tabular-regression' : 'tabular-classification',
     items,
+    repeatsByChance,
     advice,
     header: columns,
     recordOf: ({ example }) => Object.fromEntries([...inputs, target].map((at) => [nameOf(at), valueAt(example, at)])),
