@@ -45,6 +45,15 @@ def write_sorted_pictures(folder):
     (folder / "empty").mkdir()
 
 
+def write_cutouts(folder):
+    """Black shapes on nothing, small and large. With the transparency dropped, all of them are plain black."""
+    for (name, share), side, index in itertools.product({"thin": 0.1, "thick": 0.8}.items(), (40, 600), range(4)):
+        picture = Image.new("LA" if index % 2 else "RGBA", (side + index, side))
+        picture.paste("black", (0, 0, side, int(share * side)))
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        picture.save(folder / name / f"{side}-{index}.png")
+
+
 def write_models(folder):
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 7))
@@ -114,5 +123,6 @@ if __name__ == "__main__":
     shutil.rmtree(target, ignore_errors=True)
     write_images(target / "photos")
     write_sorted_pictures(target)
+    write_cutouts(target / "cutouts")
     write_models(target)
     write_arrays(target)

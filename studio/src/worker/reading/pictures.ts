@@ -8,37 +8,12 @@ import { Problem } from '../../common/problems.ts';
 import { badZip, limitFor, requireWithin } from '../../common/unzip.ts';
 import { counted, listed, quoted } from '../../common/words.ts';
 import { pack } from '../../project/changes.ts';
+import { readPicture } from './picture.ts';
 
 const DECODED_AT_ONCE = 4;
 const IN_A_PACK = 200;
-/** Pretrained models see 256 pixels or fewer, and a phone's photos would soon fill the browser's storage. */
-const KEPT_SIDE = 384;
 const MOST_PICTURES = 200_000;
 const FORMATS = 'JPEG, PNG, WebP or GIF';
-
-/** `undefined` if the browser cannot decode it. */
-async function readPicture(listing: ListedFile, shrinks: boolean): Promise<Blob | undefined> {
-  const file = new Blob([(await listing.open()) as BlobPart]);
-  const bitmap = await createImageBitmap(file).catch(() => undefined);
-  if (!bitmap) return undefined;
-  try {
-    const scale = KEPT_SIDE / Math.min(bitmap.width, bitmap.height);
-    if (!shrinks || scale > 0.75) return file;
-    const canvas = new OffscreenCanvas(Math.round(scale * bitmap.width), Math.round(scale * bitmap.height));
-    const pen = canvas.getContext('2d') as OffscreenCanvasRenderingContext2D;
-    // A JPEG has no transparency, which would turn black.
-    Object.assign(pen, { fillStyle: 'white', imageSmoothingQuality: 'high' }).fillRect(
-      0,
-      0,
-      canvas.width,
-      canvas.height,
-    );
-    pen.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
-    return await canvas.convertToBlob({ type: 'image/jpeg', quality: 0.92 });
-  } finally {
-    bitmap.close();
-  }
-}
 
 async function listAll(files: readonly NamedFile[]): Promise<{ pictures: ListedFile[]; others: string[] }> {
   const loose = files.filter((file) => !isZip(file));
@@ -86,7 +61,7 @@ function sourceOf(files: readonly NamedFile[]): string {
 
 export async function readPictures(
   files: readonly NamedFile[],
-  shrinks: boolean,
+  prepares: boolean,
   onProgress?: (text: string) => void,
 ): Promise<PicturesDraft> {
   const { pictures, others } = await listAll(files);
@@ -104,7 +79,11 @@ export async function readPictures(
     );
     const read: { listing: ListedFile; bytes: Uint8Array<ArrayBuffer> }[] = [];
     for (const some of chunks(group, DECODED_AT_ONCE)) {
-      const contents = await Promise.all(some.map(async (one) => (await readPicture(one, shrinks))?.arrayBuffer()));
+      const contents = await Promise.all(
+        some.map(async (one) =>
+          (await readPicture(new Blob([(await one.open()) as BlobPart]), prepares))?.arrayBuffer(),
+        ),
+      );
       for (const [at, listing] of some.entries()) {
         const buffer = contents[at];
         if (buffer) read.push({ listing, bytes: new Uint8Array(buffer) });

@@ -10,11 +10,12 @@ import {
 } from 'gradlet/tasks';
 import { asNamedFiles, byPath } from '../../common/files.ts';
 import type { Answer, Estimate, Outcome, Question, Review } from '../../common/messages.ts';
-import { messageOf, NOT_A_PICTURE, Problem } from '../../common/problems.ts';
+import { NOT_A_PICTURE, Problem } from '../../common/problems.ts';
 import { blobOf, opened } from '../../project/project.ts';
 import type { Recipe, Run, Settings } from '../../project/schema.ts';
 import type { Coach, Holdings } from '../coach.ts';
 import type { Monitor } from '../monitor.ts';
+import { readPicture } from '../reading/picture.ts';
 import { Slot } from '../slot.ts';
 import { type Course, courseOf } from './course.ts';
 import { estimateCourse } from './estimate.ts';
@@ -129,10 +130,9 @@ export class TaskCoach implements Coach {
 
   async answer(run: Run, question: Question): Promise<Answer> {
     const trainer = await this.#trainerOf(run);
-    const result = await trainer.predict(trainerInput(run.tryOut, question) as string).catch((error) => {
-      if (!/^Cannot read the picture/.test(messageOf(error))) throw error;
-      throw new Problem(NOT_A_PICTURE);
-    });
+    const input = question instanceof Blob ? await readPicture(question, true) : trainerInput(run.tryOut, question);
+    if (input === undefined) throw new Problem(NOT_A_PICTURE);
+    const result = await trainer.predict(input as string);
     return typeof result === 'number' ? { numbers: [result] } : { classes: (result as Prediction[]).slice(0, 10) };
   }
 

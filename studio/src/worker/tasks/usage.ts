@@ -6,7 +6,6 @@ import { type NamedFile, RUN_FILES } from '../../common/files.ts';
 import type { Course } from './course.ts';
 
 const QUESTIONS: Partial<Record<Task, [question: string, call: string]>> = {
-  'image-classification': ['photo.jpg', 'await model(question)'],
   'text-classification': ['A text to sort.', 'await model(question)'],
   'text-generation': [
     'Hello!',
@@ -21,6 +20,18 @@ import { pipeline } from '@huggingface/transformers';
 const model = await pipeline('${task}', import.meta.dirname);
 const question = process.argv[2] ?? '${question}';
 console.log(${call});
+`;
+
+/** transformers.js would drop the transparency, and cannot read a grey picture that has any. */
+const PICTURE_USAGE = `\
+// npm install @huggingface/transformers sharp
+import { pipeline } from '@huggingface/transformers';
+import sharp from 'sharp';
+
+const model = await pipeline('image-classification', import.meta.dirname);
+// The model learned with white behind whatever is transparent.
+const picture = sharp(process.argv[2] ?? 'photo.jpg').rotate().flatten({ background: 'white' });
+console.log(await model(new Blob([await picture.png().toBuffer()])));
 `;
 
 function tableUsage({ features }: Schema, hasClasses: boolean): string {
@@ -51,6 +62,11 @@ ${answer}
 export async function usageOf({ task }: Course, files: Files): Promise<NamedFile> {
   const { table, id2label } = JSON.parse(await (files['config.json'] as Blob).text());
   const question = QUESTIONS[task];
-  const code = question ? pipelineUsage(task, question) : tableUsage(table, Boolean(id2label));
+  const code =
+    task === 'image-classification'
+      ? PICTURE_USAGE
+      : question
+        ? pipelineUsage(task, question)
+        : tableUsage(table, Boolean(id2label));
   return { path: RUN_FILES.usage, blob: new Blob([code]) };
 }
