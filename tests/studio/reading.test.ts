@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { strToU8, zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { csvFile } from '../../studio/src/common/csv.ts';
+import { amount, shortAmount } from '../../studio/src/common/words.ts';
 import { readRowFiles } from '../../studio/src/worker/reading/rows.ts';
 import { tableLesson } from '../../studio/src/worker/tasks/table-lesson.ts';
 import { inRepository } from '../support/index.ts';
@@ -64,6 +65,16 @@ test('folders of texts give their classes and their split', async () => {
   expect(notes).toEqual(['Left out “logo.png”.']);
 });
 
+test('the user is told whether lines or files became texts', async () => {
+  const files = { 'happy.txt': 'Yes.\nGood.', 'sad.txt': 'No.\nBad.' };
+  expect(await read('texts', { 'happy.txt': files['happy.txt'] }, true)).toMatchObject({
+    rows: { length: 2 },
+    notes: [expect.stringMatching(/^Each line became a text.*several files/)],
+  });
+  for (const hasClass of [true, false])
+    expect((await read('texts', files, hasClass)).notes.join()).toMatch(/^Each file became one text.*one at a time/);
+});
+
 test('a conversation keeps what came before its last answer', async () => {
   const messages = ['system', 'user', 'assistant', 'user'].map((role, at) => ({ role, content: `text ${at}` }));
   const lines = [messages, messages.slice(0, 2)].map((some) => JSON.stringify({ messages: some }));
@@ -94,4 +105,14 @@ test.each([
 test('a CSV file that the studio writes has no formulas, and keeps negative numbers', async () => {
   const text = await csvFile(['@name'], [['=1+1\n2'], ['-2+3'], ['-1.5'], [-2]]).text();
   expect(text).toBe(`"'@name"\r\n"'=1+1\n2"\r\n"'-2+3"\r\n-1.5\r\n-2\r\n`);
+});
+
+test('a cell stays text in a spreadsheet that splits on semicolons or tabs', async () => {
+  const cells = ['North;=1+1', 'a\t@b', 'a;"+1', 'a\n-b', 'a; b'];
+  expect(await csvFile(['x'], [cells]).text()).toBe(`x\r\n"North;'=1+1","a\t'@b","a;""'+1","a\n'-b","a; b"\r\n`);
+});
+
+test('a large number is written out, except on an axis', () => {
+  const texts = [amount(144123, 6), amount(-2144123.4), amount(12.3456), shortAmount(144123)];
+  expect(texts).toEqual(['144,123', '-2,144,123', '12.35', '144K']);
 });

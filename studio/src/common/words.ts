@@ -9,12 +9,23 @@ export const sentence = (text: string): string => `${text.charAt(0).toUpperCase(
 
 export const shapeText = (dims: readonly (number | string)[] = ['any shape']): string => `[${dims.join(', ')}]`;
 
-/** Short at any size, as an axis needs it. */
+const isExtreme = (size: number): boolean => size >= 1e15 || (size > 0 && size < 1e-3);
+
+/** Only decimals are rounded away to come down to `digits`. */
 export function amount(value: number, digits = 4): string {
   const size = Math.abs(value);
-  const isExtreme = size >= 1e15 || (size > 0 && size < 1e-3);
-  const notation = isExtreme ? 'scientific' : size >= 1e5 ? 'compact' : 'standard';
-  return value.toLocaleString('en', { notation, maximumSignificantDigits: digits });
+  if (isExtreme(size)) return value.toLocaleString('en', { notation: 'scientific', maximumSignificantDigits: digits });
+  return value.toLocaleString(
+    'en',
+    size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+  );
+}
+
+/** Short at any size, as an axis needs it. */
+export function shortAmount(value: number): string {
+  const size = Math.abs(value);
+  if (size < 1e5 || isExtreme(size)) return amount(value, 3);
+  return value.toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 });
 }
 
 export function duration(seconds: number): string {

@@ -1,5 +1,5 @@
 // The curves of a run.
-import { amount } from '../../common/words.ts';
+import { shortAmount } from '../../common/words.ts';
 import type { Curves } from '../../project/schema.ts';
 
 const PLOT = { left: 48, top: 8, width: 306, height: 134 };
@@ -75,7 +75,7 @@ export function Charts({ curves: { loss, heldOutLoss, accuracy } }: { curves: Cu
       <Chart
         title="Loss (lower is better)"
         ticks={ticksFor(extreme(Math.min), extreme(Math.max))}
-        textOf={(tick) => amount(tick, 3)}
+        textOf={shortAmount}
         series={lossSeries}
       />
       <Chart

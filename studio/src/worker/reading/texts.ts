@@ -7,14 +7,17 @@ import { Problem } from '../../common/problems.ts';
 import { bytesOf } from '../../common/unzip.ts';
 import { quoted } from '../../common/words.ts';
 
-const draftOf = (source: string, rows: string[][]): RowsDraft => ({
+const BY_LINE = 'Each line became a text. To make each file one text, add several files at once.';
+const BY_FILE = 'Each file became one text. To make each line a text, add the files to their classes one at a time.';
+
+const draftOf = (source: string, rows: string[][], notes: string[]): RowsDraft => ({
   type: 'rows',
   source,
   columns: ['Text', 'Class'],
   rows,
   guess: { input: 0, output: 1 },
   isFixed: true,
-  notes: [],
+  notes,
 });
 const read = async (entry: Entry): Promise<string> => textOf(await bytesOf(entry), quoted(entry.path));
 
@@ -22,7 +25,7 @@ export async function readLines(entry: Entry): Promise<RowsDraft> {
   const lines = (await read(entry)).split(/[\r\n]+/).map((line) => line.trim());
   const rows = lines.filter(Boolean).map((line) => [line, '']);
   if (rows.length === 0) throw new Problem(`${quoted(entry.path)} is empty.`);
-  return draftOf(entry.path, rows);
+  return draftOf(entry.path, rows, rows.length > 1 ? [BY_LINE] : []);
 }
 
 export async function readTextFolders(entries: readonly Entry[]): Promise<RowsDraft> {
@@ -30,5 +33,6 @@ export async function readTextFolders(entries: readonly Entry[]): Promise<RowsDr
   const rows: string[][] = [];
   for (const file of files) rows.push([(await read(file)).replace(/\r\n?/g, '\n').trim(), file.label ?? '']);
   const areTests = files.map(({ part = 'training' }) => part !== 'training');
-  return { ...draftOf(files[0]?.path.split('/')[0] ?? '', rows), areTests };
+  const notes = rows.some(([text]) => text?.includes('\n')) ? [BY_FILE] : [];
+  return { ...draftOf(files[0]?.path.split('/')[0] ?? '', rows, notes), areTests };
 }

@@ -1,5 +1,7 @@
 // Tests a trained model on the held-out examples.
 import type { EvaluateOptions, Prediction, Progress, Trainer } from 'gradlet/tasks';
+import { csvFile } from '../../common/csv.ts';
+import { RUN_FILES } from '../../common/files.ts';
 import type { Outcome } from '../../common/messages.ts';
 import type { Monitor } from '../monitor.ts';
 import { MISTAKES_SHOWN, predictionsFile, scoreClasses, scoreNumbers, type Verdict } from '../scoring.ts';
@@ -12,12 +14,13 @@ export const perplexityOf = async (trainer: Trainer, records: object[], options?
 
 /** A chat model's worst mistakes are the answers that surprise it most. */
 export async function testChat(trainer: Trainer, course: Course, untuned: number, monitor: Monitor): Promise<Result> {
-  const { heldOut, recordOf, describe } = course;
+  const { heldOut, recordOf, describe, header } = course;
   const surprises = [];
   for (const [at, item] of heldOut.entries()) {
     monitor.report({ stage: 'scoring', share: at / (2 * heldOut.length) });
     surprises.push({ item, perplexity: await perplexityOf(trainer, [recordOf(item)]) });
   }
+  const rows = surprises.map(({ item, perplexity }) => [describe(item), item.label, perplexity.toFixed(4)]);
   const worst = surprises.sort((a, b) => b.perplexity - a.perplexity).slice(0, MISTAKES_SHOWN / 2);
   return {
     score: {
@@ -28,6 +31,7 @@ export async function testChat(trainer: Trainer, course: Course, untuned: number
       samples: [],
       mistakes: worst.map(({ item }) => ({ id: item.id, input: describe(item), expected: item.label })),
     },
+    extras: [{ path: RUN_FILES.results, blob: csvFile([...header, 'perplexity'], rows) }],
   };
 }
 
