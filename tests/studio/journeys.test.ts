@@ -87,6 +87,22 @@ test('pictures are sorted, a mistake is relabelled, and transformers.js agrees',
   await expectText(field(page, 'Answer'), /^shoes$/);
 });
 
+test('transparent pictures of any size look the same in training, the try-out and the download', SLOW, async () => {
+  const { page } = await openStudio();
+  await start(page, 'Sort pictures');
+  await choose(page, 'Choose a folder', userFile('cutouts'));
+  await press(page, 'Add');
+  expect(await train(page)).toBe(100);
+  for (const side of [40, 600]) {
+    for (const name of ['thin', 'thick']) {
+      await choose(page, 'Choose a picture', userFile(`cutouts/${name}/${side}-0.png`));
+      await expectText(field(page, 'Answer'), new RegExp(`^${name}$`));
+    }
+  }
+  const folder = await takeAway(page);
+  expect(runUsage(folder, userFile('cutouts/thin/600-1.png'))).toMatch(/^\[\s+\{ label: 'thin'/);
+});
+
 test('with no network, classes from the camera and a folder train, on a phone in the dark', SLOW, async () => {
   const { page, disconnect } = await openStudio({ width: 360, colorScheme: 'dark' });
   await inspect(page, 'home-phone');
@@ -100,6 +116,14 @@ test('with no network, classes from the camera and a folder train, on a phone in
   await inspect(page, 'camera-phone');
   await press(page, 'Done');
   await expectNotice(page, /Added \d+ pictures/);
+  await expectPage(page, /“Class 2” has no examples/);
+  const taken = Number.parseInt(await page.locator('.count').first().innerText(), 10);
+  await press(classCard(page, 'me'), 'Use the camera');
+  await press(page, 'Take a picture');
+  await expectText(page.getByRole('dialog'), /1 picture so far/);
+  await page.goBack();
+  await expectText(region(page, 'Your projects'), `${taken + 1} examples`);
+  await goTo(page, 'My pictures');
   await choose(page, 'Choose a folder', userFile('photos/red'));
   await expectNotice(page, /Added 20 pictures.*Left out 1 damaged picture.*notes.txt/s);
   await expectText(page.locator('.count'), /^\d+ pictures\n20 pictures$/);
@@ -121,6 +145,9 @@ test('with no network, classes from the camera and a folder train, on a phone in
   await press(region(page, 'Predict a column'), 'Run an example');
   expect(await shownScore(page)).toBeLessThan(100);
   await inspect(page, 'table-try-phone');
+  await field(page, 'Rooms').clear();
+  await field(page, 'Rooms').pressSequentially('1e');
+  await expectText(page.getByRole('alert'), /Type a number under “Rooms”/);
 });
 
 test('texts are sorted, stay text, and transformers.js agrees', SLOW, async () => {
@@ -186,6 +213,7 @@ test('a chat model is tuned, talks beside the untuned one, and transformers.js a
   await start(page, 'Tune a chat model');
   const chatOf = (question) => ({
     messages: [
+      ...(question === 'hi 29' ? [{ role: 'system', content: 'be brief' }] : []),
       { role: 'user', content: question },
       { role: 'assistant', content: 'arr' },
     ],
@@ -193,6 +221,10 @@ test('a chat model is tuned, talks beside the untuned one, and transformers.js a
   const lines = Array.from({ length: 30 }, (_, at) => JSON.stringify(chatOf(`hi ${at}`)));
   await choose(page, 'Choose files', fileOf('chats.jsonl', lines.join('\n')));
   await expectNotice(page, /Added 30 examples/);
+  await page.getByRole('button', { name: 'hi 29' }).click();
+  await expectText(page.getByRole('dialog'), /System prompt\s+be brief/);
+  await inspect(page, 'chat-editor');
+  await press(page, 'Cancel');
   await field(page, 'If someone asks').fill('hi you');
   await field(page, 'It should answer').fill('arr');
   await press(page, 'Add this example');
@@ -201,6 +233,10 @@ test('a chat model is tuned, talks beside the untuned one, and transformers.js a
     ['hi 88', 'arr!'],
   ];
   await press(page, 'Paste rows');
+  await page.getByLabel('paste them here').fill('hi\nho');
+  await press(page, 'Read them');
+  await expectText(page.getByRole('dialog'), /What you pasted has only one column/);
+  expect(await page.getByLabel('paste them here').inputValue()).toBe('hi\nho');
   await page
     .getByLabel('paste them here')
     .fill(['Question\tAnswer', ...tests.map((cells) => cells.join('\t'))].join('\n'));
@@ -223,6 +259,9 @@ test('a chat model is tuned, talks beside the untuned one, and transformers.js a
   expect(score / (await perplexityOf(folder, tests))).toBeCloseTo(1, 2);
   expect(untuned / (await perplexityOf(userFile('hub/decoder'), tests))).toBeCloseTo(1, 2);
   expect(runUsage(folder, 'hi 50')).toBe('arr\n');
+  const results = rowsOfCsv(await download(page, 'Download the test results'));
+  expect(results.map(({ question, answer }) => [question, answer])).toEqual(tests);
+  expect(results[1].perplexity / (await perplexityOf(folder, tests.slice(1)))).toBeCloseTo(1, 2);
 });
 
 test.each([

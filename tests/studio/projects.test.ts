@@ -7,6 +7,7 @@ import { fixture } from '../support/index.ts';
 import { readRecord, restoreDatabases } from '../support/release.ts';
 import {
   choose,
+  classCard,
   download,
   drop,
   expectNotice,
@@ -194,6 +195,44 @@ test('files that are still being read when the user leaves do not reach the next
   await expectPage(page, /Add a table, with a row/);
   await arrive.evaluate((call) => call());
   await expectNotice(page, /You left “My texts” before the files were read/);
+});
+
+test('typed texts stay with their class, long names show whole, and a run may end behind the list', SLOW, async () => {
+  const { page } = await openStudio({ width: 360 });
+  const names = ['Customer complaint about delivery', 'Customer complaint about billing'];
+  await start(page, 'Sort texts');
+  await press(page, 'Add a class');
+  await field(page, 'New texts of “Class 2”').fill('late\nbox\nparcel');
+  await field(page, 'New texts of “Class 3”').fill('refund\nmoney\ninvoice');
+  await press(page, 'Remove the class “Class 1”');
+  for (const [at, name] of names.entries()) {
+    await field(classCard(page, `Class ${at + 2}`), 'Class name').fill(name);
+    await page.keyboard.press('Enter');
+  }
+  expect(await field(page, `New texts of “${names[0]}”`).inputValue()).toBe('late\nbox\nparcel');
+  const cutOnes = (selector) =>
+    page
+      .locator(selector)
+      .evaluateAll((all) => all.map((one) => one.scrollWidth > one.clientWidth || one.scrollHeight > one.clientHeight));
+  expect(await cutOnes('.class .name textarea')).toEqual([false, false]);
+  await inspect(page, 'names-phone');
+
+  const { promise: hasLeft, resolve: leave } = Promise.withResolvers();
+  await page.context().route('**/hub/**/*.onnx', (request) => hasLeft.then(() => request.continue()));
+  await goTo(page, 'Next: train');
+  await expectNotice(page, /Added 6 texts/);
+  await press(page, 'Train');
+  await goTo(page, '‹ Projects');
+  await expectText(region(page, 'Your projects'), /training now/);
+  leave();
+  await expectText(region(page, 'Your projects'), /6 examples · 1 run/);
+  await expectNotice(page, /Run 1 is done/);
+  await press(page, 'Delete “My texts”');
+  await press(page.locator('.notice'), 'Undo');
+  await goTo(page, 'My texts');
+  await shownScore(page);
+  expect(await cutOnes('.matrix th span')).toEqual([false, false, false, false]);
+  await inspect(page, 'matrix-phone');
 });
 
 test('texts with no network say so in plain words, and keep their examples', SLOW, async () => {

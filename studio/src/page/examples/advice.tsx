@@ -1,11 +1,25 @@
 // What is wrong with the examples, or could be better.
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { explain } from '../../common/problems.ts';
+import { listed } from '../../common/words.ts';
+import { labelOf } from '../../project/project.ts';
 import { Dialog } from '../parts/layout.tsx';
 import { Message } from '../parts/messages.tsx';
 import { useWork } from '../parts/work.ts';
 import { removeExamples } from '../state/edits.ts';
 import { ExampleList } from './list.tsx';
+
+/** The worker knows classes only from their examples, so it cannot see these. */
+function EmptyClasses() {
+  const { open } = useWork();
+  const [{ classes, own }, examples] = [open.project.value, open.examples.value];
+  const used = useMemo(() => new Set(examples.map(labelOf)), [examples]);
+  const empty = classes.filter((name) => name && !used.has(name));
+  if (empty.length === 0 || examples.length === 0 || own?.data) return null;
+  const [verb, them] = empty.length === 1 ? ['has', 'it'] : ['have', 'them'];
+  const text = `${listed(empty)} ${verb} no examples, so the model will not know ${them}. Add some, or remove ${them}.`;
+  return <Message level="warning" text={text} />;
+}
 
 export function AdviceList() {
   const { open } = useWork();
@@ -34,6 +48,7 @@ export function AdviceList() {
           )}
         </Message>
       ))}
+      <EmptyClasses />
       {shown && (
         <Dialog title="Examples to check" onClose={() => setShown(undefined)}>
           <ExampleList examples={open.examples.value.filter(({ id }) => shown.has(id))} showsLabels />

@@ -10,7 +10,6 @@ import { submitting } from '../parts/form.tsx';
 import { Pages } from '../parts/layout.tsx';
 import { useWork } from '../parts/work.ts';
 import { addClass, removeClass, renameClass } from '../state/edits.ts';
-import { typedCells } from './editor.tsx';
 import { ExampleList } from './list.tsx';
 import { Shooting } from './shooting.tsx';
 
@@ -22,31 +21,29 @@ interface AdderProps {
 }
 
 function PictureAdder({ name, onFiles }: AdderProps) {
-  const [isShooting, setShooting] = useState(false);
+  const { shooting } = useWork().additions.pending;
+  const openCamera = () => {
+    shooting.value = { label: name, shots: [] };
+  };
   return (
     <div class="row">
       <FileButton label="Add pictures" onFiles={onFiles} />
-      <button type="button" onClick={() => setShooting(true)}>
+      <button type="button" onClick={openCamera}>
         Use the camera
       </button>
-      {isShooting && <Shooting name={name} onFiles={onFiles} onClose={() => setShooting(false)} />}
+      {shooting.value?.label === name && <Shooting {...shooting.value} />}
     </div>
   );
 }
 
 function TextAdder({ name, onFiles }: AdderProps) {
-  const { additions } = useWork();
-  const add = (form: HTMLFormElement) => {
-    const lines = (typedCells(form)[0] ?? '').split(/[\r\n]+/).map((line) => line.trim());
-    if (lines.some(Boolean)) additions.addTyped(lines.filter(Boolean).map((line) => [line, name]));
-    form.reset();
-  };
+  const { pending } = useWork().additions;
   return (
-    <form class="stack tight" onSubmit={submitting(add)}>
+    <form class="stack tight" onSubmit={submitting(() => pending.keepTexts([name]))}>
       <textarea
-        name="cell"
+        value={pending.textsOf(name)}
+        onInput={({ currentTarget }) => pending.type(name, currentTarget.value)}
         rows={2}
-        required
         aria-label={`New texts of ${quoted(name)}`}
         placeholder="Type or paste texts, one on each line"
       />
@@ -63,10 +60,14 @@ function ClassCard({ name, members }: { name: string; members: readonly Example[
   const isTexts = open.project.value.kind === 'texts';
   const Adder = isTexts ? TextAdder : PictureAdder;
   const add: OnFiles = (files) => additions.addFiles(files, name);
+  const rename = (typed: string) => {
+    additions.pending.followRenaming(name, typed);
+    renameClass(open, name, typed);
+  };
   return (
     <DropZone class="card stack class" onFiles={add}>
       <div class="row unbroken">
-        <NameField label="Class name" value={name} onChange={(typed) => renameClass(open, name, typed)} />
+        <NameField label="Class name" value={name} onChange={rename} />
         <span class="faint count">{counted(members.length, isTexts ? 'text' : 'picture')}</span>
         <SingleClickButton
           class="quiet"
@@ -87,12 +88,13 @@ function ClassCard({ name, members }: { name: string; members: readonly Example[
 }
 
 export function Classes() {
-  const { open } = useWork();
+  const { open, additions } = useWork();
   const [{ classes }, examples] = [open.project.value, open.examples.value];
   const members = useMemo(() => groupBy(examples.toReversed(), labelOf), [examples]);
   const [added, setAdded] = useState<number>();
   const add = () => {
     setAdded(classes.length);
+    additions.pending.forgetGoneClasses();
     addClass(open);
   };
   return (
@@ -100,6 +102,7 @@ export function Classes() {
       <Pages items={[...classes.entries()]} size={CLASSES_ON_A_PAGE} noun="classes" turnTo={added}>
         {(shown) => (
           <div class="columns">
+            {/* A card that is keyed by its place keeps the focus when it is renamed. */}
             {shown.map(([at, name]) => (
               <ClassCard key={at} name={name} members={members.get(name) ?? []} />
             ))}

@@ -1,5 +1,5 @@
 // One example, to be changed or removed.
-import { INPUT, inputOf, labelOf, OUTPUT } from '../../project/project.ts';
+import { historyOf, INPUT, inputOf, labelOf, OUTPUT } from '../../project/project.ts';
 import type { Example } from '../../project/schema.ts';
 import { Field } from '../parts/fields.tsx';
 import { Form } from '../parts/form.tsx';
@@ -39,7 +39,7 @@ export function ClassField({ label, value }: CellProps) {
   );
 }
 
-export function TextField({ label, value, rows = 3 }: CellProps & { rows?: number }) {
+function TextField({ label, value, rows = 3 }: CellProps & { rows?: number }) {
   return (
     <Field label={label}>
       {(id) => <textarea id={id} name="cell" rows={rows} defaultValue={value} required={rows > 1} />}
@@ -65,6 +65,22 @@ function ClassChoice({ value }: { value: string }) {
       )}
     </Field>
   );
+}
+
+const SPEAKERS: Record<string, string> = {
+  system: 'System prompt',
+  user: 'Earlier question',
+  assistant: 'Earlier answer',
+};
+
+/** What a chat model reads before the question. */
+function History({ example }: { example: Example }) {
+  return historyOf(example).map(({ role, content }, at) => (
+    <p key={at} class="bubble">
+      <b>{SPEAKERS[role] ?? role}</b>
+      {content}
+    </p>
+  ));
 }
 
 export function Editor({ example, onClose }: { example: Example; onClose(): void }) {
@@ -102,6 +118,7 @@ export function Editor({ example, onClose }: { example: Example; onClose(): void
         </div>
       ) : (
         <>
+          {kind === 'chat' && <History example={example} />}
           {example.picture ? (
             <div class="preview">
               <ExamplePicture example={example} />

@@ -53,7 +53,7 @@ function RowsQuestion({ draft, label }: { draft: RowsDraft; label?: string }) {
   const isSame = kind !== 'table' && asksOutput && choices.input === choices.output;
   return (
     <Form
-      title={`${counted(rows.length, 'row')} from ${quoted(draft.source)}`}
+      title={`${counted(rows.length, 'row')}${draft.source && ` from ${quoted(draft.source)}`}`}
       action={replaces ? 'Replace the table' : 'Add'}
       onSubmit={() => isSame || additions.keepRows(draft, choices)}
       onClose={() => additions.cancel()}

@@ -3,32 +3,29 @@ import { useEffect, useState } from 'preact/hooks';
 import type { NamedFile } from '../../common/files.ts';
 import { counted, quoted } from '../../common/words.ts';
 import { Camera, type Shutter } from '../parts/camera.tsx';
-import type { OnFiles } from '../parts/files.tsx';
 import { Dialog } from '../parts/layout.tsx';
 import { Picture } from '../parts/picture.tsx';
+import { useWork } from '../parts/work.ts';
 
 const [MILLISECONDS_BETWEEN_SHOTS, SHOTS_SHOWN] = [250, 6];
 
 /** However it is closed, the pictures are kept, since adding them can be undone. */
-export function Shooting({ name, onFiles, onClose }: { name: string; onFiles: OnFiles; onClose(): void }) {
+export function Shooting({ label, shots }: { label: string; shots: readonly NamedFile[] }) {
+  const { pending } = useWork().additions;
   const [camera, setCamera] = useState<{ shoot: Shutter }>();
-  const [shots, setShots] = useState<NamedFile[]>([]);
   const [isRecording, setRecording] = useState(false);
   const shoot = async () => {
     const blob = await camera?.shoot();
-    if (blob) setShots((earlier) => [...earlier, { path: `camera-${Date.now()}-${earlier.length}.jpg`, blob }]);
+    if (blob) pending.addShot(blob);
   };
   useEffect(() => {
     if (!isRecording) return;
     const timer = setTimeout(shoot, MILLISECONDS_BETWEEN_SHOTS);
     return () => clearTimeout(timer);
   });
-  const finish = () => {
-    onClose();
-    if (shots.length > 0) onFiles(shots);
-  };
+  const finish = () => pending.keepShots();
   return (
-    <Dialog title={`Pictures of ${quoted(name)}`} onClose={finish}>
+    <Dialog title={`Pictures of ${quoted(label)}`} onClose={finish}>
       <Camera onReady={setCamera} />
       <div class="row centred">
         <button type="button" disabled={!camera} onClick={shoot}>

@@ -1,9 +1,11 @@
 // Where whole sets of examples come in.
 import { useRef, useState } from 'preact/hooks';
+import { type Explanation, explain } from '../../common/problems.ts';
 import type { Kind } from '../../project/schema.ts';
 import { Field } from '../parts/fields.tsx';
 import { DropZone, FileButton, type OnFiles } from '../parts/files.tsx';
 import { Form } from '../parts/form.tsx';
+import { Message } from '../parts/messages.tsx';
 import { useWork } from '../parts/work.ts';
 
 const HINTS: Record<Kind, string> = {
@@ -14,17 +16,20 @@ const HINTS: Record<Kind, string> = {
   own: 'Drop a NumPy .npz file here, or folders of pictures. Each folder becomes a class.',
 };
 
-function Paste({ onFiles, onClose }: { onFiles: OnFiles; onClose(): void }) {
+function Paste({ onClose }: { onClose(): void }) {
+  const { additions } = useWork();
   const area = useRef<HTMLTextAreaElement>(null);
-  const read = () => {
-    onClose();
-    onFiles([{ path: 'pasted rows.tsv', blob: new Blob([area.current?.value ?? '']) }]);
-  };
+  const [problem, setProblem] = useState<Explanation>();
+  const read = () =>
+    additions
+      .addPasted(area.current?.value ?? '')
+      .then(onClose, (error) => setProblem(explain(error, 'These rows could not be read.')));
   return (
     <Form title="Paste rows" action="Read them" onSubmit={read} onClose={onClose}>
       <Field label="Copy cells in a spreadsheet, and paste them here">
         {(id) => <textarea id={id} ref={area} rows={10} required />}
       </Field>
+      {problem && <Message level="stop" {...problem} />}
     </Form>
   );
 }
@@ -46,7 +51,7 @@ export function Sources() {
           </button>
         )}
       </DropZone>
-      {isPasting && <Paste onFiles={add} onClose={() => setPasting(false)} />}
+      {isPasting && <Paste onClose={() => setPasting(false)} />}
     </>
   );
 }

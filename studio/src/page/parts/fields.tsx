@@ -1,6 +1,6 @@
 // Labelled controls.
 import type { ButtonHTMLAttributes, ComponentChildren, TargetedEvent } from 'preact';
-import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 type Typing = TargetedEvent<HTMLInputElement>;
 
@@ -86,18 +86,35 @@ export function Checkbox({ label, value, onChange, disabled }: Control<boolean> 
   );
 }
 
-/** A name that is edited where it stands. An empty one is not taken. */
+/** A name that is edited where it stands, on as many lines as it needs. An empty one is not taken. */
 export function NameField({ label, value, onChange }: Control<string>) {
-  const field = useRef<HTMLInputElement>(null);
-  useLayoutEffect(() => {
-    if (field.current) field.current.value = value;
-  }, [value]);
-  const commit = ({ currentTarget: input }: Typing) => {
-    const typed = input.value.trim();
-    input.value = value;
-    if (typed) onChange(typed);
+  const field = useRef<HTMLTextAreaElement>(null);
+  const [typed, setTyped] = useState<string>();
+  useLayoutEffect(() => setTyped(undefined), [value]);
+  const commit = () => {
+    const name = field.current?.value.replace(/\s*\n\s*/g, ' ').trim();
+    setTyped(undefined);
+    if (name && name !== value) onChange(name);
   };
-  return <input ref={field} class="name" aria-label={label} placeholder="No name" onChange={commit} />;
+  const commitOnEnter = (event: KeyboardEvent) => {
+    if (event.key !== 'Enter' || event.isComposing) return;
+    event.preventDefault();
+    commit();
+  };
+  return (
+    <span class="name" data-text={typed ?? value}>
+      <textarea
+        ref={field}
+        rows={1}
+        aria-label={label}
+        placeholder="No name"
+        value={typed ?? value}
+        onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        onKeyDown={commitOnEnter}
+        onChange={commit}
+      />
+    </span>
+  );
 }
 
 /** For a button that may appear under the pointer between the two clicks of a double click. */

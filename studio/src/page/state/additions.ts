@@ -5,16 +5,20 @@ import { tidyName } from '../../../../js/src/tasks/data/labels.ts';
 import { keyOf } from '../../../../js/src/tasks/data/table.ts';
 import type { NamedFile } from '../../common/files.ts';
 import type { Draft, PicturesDraft, RowsDraft } from '../../common/messages.ts';
-import { Problem } from '../../common/problems.ts';
-import { counted } from '../../common/words.ts';
+import { messageOf, Problem } from '../../common/problems.ts';
+import { counted, sentence } from '../../common/words.ts';
 import { HISTORY, inputOf, labelOf } from '../../project/project.ts';
 import type { Example, Kind, TableLayout } from '../../project/schema.ts';
 import { attempt, refuse } from './notices.ts';
 import type { Edit, OpenProject } from './open-project.ts';
 import { OwnFiles } from './own-files.ts';
+import { Pending } from './pending.ts';
 import { workshop } from './workshop.ts';
 
 export const FIRST_CLASSES = ['Class 1', 'Class 2'];
+
+/** Pasted rows are read as a file of this name, which would mean nothing to the user. */
+const PASTED = 'pasted.tsv';
 
 const NOUNS: Record<Kind, string> = {
   pictures: 'picture',
@@ -60,11 +64,13 @@ export class Additions {
   /** What has been read, while the user is asked about it. `label` is the class that it was given to. */
   readonly question = signal<{ draft: Draft; label?: string } | undefined>();
   readonly ownFiles: OwnFiles;
+  readonly pending: Pending;
   readonly #open: OpenProject;
 
   constructor(open: OpenProject) {
     this.#open = open;
     this.ownFiles = new OwnFiles(open);
+    this.pending = new Pending(open, this);
   }
 
   /** With `label`, they are all of that class. */
@@ -87,6 +93,17 @@ export class Additions {
         else this.question.value = { draft, label };
       }
     });
+  }
+
+  /** It throws what is wrong with them, so that they can be corrected where they were pasted. */
+  async addPasted(text: string): Promise<void> {
+    const files = [{ path: PASTED, blob: new Blob([text]) }];
+    const draft = await workshop.readRows(this.#open.project.peek().kind, files).catch((error) => {
+      if (error?.name !== 'Problem') throw error;
+      throw new Problem(sentence(messageOf(error).replace(new RegExp(`[“']?${PASTED}[”']?`, 'g'), 'what you pasted')));
+    });
+    if (draft.isFixed) this.keepRows(draft, draft.guess);
+    else this.question.value = { draft: { ...draft, source: '' } };
   }
 
   cancel(): void {
@@ -141,7 +158,9 @@ export class Additions {
   /** Files that bring their own classes make the empty first ones needless. */
   #keep(added: readonly Omit<Example, 'id'>[], notes: readonly string[], edit: Edit = {}, bringsClasses = false): void {
     const open = this.#open;
-    const used = new Set(bringsClasses ? open.examples.peek().map(labelOf) : FIRST_CLASSES);
+    const used = new Set(
+      bringsClasses ? [...open.examples.peek().map(labelOf), ...this.pending.typedClasses] : FIRST_CLASSES,
+    );
     const classes = open.project.peek().classes.filter((name) => used.has(name) || !FIRST_CLASSES.includes(name));
     const tests = added.filter(({ isTest }) => isTest).length;
     const text = `Added ${counted(added.length, NOUNS[open.project.peek().kind])}${tests > 0 ? `, ${tests.toLocaleString('en')} of them to test on` : ''}.`;

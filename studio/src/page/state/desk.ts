@@ -3,7 +3,7 @@ import { computed, signal } from '@preact/signals';
 import { type Explanation, explain } from '../../common/problems.ts';
 import { loadContents } from '../../project/store.ts';
 import { Additions } from './additions.ts';
-import { tell } from './notices.ts';
+import { notice, tell } from './notices.ts';
 import { OpenProject } from './open-project.ts';
 import { route } from './route.ts';
 import { Runs } from './runs.ts';
@@ -34,13 +34,14 @@ export function inTurn<Result>(job: () => Promise<Result>): Promise<Result> {
 }
 
 async function close(): Promise<void> {
-  const { open, runs } = work.peek() ?? {};
+  const { open, runs, additions } = work.peek() ?? {};
+  await additions?.pending.keepAll();
   if (runs?.live.peek()) await runs.stop();
   await open?.close();
   work.value = undefined;
   release?.();
   release = undefined;
-  if (open) tell(undefined);
+  if (open && !notice.peek()?.outlastsProject) tell(undefined);
 }
 
 async function openWith(id: string, lock: Release): Promise<void> {
@@ -67,6 +68,7 @@ async function follow(mayDiscard = false): Promise<void> {
   obstacle.value = undefined;
   const held = work.peek();
   if (held?.open.id === id) return;
+  await held?.additions.pending.keepAll();
   await held?.open.saver.settled();
   if (!mayDiscard && (held?.runs.live.peek() || held?.open.saver.problem.peek())) {
     if (id) obstacle.value = { type: 'occupied' };
@@ -92,6 +94,13 @@ export const followAddress = (mayDiscard = false): Promise<Work | undefined> =>
 export function startDesk(): void {
   const id = computed(() => route.value.id ?? '');
   id.subscribe(() => void followAddress());
+  route.subscribe(() => void work.peek()?.additions.pending.keepAll());
+  // A project that stayed open only for its run gives way once that has ended.
+  const isTraining = computed(() => Boolean(work.value?.runs.live.value));
+  isTraining.subscribe((isOn) => {
+    const held = work.peek();
+    if (!isOn && held && held.open.id !== route.peek().id) void followAddress();
+  });
   hearOtherTabs((heard) => {
     const { open } = work.peek() ?? {};
     if (heard.type !== 'wanted' || heard.id !== open?.id || open.saver.problem.peek()) return;
@@ -101,7 +110,9 @@ export function startDesk(): void {
     });
   });
   addEventListener('beforeunload', (event) => {
-    const { saver } = work.peek()?.open ?? {};
-    if (saver?.isSaving.peek() || saver?.problem.peek()) event.preventDefault();
+    const held = work.peek();
+    if (!held) return;
+    const { isSaving, problem } = held.open.saver;
+    if (isSaving.peek() || problem.peek() || !held.additions.pending.isEmpty) event.preventDefault();
   });
 }

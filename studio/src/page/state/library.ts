@@ -110,6 +110,8 @@ export async function startLibrary(): Promise<void> {
     )
     .finally(release);
   await refresh();
+  // A project may close behind the list, with changes that the list has not seen.
+  work.subscribe((held) => void (held || refresh()));
   await workshop.warmUp().catch(() => {
     isBroken.value = true;
   });

@@ -5,6 +5,8 @@ import { type Explanation, explain } from '../../common/problems.ts';
 export interface Notice extends Explanation {
   level: 'done' | 'problem' | 'busy';
   action?: { name: string; run(): unknown };
+  /** It still holds once its project is closed. */
+  outlastsProject?: boolean;
 }
 
 export const notice = signal<Notice | undefined>();

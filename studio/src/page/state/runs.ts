@@ -178,6 +178,7 @@ export class Runs {
       tell({
         level: 'done',
         text: `Run ${run.number} is done.`,
+        outlastsProject: true,
         action: { name: 'See it', run: () => go(linkTo(this.#open.id, 'try')) },
       });
     void this.#clearAfter(run, isStopped);

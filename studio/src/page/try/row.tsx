@@ -1,9 +1,11 @@
 // A form for one row.
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { listed } from '../../common/words.ts';
 import type { Field as Column } from '../../project/schema.ts';
 import { typedCells } from '../examples/editor.tsx';
 import { Field } from '../parts/fields.tsx';
 import { submitting } from '../parts/form.tsx';
+import { Message } from '../parts/messages.tsx';
 
 function Control({ id, column: { type, choices = [], sample } }: { id: string; column: Column }) {
   if (type === 'number')
@@ -28,16 +30,28 @@ export function RowQuestion({
   onAsk(cells: string[] | undefined): unknown;
 }) {
   const form = useRef<HTMLFormElement>(null);
-  // What is no number would be sent as an empty cell, and get the answer for one.
-  const ask = () => form.current && onAsk(form.current.checkValidity() ? typedCells(form.current) : undefined);
-  useEffect(() => void ask(), []);
+  const [faulty, setFaulty] = useState<string[]>([]);
+  const ask = () => {
+    if (!form.current) return;
+    const controls = form.current.querySelectorAll('[name=cell]');
+    const names = fields.filter((_, at) => controls[at]?.matches(':invalid')).map(({ name }) => name);
+    setFaulty(names);
+    // What is no number would be sent as an empty cell, and get the answer for one.
+    onAsk(names.length === 0 ? typedCells(form.current) : undefined);
+  };
+  useEffect(ask, []);
   return (
-    <form ref={form} class="fields" onInput={ask} onSubmit={submitting(ask)}>
-      {fields.map((column) => (
-        <Field key={column.name} label={column.name}>
-          {(id) => <Control id={id} column={column} />}
-        </Field>
-      ))}
-    </form>
+    <>
+      <form ref={form} class="fields" onInput={ask} onSubmit={submitting(ask)}>
+        {fields.map((column) => (
+          <Field key={column.name} label={column.name}>
+            {(id) => <Control id={id} column={column} />}
+          </Field>
+        ))}
+      </form>
+      {faulty.length > 0 && (
+        <Message level="stop" text={`Type a number under ${listed(faulty)}, or nothing if it is unknown.`} />
+      )}
+    </>
   );
 }
