@@ -101,6 +101,8 @@ struct Initializer {
   bool wasConstant = false;
   /// Its whole TensorProto if `value` is empty, so that an export can keep it.
   std::string encoded;
+  /// The tensor that it is a copy of, if the file stored both as one.
+  std::string partedFrom;
 };
 
 struct Graph {

@@ -160,8 +160,9 @@ class SecondBatchSize {
       const Value value = tensorIn(other_, name);
       if (!batched && value && rows_.of(value).exists()) batched = value;
     }
-    if (!batched) return;
     const size_t position = &node - model_.nodes.data();
+    if (!batched && node.is("Expand")) repeatBeforeExpanding(position);
+    if (!batched) return;
     const LogicalAxis rows = rows_.of(batched);
     const int64_t axis = rows.axisIn(batched.shape());
     if (node.is("Reshape"))
@@ -176,6 +177,16 @@ class SecondBatchSize {
       if (value && value.rank() == batched.rank() && axis >= 0 && batched.size(axis) == otherSize_ &&
           isRepeated(node.inputs[i], value, axis))
         edits_.push_back({position, i, axis});
+    }
+  }
+
+  /// Tracing leaves a recurrent layer's first state as a constant of the exported size, expanded to the batch's.
+  void repeatBeforeExpanding(size_t position) {
+    const Node& node = model_.nodes[position];
+    const Value value = tensorIn(other_, node.input(0));
+    const Ints shape = other_.scope.builder().demand(tensorIn(other_, node.input(1))).toInts();
+    for (int64_t axis = 0; size_ > 1 && axis < value.rank() && std::ssize(shape) == value.rank(); ++axis) {
+      if (shape[axis] == otherSize_ && isRepeated(node.input(0), value, axis)) edits_.push_back({position, 0, axis});
     }
   }
 

@@ -122,7 +122,7 @@ bool looksLikeAngles(const Tensor& value) {
 
 bool looksLikeBlur(const Tensor& value) {
   const Shape& shape = value.shape();
-  if (shape.size() < 3 || shape[0] < 2 || shape[1] != 1) return false;
+  if (shape.size() < 3 || shape[0] < 2 || shape[1] != 1 || value.number(0) == 0) return false;
   const int64_t taps = value.size() / shape[0];
   return follows(value, [&](int64_t i) { return value.number(taps - 1 - i % taps); });
 }

@@ -15,7 +15,7 @@ namespace {
 
 Json describeParameters(const onnx::Model& model, const InitializerRoles& roles) {
   Json list = Json::array();
-  for (const auto& [name, value, wasConstant, encoded] : model.initializers) {
+  for (const auto& [name, value, wasConstant, encoded, partedFrom] : model.initializers) {
     // What is not trained is listed too, but for the small constants of shape arithmetic and the like.
     const bool isWeight = roles.weights.contains(name);
     if (!isWeight && roles.of(name) != Role::RunningStatistic && (wasConstant || value.type() == DType::Int64))

@@ -85,7 +85,7 @@ class Selection {
 
   std::vector<Parameter> parameters() const {
     std::vector<Parameter> parameters;
-    for (const auto& [name, value, wasConstant, encoded] : model_.initializers) {
+    for (const auto& [name, value, wasConstant, encoded, partedFrom] : model_.initializers) {
       const auto [trains, reason] = choices_.at(name);
       const bool isStatistic = roles_.of(name) == Role::RunningStatistic && isFloat(value.type());
       if (!trains && !isWeight(name) && !isStatistic && !listed_.contains(name)) continue;

@@ -37,6 +37,7 @@ void noteByOperator(Uses& uses, const Node& node) {
   if (node.is("BatchNormalization")) uses.statistics.insert({node.input(3), node.input(4)});
   if (node.is("Gather")) uses.tables.insert(node.input(0));
   if (isRecurrent(node)) uses.initialStates.insert({node.input(5), node.input(6)});
+  if (!node.tracedWith.empty()) insertInputs(uses.besideParameters, node);
   if (node.is("Loop")) insertInputs(uses.initialStates, node);
   if (node.is("Sin") || node.is("Cos")) uses.angles.push_back(node.input(0));
 }

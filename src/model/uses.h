@@ -21,6 +21,8 @@ struct Uses {
   onnx::NameSet besideProbabilities;
   /// Read by more than an Identity that ends in an output.
   onnx::NameSet computedWith;
+  /// Read by a node that PyTorch traced with a parameter.
+  onnx::NameSet besideParameters;
   /// Read by a Sin or a Cos.
   std::vector<std::string> angles;
 };

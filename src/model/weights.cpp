@@ -85,6 +85,9 @@ class Judge {
     const bool mayBeShared = name.find("running_") != std::string::npos && uses_.ofLayers.contains(name);
     if (records_.buffers.contains(name) && !mayBeShared) return Role::Constant;
     if (!isCurrent_) return byUse(initializer);
+    // A mask of zeros is parted among the layers as a fresh bias would be.
+    if (records_.buffers.contains(initializer.partedFrom) && !uses_.besideParameters.contains(name))
+      return Role::Constant;
 
     // PyTorch records the next two as parameters, though their authors froze them: the version numbers that ML-Agents
     // gives as outputs, and the ramp with which YOLO takes the mean of a distribution.

@@ -91,7 +91,8 @@ void separateReaders(onnx::Model& model) {
         const std::string name =
             input.starts_with("val_") ? text(input, ".", owner) : text(owner, ".", roleOf(*node, i));
         own = claimed.insert(input).second ? input : names.take(name);
-        if (own != input) model.initializers.push_back({own, found->second.clone()});
+        if (own != input)
+          model.initializers.push_back({.name = own, .value = found->second.clone(), .partedFrom = input});
       }
       input = own;
     }
@@ -161,6 +162,7 @@ TensorsByName floatInitializersOf(const onnx::Model& model) {
 }
 
 bool separateMoreWeights(onnx::Model& model) {
+  const bool hasRejoined = rejoinSharedParameters(model);
   const size_t before = model.initializers.size();
   if (isKerasExport(model)) {
     separateKerasWeights(model);
@@ -172,7 +174,7 @@ bool separateMoreWeights(onnx::Model& model) {
     return false;
   }
   sortNodes(model);
-  return model.initializers.size() > before;
+  return hasRejoined || model.initializers.size() > before;
 }
 
 bool isUniform(const Tensor& tensor) {

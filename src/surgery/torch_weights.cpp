@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "base/text.h"
 #include "format/flatten.h"
@@ -26,6 +28,14 @@ std::unordered_map<std::string, std::string> parametersByPlaceholder(std::string
   return parameters;
 }
 
+Strings parametersOf(const onnx::Node& node, const std::unordered_map<std::string, std::string>& byPlaceholder) {
+  Strings parameters;
+  for (const std::string& placeholder : node.tracedWith) {
+    if (byPlaceholder.contains(placeholder)) parameters.push_back(byPlaceholder.at(placeholder));
+  }
+  return parameters;
+}
+
 std::string_view attributeIn(std::string_view path) { return path.substr(path.rfind('.') + 1); }
 
 /// The parameter that a node was traced with where it now reads `stored`. Empty if that is `stored` itself, or unknown.
@@ -40,12 +50,38 @@ std::string tracedAs(const std::string& stored, Strings traced, const TensorsByN
 }
 
 /// A module's second call has the scope "/norm_1", where its first has "/norm".
-std::string moduleOfScope(std::string_view scope) {
+std::string firstCallOf(std::string_view scope) {
   const size_t end = scope.find_last_not_of("0123456789");
   return std::string(end < scope.size() && scope[end] == '_' ? scope.substr(0, end) : scope);
 }
 
 }  // namespace
+
+bool rejoinSharedParameters(onnx::Model& model) {
+  std::unordered_map<std::string, std::string> storedAs;
+  for (const onnx::Initializer& each : model.initializers)
+    storedAs[each.name] = each.partedFrom.empty() ? each.name : each.partedFrom;
+  // By the stored tensor, its place in a node and that node's parameters: the tensor that the first such node reads.
+  std::unordered_map<std::string, std::string> shared;
+  std::unordered_set<std::string> unread;
+  const std::vector<onnx::Node*> nodes = allNodesOf(model);
+  for (onnx::Node* node : nodes) {
+    for (size_t i = 0; i < node->inputs.size() && !node->tracedWith.empty(); ++i) {
+      std::string& input = node->inputs[i];
+      if (!storedAs.contains(input)) continue;
+      std::string key = text(storedAs[input], " ", node->opType, i);
+      for (const std::string& placeholder : node->tracedWith) key += " " + placeholder;
+      const std::string& first = shared.emplace(key, input).first->second;
+      if (first != input) unread.insert(std::exchange(input, first));
+    }
+  }
+  const bool hasRejoined = !unread.empty();
+  for (const onnx::Node* node : nodes) {
+    for (const std::string& input : node->inputs) unread.erase(input);
+  }
+  std::erase_if(model.initializers, [&](const onnx::Initializer& each) { return unread.contains(each.name); });
+  return hasRejoined;
+}
 
 void separateTracedParameters(onnx::Model& model) {
   const auto byPlaceholder = parametersByPlaceholder(model.torchSignature);
@@ -53,10 +89,7 @@ void separateTracedParameters(onnx::Model& model) {
   // For each stored tensor, the places that read it, by the parameter that they mean.
   std::map<std::string, std::map<std::string, std::vector<std::string*>>> readers;
   for (onnx::Node* node : allNodesOf(model)) {
-    Strings traced;
-    for (const std::string& placeholder : node->tracedWith) {
-      if (byPlaceholder.contains(placeholder)) traced.push_back(byPlaceholder.at(placeholder));
-    }
+    const Strings traced = parametersOf(*node, byPlaceholder);
     for (std::string& input : node->inputs) {
       if (tensors.contains(input) && (!input.starts_with("val_") || node->is("MatMul")))
         readers[input][tracedAs(input, traced, tensors)].push_back(&input);
@@ -95,8 +128,9 @@ void separateReshapedParameters(onnx::Model& model) {
       const std::string& source = sourceOf[input];
       std::string& own = ownNames[input];
       if (own.empty()) {
+        const bool isLaterCall = byCall.contains({source, firstCallOf(scope)});
         Strings& ofCall = byCall[{source, scope}];
-        Strings& ofModule = byModule[{source, moduleOfScope(scope)}];
+        Strings& ofModule = byModule[{source, isLaterCall ? firstCallOf(scope) : scope}];
         if (ofModule.size() == ofCall.size()) ofModule.push_back(input);
         own = ofCall.emplace_back(ofModule[ofCall.size()]);
         if (own == input && own != source) model.initializers.push_back({own, tensors.at(source).clone()});

@@ -82,6 +82,12 @@ test.each([
     false,
   ],
   ['depthwise filters that start as one number', 'Conv', table(4, 3, () => 0.3, [4, 1, 3]), false],
+  [
+    'depthwise filters that start as the identity',
+    'Conv',
+    table(4, 3, (_, i) => Number(i === 1) / 2, [4, 1, 3]),
+    false,
+  ],
   ['a matrix that was filled by counting', 'MatMul', table(8, 8, (row, column) => 8 * row + column), false],
 ])('%s trains', async (_, op, t, isFirst) => expect((await describeT(modelWith(op, t, isFirst))).trainable).toBe(true));
 

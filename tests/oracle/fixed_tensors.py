@@ -1,4 +1,4 @@
-"""Exports networks that mix parameters with fixed tensors, at a batch size of one and with both of PyTorch's
+"""Exports networks that mix parameters with fixed tensors, at a fixed batch size and with both of PyTorch's
 exporters, and records five steps of SGD on a larger batch. Usage: fixed_tensors.py FOLDER"""
 
 import copy
@@ -102,15 +102,53 @@ class Grouped(nn.Module):
     def __init__(self):
         super().__init__()
         self.reduce = nn.Conv1d(4, 4, 4, 4)
-        self.once, self.twice = nn.GroupNorm(2, 4), nn.GroupNorm(2, 4)
+        self.norm_1, self.norm_2, self.twice = (nn.GroupNorm(2, 4) for _ in range(3))
         self.register_buffer("blur", torch.tensor([0.25, 0.5, 0.25]).repeat(4, 1, 1))
         self.register_buffer("alibi", -0.125 * (torch.arange(4.0)[:, None] - torch.arange(4.0)).abs())
         self.register_buffer("angles", torch.arange(4.0)[:, None] / 100 ** (torch.arange(4.0) / 4))
 
     def forward(self, x):
-        x = self.twice(self.twice(self.once(self.reduce(x.view(len(x), 4, 24))).tanh()).tanh())
+        x = self.norm_2(self.norm_1(self.reduce(x.view(len(x), 4, 24))).tanh())
+        x = self.twice(self.twice(x.tanh()).tanh())
         x = functional.conv1d(x, self.blur, groups=4)
         return (x * self.angles.cos() + self.alibi).flatten(1)
+
+
+class Masked(nn.Module):
+    def __init__(self, shared):
+        super().__init__()
+        self.layer, self.shared = nn.Linear(4, 4), shared
+
+    def forward(self, x, mask):
+        return self.shared(self.layer(x) + mask).tanh()
+
+
+class Sharing(nn.Module):
+    """Blocks that share a fresh layer and a mask of zeros."""
+
+    def __init__(self):
+        super().__init__()
+        shared = nn.PReLU(24)
+        self.blocks = nn.ModuleList(Masked(shared) for _ in range(3))
+
+    def forward(self, x):
+        x, mask = x.view(len(x), 24, 4), torch.zeros(24, 4)
+        for block in self.blocks:
+            x = block(x, mask)
+        return x.mean(1)
+
+
+class Remembering(nn.Module):
+    """Its first state is traced at the exported batch size, and its weights are shared by many steps."""
+
+    exported_rows = 2
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.GRU(4, 32, batch_first=True)
+
+    def forward(self, x):
+        return self.layer(x.view(-1, 24, 4))[0][:, -1]
 
 
 def export(model, example, exporter):
@@ -122,12 +160,14 @@ def export(model, example, exporter):
 
 
 def make_cases():
-    both = ("torchscript", "dynamo")
-    # The dynamo exporter drops the fresh scales of a normalisation.
-    for make_model, exporters in ((Listener, both), (Locator, both), (Twins, both), (Grouped, both[:1])):
+    # The other exporter leaves too little of these.
+    only = {Grouped: ["torchscript"], Remembering: ["torchscript"], Sharing: ["dynamo"]}
+    for make_model in (Listener, Locator, Twins, *only):
         torch.manual_seed(0)
-        model, x = make_model().eval(), torch.randn(3, 96)
-        files = {exporter: export(model, x[:1], exporter) for exporter in exporters}
+        model, x = make_model().eval(), torch.randn(5, 96)
+        example = x[: getattr(model, "exported_rows", 1)]
+        exporters = only.get(make_model, ["torchscript", "dynamo"])
+        files = {exporter: export(model, example, exporter) for exporter in exporters}
         target = torch.randn(model(x).shape)
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         optimizer = torch.optim.SGD(trained, RATE)
