@@ -14,10 +14,10 @@ target_compile_definitions(gradlet_settings INTERFACE NDEBUG HWY_COMPILE_ONLY_ST
 # The first link builds Emscripten's system libraries for minutes. In this pool its progress shows as it goes.
 set(CMAKE_JOB_POOL_LINK console)
 
-# Kernels are built for speed, and everything else for size.
+# Kernels are built for speed, and everything else for size. Engines unroll loops themselves.
 add_objects(common -Oz ${common_sources})
 add_objects(webgpu_objects -Oz ${webgpu_sources})
-add_objects(kernels -O2 ${kernel_sources})
+add_objects(kernels "-O2;-fno-unroll-loops" ${kernel_sources})
 add_objects(simd_plain -O3 ${simd_source})
 add_objects(simd_relaxed "-O3;-mrelaxed-simd" ${simd_source})
 add_objects(pool_serial -O2 ${serial_pool_source})

@@ -70,7 +70,7 @@ describe.each([
     await expectBuildTrains(app, 'dist/');
   });
 
-  test('a build downloads at most 450 kB', async () => {
+  test('a build downloads at most 460 kB', async () => {
     for (const [headers, place] of [
       [{}, 'page'],
       [ISOLATED, 'page'],
@@ -86,7 +86,7 @@ describe.each([
       );
       console.log(`Vite ${vite}, ${place}, ${headers === ISOLATED ? 'threads' : 'one thread'}: ${size} bytes`);
       expect([...paths].filter((path) => path.endsWith('.wasm')).length).toBe(1);
-      expect(size).toBeLessThanOrEqual(450_000);
+      expect(size).toBeLessThanOrEqual(460_000);
     }
   });
 

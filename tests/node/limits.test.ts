@@ -203,8 +203,9 @@ test.each([
     10_000,
     `await kept.step(batchFor('mlp', round % 3)); await kept.step(rows(round % 2 ? 0 : 2, 9)).catch(String);`,
   ],
-  ['1,000 shapes', 1000, 'await kept.step(rows(1001 - round, 0));'],
-])('memory stays flat over %s', (_, rounds, body) => {
+  // The cache's plans leave larger fragments. One plan in fifty that leaked would exceed this.
+  ['1,000 shapes', 1000, 'await kept.step(rows(1001 - round, 0));', 1_000_000],
+])('memory stays flat over %s', (_, rounds, body, mostGrowth = 100_000) => {
   const tops = runOn(
     dropoutModel(),
     `import { batchFor } from '../../tools/fixtures/batches.ts';
@@ -217,8 +218,8 @@ test.each([
     }
     console.log(JSON.stringify(tops));`,
   );
-  // Fragments alone move the top by up to 64 kB, and then no further. A leak of 125 bytes a round exceeds this.
-  expect(tops[1] - tops[0]).toBeLessThan(100_000);
+  // Fragments alone move the top by up to 64 kB, and then no further. A leak of 125 bytes a round exceeds the default.
+  expect(tops[1] - tops[0]).toBeLessThan(mostGrowth);
 });
 
 test('sessions side by side do not disturb each other', async () => {
